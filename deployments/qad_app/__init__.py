@@ -1,0 +1,1 @@
+"""How qad is started: the `qad` command."""

@@ -1,0 +1,19 @@
+"""The science of qad: data, encoders, quantum kernels, scorers and verdicts."""
+
+from importlib import import_module
+from typing import Any
+
+# Exports are lazy, so that `qad --help` and a bare GPU image import nothing they do not use.
+_EXPORTS = {
+    "QadError": "qad_core.base.errors",
+    "QuantumKernel": "qad_core.quantum.transformer",
+    "gram": "qad_core.quantum.kernel",
+}
+
+__all__ = list(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_EXPORTS[name]), name)

@@ -1,0 +1,1 @@
+"""Settings, errors and atomic writes."""
