@@ -1,0 +1,84 @@
+"""The table of datasets, and the two things to do with one: fetch it and load it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from qad_core.base.errors import QadError, lookup
+from qad_core.data.cache import cached_table
+from qad_core.data.download import Remote, download
+from qad_core.data.sources import demo, fraud, kdd, lhc, lhc_latent, sanity
+from qad_core.data.table import Table
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """How a dataset is read, and where it comes from when no path is given."""
+
+    description: str
+    read: Callable[[Path], Table]
+    remotes: tuple[Remote, ...] = ()
+    """The files to download, unless the dataset is built in."""
+    build: Callable[[], Table] | None = None
+    """Makes a built-in dataset, with no file and no network."""
+    pattern: str | None = None
+    """For a dataset that is a folder: which of its files count."""
+
+
+DATASETS = {
+    "demo": Dataset("Breast-cancer samples, benign as normal", demo.read, build=demo.build),
+    "kdd": Dataset("Network connections of KDD Cup 1999", kdd.read, kdd.REMOTES),
+    "fraud": Dataset("Credit-card transactions (ULB)", fraud.read, fraud.REMOTES),
+    "lhc": Dataset("Dijet events of the LHC Olympics 2020", lhc.read, lhc.REMOTES),
+    "lhc-latent": Dataset(
+        "Latent dijet events of arXiv:2301.10780",
+        lhc_latent.read,
+        lhc_latent.REMOTES,
+        pattern=lhc_latent.PATTERN,
+    ),
+    "sanity": Dataset("Synthetic rows, easy to separate", sanity.read, build=sanity.build),
+}
+
+
+def fetch(name: str) -> Path:
+    """Download a dataset unless that is done, and return its file or folder."""
+    dataset = lookup(DATASETS, name, "dataset")
+    if not dataset.remotes:
+        raise QadError(f"{name!r} is built in, so there is nothing to download: `qad run {name}`.")
+    folder = _data_folder() / "downloads" / name
+    files = [download(remote, folder) for remote in dataset.remotes]
+    return folder if dataset.pattern else files[0]
+
+
+def load_table(name: str, path: Path | str | None = None) -> Table:
+    """Load a dataset from `path`, or else from its built-in or downloaded copy."""
+    dataset = lookup(DATASETS, name, "dataset")
+    if path is None and dataset.build:
+        return dataset.build()
+    source = fetch(name) if path is None else Path(path).expanduser()
+    try:
+        files = _files(source, dataset.pattern)
+        return cached_table(_data_folder() / "tables" / name, files, lambda: dataset.read(source))
+    except (QadError, OSError) as error:
+        raise QadError(f"Cannot read {source} as {name} data. {error}") from error
+
+
+def _files(source: Path, pattern: str | None) -> list[Path]:
+    if not source.exists():
+        raise QadError("It does not exist.")
+    if pattern is None:
+        if not source.is_file():
+            raise QadError("It is a folder or a stream, and this dataset is one file.")
+        if source.stat().st_size == 0:
+            raise QadError("The file is empty.")
+        return [source]
+    files = sorted(source.glob(pattern))
+    if not files:
+        raise QadError(f"This dataset is a folder of files named {pattern}: give that folder.")
+    return files
+
+
+def _data_folder() -> Path:
+    from qad_core.base.settings import Settings
+
+    return Settings().home / "data"

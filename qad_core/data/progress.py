@@ -1,0 +1,19 @@
+"""Progress of long reads and downloads, on stderr."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Show a bar, and yield the function that advances it by some amount."""
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    if not console.is_terminal:  # A log gets the bar only once it is full.
+        console.print(escape(description))
+    with Progress(console=console, redirect_stdout=False) as bar:
+        task = bar.add_task(escape(description), total=total)
+        yield lambda amount: bar.advance(task, amount)

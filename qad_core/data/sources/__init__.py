@@ -1,0 +1,1 @@
+"""One module per dataset: where it comes from, and how its files become a table."""

@@ -1,0 +1,102 @@
+"""Disjoint training, validation and test rows for one seed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qad_core.base.errors import QadError
+from qad_core.data.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Some rows of a table."""
+
+    index: NDArray[np.intp]
+    """(n,) positions in the table: a row's identity across seeds."""
+    values: NDArray[np.float64]
+    """(n, d); a category is coded by its frequency rank in the training rows."""
+    labels: NDArray[np.int64]
+    """(n,), 1 for an anomaly."""
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Normal rows to fit on, mixed rows to choose on, and mixed rows to measure on."""
+
+    train: Rows
+    val: Rows
+    test: Rows
+
+
+def split_table(
+    table: Table, *, n_train: int, n_val: int, n_test: int, anomaly_rate: float, seed: int
+) -> Split:
+    """Draw three disjoint sets of rows, in time that depends on their size and not the table's.
+
+    `anomaly_rate` of the validation rows and of the test rows, to the nearest row, are anomalies.
+    """
+    if n_train < 2:
+        raise QadError(f"data.n_train is {n_train}, but fitting needs at least 2 rows.")
+    val_anomalies = _count_anomalies("n_val", n_val, anomaly_rate) if n_val else 0
+    test_anomalies = _count_anomalies("n_test", n_test, anomaly_rate)
+    normal_counts = [n_train, n_val - val_anomalies, n_test - test_anomalies]
+    anomaly_counts = [0, val_anomalies, test_anomalies]
+    _check_supply(table, normal_counts, anomaly_counts)
+
+    rng = np.random.default_rng(seed)
+    normals = _draw(rng, table.normal_index, normal_counts)
+    anomalies = _draw(rng, table.anomaly_index, anomaly_counts)
+    # Shuffled, so that a row's place says nothing about its label when scores tie.
+    parts = [rng.permutation(np.concatenate(pair)) for pair in zip(normals, anomalies, strict=True)]
+
+    values = [table.values[index] for index in parts]
+    for name, texts in table.categories.items():
+        column = table.columns.index(name)
+        codes = _frequency_ranks(values[0][:, column].astype(np.intp), len(texts))
+        for part in values:
+            part[:, column] = codes[part[:, column].astype(np.intp)]
+    return Split(*(Rows(i, v, table.labels[i]) for i, v in zip(parts, values, strict=True)))
+
+
+def _count_anomalies(key: str, n_rows: int, rate: float) -> int:
+    count = round(n_rows * rate)
+    if not 0 < count < n_rows:
+        lacking, change = ("anomaly", "raise") if count <= 0 else ("normal row", "lower")
+        raise QadError(
+            f"data.{key}={n_rows} at data.anomaly_rate={rate:g} holds no {lacking}, and a "
+            f"ROC-AUC needs both classes. Raise data.{key} or {change} data.anomaly_rate."
+        )
+    return count
+
+
+def _check_supply(table: Table, normals: list[int], anomalies: list[int]) -> None:
+    problems = []
+    if sum(normals) > len(table.normal_index):
+        problems.append(
+            f"Too few normal rows: the data has {len(table.normal_index):,} distinct ones and the "
+            f"split needs {sum(normals):,} ({normals[0]:,} to train, {normals[1]:,} to validate, "
+            f"{normals[2]:,} to test). Lower data.n_train, data.n_val or data.n_test."
+        )
+    if sum(anomalies) > len(table.anomaly_index):
+        problems.append(
+            f"Too few anomalies: the data has {len(table.anomaly_index):,} distinct ones and the "
+            f"split needs {sum(anomalies):,} ({anomalies[1]:,} to validate, {anomalies[2]:,} to "
+            "test). Lower data.anomaly_rate, data.n_val or data.n_test."
+        )
+    if problems:
+        raise QadError(" ".join(problems))
+
+
+def _draw(
+    rng: np.random.Generator, pool: NDArray[np.intp], counts: list[int]
+) -> list[NDArray[np.intp]]:
+    return np.split(rng.choice(pool, sum(counts), replace=False), np.cumsum(counts[:-1]))
+
+
+def _frequency_ranks(train: NDArray[np.intp], n_categories: int) -> NDArray[np.intp]:
+    """Give the commonest training category 0, and all unseen ones the rank after the rarest."""
+    counts = np.bincount(train, minlength=n_categories)
+    ranks = np.argsort(np.argsort(-counts, kind="stable"))
+    return np.minimum(ranks, np.count_nonzero(counts))

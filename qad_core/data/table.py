@@ -1,0 +1,109 @@
+"""One parsed dataset, and the checks that every dataset passes on its way in."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from qad_core.base.errors import QadError
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The distinct rows of a dataset, in the order of its source. The arrays are read-only."""
+
+    values: NDArray[np.float64]
+    """(n, d) finite numbers; a category column holds positions in `categories`."""
+    labels: NDArray[np.int64]
+    """(n,), 1 for an anomaly and 0 for a normal row."""
+    columns: tuple[str, ...]
+    categories: Mapping[str, tuple[str, ...]]
+    """The sorted texts of each category column."""
+    source_rows: NDArray[np.int64]
+    """(n,), each row's first position among the source's data rows, counted from 0."""
+    n_source_rows: int
+    """The number of data rows in the source, duplicates included."""
+    digest: str
+    """SHA-256 of the values, labels, columns and categories, whatever file they came from."""
+
+    @cached_property
+    def normal_index(self) -> NDArray[np.intp]:
+        """Positions of the normal rows."""
+        return np.flatnonzero(self.labels == 0)
+
+    @cached_property
+    def anomaly_index(self) -> NDArray[np.intp]:
+        """Positions of the anomalies."""
+        return np.flatnonzero(self.labels == 1)
+
+
+def make_table(
+    values: ArrayLike,
+    labels: ArrayLike,
+    columns: Sequence[str],
+    categories: Mapping[str, tuple[str, ...]] | None = None,
+) -> Table:
+    """Check a source's rows and keep the first of each set of equal values and label."""
+    values, labels = np.asarray(values), np.asarray(labels)
+    categories = dict(categories or {})
+    check_finite(values, columns)
+    _check_labels(labels)
+
+    rows = np.empty((len(values), len(columns) + 1))
+    rows[:, :-1], rows[:, -1] = values, labels
+    rows += 0.0  # Rows are compared as bytes, so -0.0 must become 0.0.
+    first = _first_occurrences(rows)
+    kept_values, kept_labels = rows[first, :-1], rows[first, -1].astype(np.int64)
+
+    digest = hashlib.sha256(json.dumps([list(columns), categories], sort_keys=True).encode())
+    kept_values = np.ascontiguousarray(kept_values)
+    digest.update(kept_values.data)
+    digest.update(kept_labels.data)
+    for array in (kept_values, kept_labels, first):
+        array.setflags(write=False)
+    return Table(
+        kept_values, kept_labels, tuple(columns), categories, first, len(rows), digest.hexdigest()
+    )
+
+
+def cell_name(row: int, column: str) -> str:
+    """Name a cell for a message. `row` counts from 0; people count from 1."""
+    return f"Data row {row + 1:,}, column {column!r},"
+
+
+def check_finite(values: NDArray, columns: Sequence[str], first_row: int = 0) -> None:
+    """Refuse NaN and infinity in (n, d) values whose first row is the source's `first_row`."""
+    finite = np.isfinite(values)
+    if not finite.all():
+        row, column = divmod(int(finite.argmin()), len(columns))
+        raise QadError(
+            f"{cell_name(first_row + row, columns[column])} is {values[row, column]}, which is "
+            "not a finite number. Correct the value or remove the row."
+        )
+
+
+def _check_labels(labels: NDArray) -> None:
+    if len(labels) == 0:
+        raise QadError("There are no data rows.")
+    valid = (labels == 0) | (labels == 1)
+    if not valid.all():
+        row = int(valid.argmin())
+        raise QadError(
+            f"Data row {row + 1:,} has the label {labels[row]:g}. "
+            "A label is 0 for a normal row or 1 for an anomaly."
+        )
+    if labels.min() == labels.max():
+        kind = "anomalies" if labels[0] else "normal"
+        raise QadError(
+            f"There is one class only: all {len(labels):,} rows are {kind}. "
+            "A comparison needs both normal rows and anomalies."
+        )
+
+
+def _first_occurrences(rows: NDArray[np.float64]) -> NDArray[np.int64]:
+    as_bytes = rows.view(f"V{rows.strides[0]}").ravel()
+    return np.sort(np.unique(as_bytes, return_index=True)[1])
