@@ -1,0 +1,130 @@
+"""Measure how often the verdict names a winner when the true gap is known.
+
+    python benchmarks/verdicts.py [--trials 1000] [--only TEXT]
+
+Every trial draws a fresh pool of rows from one population, and every seed splits that pool, so
+rows recur across seeds as they do in a run.
+"""
+
+import argparse
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from qad_core.evaluation.trials import ScoredRows, Trial
+from qad_core.evaluation.verdict import decide
+from qad_core.scorers.baselines import knn
+from qad_core.scorers.settings import ScoringSpec
+
+# Scores of shape (methods, query rows), given training rows and query rows.
+Detectors = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Pool:
+    normal: int
+    anomalies: int
+    n_train: int
+    n_held_out: int  # validation rows, and as many test rows; a tenth are anomalies
+
+
+TINY = Pool(200, 12, 60, 60)
+SMALL = Pool(700, 70, 60, 300)
+LARGE = Pool(45_000, 5_000, 60, 300)
+
+
+@dataclass(frozen=True)
+class Case:
+    pool: Pool
+    seeds: int
+    cells: int = 1  # equally good methods on the quantum side
+    gap: float = 0.0
+    roc_auc: float = 0.85
+    fitted: bool = False  # real detectors in place of drawn scores
+
+    def __str__(self) -> str:
+        methods = "fitted knn" if self.fitted else f"scores near {self.roc_auc}"
+        rivals = f", best of {self.cells}" if self.cells > 1 else ""
+        rows = f"{self.pool.normal + self.pool.anomalies:,} rows, {self.pool.anomalies:,} anomalies"
+        return f"{rows} | {self.seeds} | {methods}{rivals} | {self.gap}"
+
+
+CASES = [
+    *(Case(pool, seeds) for pool in (TINY, SMALL, LARGE) for seeds in (3, 10, 30)),
+    Case(SMALL, 100),
+    *(Case(pool, 10, roc_auc=0.98) for pool in (TINY, SMALL, LARGE)),
+    *(Case(pool, 30, fitted=True) for pool in (TINY, SMALL, LARGE)),
+    *(Case(pool, 30, cells=5) for pool in (TINY, SMALL)),
+    *(Case(pool, 30, cells=50) for pool in (TINY, SMALL, LARGE)),
+    *(Case(LARGE, seeds, gap=0.05) for seeds in (10, 30)),
+    Case(SMALL, 30, gap=0.05),
+]
+
+
+def drawn_scores(case: Case, labels: np.ndarray, rng: np.random.Generator) -> Detectors:
+    """Unit-variance scores: a part per row, a part per row and method, and a part per seed."""
+    roc_aucs = np.array([case.roc_auc] + [case.roc_auc + case.gap] * case.cells)
+    shift = np.sqrt(2) * ndtri(roc_aucs)[:, None]
+    lasting = np.sqrt(0.4) * rng.standard_normal((len(labels), 1), dtype=np.float32)
+    lasting = lasting + np.sqrt(0.4) * rng.standard_normal((len(labels), len(shift)), np.float32)
+
+    def detect(train: np.ndarray, query: np.ndarray) -> np.ndarray:
+        luck = 0.15 * rng.standard_normal(shift.shape)  # how well each method happened to fit
+        noise = np.sqrt(0.2) * rng.standard_normal((len(shift), len(query)))
+        return lasting[query].T + noise + (shift + luck) * labels[query]
+
+    return detect
+
+
+def fitted_scores(case: Case, labels: np.ndarray, rng: np.random.Generator) -> Detectors:
+    """Nearest neighbours on separate columns of one distribution: equally good by symmetry."""
+    views = rng.standard_t(5, (case.cells + 1, len(labels), 3)) + 1.5 * labels[:, None]
+    settings = ScoringSpec()
+    return lambda train, query: np.stack([knn(v[train], v[query], settings, 0) for v in views])
+
+
+def simulate(case: Case, rng: np.random.Generator) -> str:
+    """Return the outcome of one whole run on a fresh pool."""
+    pool, rare = case.pool, case.pool.n_held_out // 10
+    labels = np.repeat([0, 1], [pool.normal, pool.anomalies])
+    detect = (fitted_scores if case.fitted else drawn_scores)(case, labels, rng)
+    names = [f"method {i}" for i in range(case.cells + 1)]
+    trials = []
+    for _ in range(case.seeds):
+        normal = rng.choice(pool.normal, pool.n_train + 2 * (pool.n_held_out - rare), False)
+        anomalies = pool.normal + rng.choice(pool.anomalies, 2 * rare, False)
+        train = normal[: pool.n_train]
+        parts = np.hstack([normal[pool.n_train :].reshape(2, -1), anomalies.reshape(2, -1)])
+        scores = np.split(detect(train, parts.ravel()), 2, axis=1)
+        val, test = (
+            ScoredRows(rows, labels[rows], dict(zip(names, block, strict=True)))
+            for rows, block in zip(parts, scores, strict=True)
+        )
+        trials.append(Trial(train, val, test))
+    return decide(trials, names[1:], names[:1]).outcome
+
+
+def outcomes(case: Case, trials: int) -> Counter[str]:
+    rng = np.random.default_rng(0)
+    return Counter(simulate(case, rng) for _ in range(trials))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=1000)
+    parser.add_argument("--only", default="", help="Run the cases whose row holds this text.")
+    args = parser.parse_args()
+    print("| Pool | Seeds | Methods | True gap | Quantum wins | Classical wins |")
+    print("|---|---|---|---|---|---|")
+    for case in CASES:
+        if args.only in str(case):
+            seen = outcomes(case, args.trials)
+            rates = [f"{seen[side] / args.trials:.1%}" for side in ("quantum", "classical")]
+            print(f"| {case} | {' | '.join(rates)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

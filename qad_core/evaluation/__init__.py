@@ -1,0 +1,1 @@
+"""Metrics of anomaly scores, and the verdict over seeds."""

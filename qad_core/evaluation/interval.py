@@ -1,0 +1,95 @@
+"""The 95% interval of a paired difference in test ROC-AUC, over seeds that share rows.
+
+The mean of S differences with mean covariance c has variance E[s²]/S + c, where s² is their
+sample variance. More seeds shrink the first term only; c is what the finite pool of rows leaves
+open. It is estimated from the rows that recur, with DeLong's influence of each row on a seed's
+ROC-AUC, so no resampling is needed and the cost is linear in seeds.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from qad_core.evaluation.metrics import Floats, placements
+from qad_core.evaluation.trials import ScoredRows, Trial
+
+# Without it, benchmarks/verdicts.py finds false winners in about 5% of trials, as often just over
+# as just under. The promise is at most 5%.
+SAFETY = 1.1
+
+
+@dataclass(frozen=True)
+class Difference:
+    first_roc_auc: float
+    second_roc_auc: float
+    half_width: float | None  # None for one seed, which says nothing about other training rows
+    pool_share: float  # the part of the variance that more seeds cannot remove
+
+    @property
+    def mean(self) -> float:
+        return self.first_roc_auc - self.second_roc_auc
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        if self.half_width is None:
+            return None
+        return max(self.mean - self.half_width, -1.0), min(self.mean + self.half_width, 1.0)
+
+
+def row_influence(rows: ScoredRows, method: str) -> tuple[float, Floats]:
+    """Return the ROC-AUC and each row's pull on it; the pulls' squares sum to DeLong's variance."""
+    placed, anomalous = placements(rows.labels, rows.scores[method]), rows.labels == 1
+    roc_auc = float(placed[anomalous].mean())
+    class_size = np.where(anomalous, anomalous.sum(), (~anomalous).sum())
+    return roc_auc, (placed - roc_auc) / np.sqrt(class_size * np.maximum(class_size - 1, 1))
+
+
+def paired_difference(
+    trials: Sequence[Trial], first: Sequence[str], second: Sequence[str]
+) -> Difference:
+    """Compare the methods that `first` and `second` name for each seed."""
+    from scipy.special import stdtrit
+
+    n_seeds = len(trials)
+    roc_aucs, pulls = np.empty((2, n_seeds)), []
+    for seed, (trial, a, b) in enumerate(zip(trials, first, second, strict=True)):
+        roc_aucs[0, seed], pull_a = row_influence(trial.test, a)
+        roc_aucs[1, seed], pull_b = row_influence(trial.test, b)
+        pulls.append(pull_a - pull_b)
+    means = roc_aucs.mean(axis=1).tolist()
+    if n_seeds == 1:
+        return Difference(means[0], means[1], None, 0.0)
+
+    pull = np.concatenate(pulls)
+    _, row = np.unique(np.concatenate([t.test.index for t in trials]), return_inverse=True)
+    per_row = np.bincount(row, pull) ** 2
+    within_seed = pull @ pull / n_seeds
+    shared_tests = max((per_row.sum() - pull @ pull) / (n_seeds * (n_seeds - 1)), 0.0)
+
+    # What the test rows do not explain of the spread over seeds comes from the training rows,
+    # and seeds that share a fraction of those rows share that fraction of it.
+    spread = np.var(roc_aucs[0] - roc_aucs[1], ddof=1)
+    from_tests = max(within_seed - shared_tests, 0.0)
+    overlap = _training_overlap(trials)
+    shared_training = max(spread - from_tests, 0.0) * overlap / (1 - overlap)
+
+    # A few seeds can agree by luck, but they cannot vary less than their test rows imply.
+    from_seeds = max(spread, from_tests) / n_seeds
+    variance = from_seeds + shared_training + shared_tests
+    if variance == 0:
+        return Difference(means[0], means[1], 0.0, 0.0)
+
+    # Satterthwaite's degrees of freedom; the rows count as few when a few of them dominate.
+    rows_freedom = per_row.sum() ** 2 / (per_row @ per_row) if per_row.any() else 1.0
+    freedom = variance**2 / (
+        (from_seeds + shared_training) ** 2 / (n_seeds - 1) + shared_tests**2 / rows_freedom
+    )
+    half_width = float(SAFETY * stdtrit(freedom, 0.975) * np.sqrt(variance))
+    return Difference(means[0], means[1], half_width, float(1 - from_seeds / variance))
+
+
+def _training_overlap(trials: Sequence[Trial]) -> float:
+    """Return the mean fraction of training rows that two seeds share, kept below 1."""
+    _, uses = np.unique(np.concatenate([t.train_index for t in trials]), return_counts=True)
+    return float(uses @ (uses - 1) / (uses.sum() * (len(trials) - 1) + 1))

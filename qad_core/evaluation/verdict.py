@@ -1,0 +1,107 @@
+"""The verdict: quantum against classical, each chosen on validation rows, in one sentence."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from qad_core.evaluation.choice import choose
+from qad_core.evaluation.interval import Difference, paired_difference
+from qad_core.evaluation.trials import Trial
+
+TIE_MARGIN = 0.01
+MOST_SEEDS_ADVISED = 1000
+
+Outcome = Literal["quantum", "classical", "tie", "inconclusive"]
+
+
+class Side(BaseModel):
+    """One side of a comparison. `method` is the one that most seeds chose."""
+
+    model_config = ConfigDict(frozen=True)
+
+    method: str
+    seeds_chosen: dict[str, int]
+    roc_auc: float
+
+
+class Verdict(BaseModel):
+    """`difference` is quantum minus classical test ROC-AUC, and `interval` its 95% interval."""
+
+    model_config = ConfigDict(frozen=True)
+
+    outcome: Outcome
+    difference: float
+    interval: tuple[float, float] | None
+    quantum: Side
+    classical: Side
+    sentence: str
+
+
+def decide(trials: Sequence[Trial], quantum: Sequence[str], classical: Sequence[str]) -> Verdict:
+    """Choose a method from each list on validation rows, and compare the two on test rows."""
+    chosen = choose(trials, quantum), choose(trials, classical)
+    gap = paired_difference(trials, *chosen)
+    sides = _side(chosen[0], gap.first_roc_auc), _side(chosen[1], gap.second_roc_auc)
+    interval = gap.interval
+    outcome = outcome_of(interval)
+
+    figures = f"{_describe(sides[0])} against {_describe(sides[1])}, a gap of {gap.mean:+.3f}"
+    if interval is not None:
+        # Enough digits that a bound which decides the outcome does not print as zero.
+        digits = 4 if any(0 < abs(bound) < 0.0005 for bound in interval) else 3
+        figures += f" (95% interval {interval[0]:+.{digits}f} to {interval[1]:+.{digits}f})"
+    opening = {
+        "quantum": "The quantum kernel wins",
+        "classical": "Classical wins",
+        "tie": f"A tie, within {TIE_MARGIN}",
+        "inconclusive": "Inconclusive",
+    }[outcome]
+    advice = f"; {_what_would_settle(gap, len(trials))}" if outcome == "inconclusive" else ""
+    return Verdict(
+        outcome=outcome,
+        difference=gap.mean,
+        interval=interval,
+        quantum=sides[0],
+        classical=sides[1],
+        sentence=f"{opening}: test ROC-AUC is {figures}{advice}.",
+    )
+
+
+def outcome_of(interval: tuple[float, float] | None) -> Outcome:
+    """An interval that excludes zero names a winner, and one inside the margin is a tie."""
+    if interval is None:
+        return "inconclusive"
+    low, high = interval
+    if low > 0:
+        return "quantum"
+    if high < 0:
+        return "classical"
+    return "tie" if max(-low, high) <= TIE_MARGIN else "inconclusive"
+
+
+def _side(chosen: list[str], roc_auc: float) -> Side:
+    counts = dict(Counter(chosen).most_common())
+    return Side(method=next(iter(counts)), seeds_chosen=counts, roc_auc=roc_auc)
+
+
+def _describe(side: Side) -> str:
+    mostly = "mostly " if len(side.seeds_chosen) > 1 else ""
+    return f"{side.roc_auc:.3f} for {mostly}{side.method}"
+
+
+def _what_would_settle(gap: Difference, n_seeds: int) -> str:
+    if gap.half_width is None:
+        return "one seed gives no interval, so run 10 or more"
+    # The half-width at which today's gap would be a win or a tie, whichever comes sooner.
+    needed = max(abs(gap.mean), TIE_MARGIN - abs(gap.mean))
+    room = (needed / gap.half_width) ** 2 - gap.pool_share
+    if room > 0:
+        seeds = 10 * math.ceil(n_seeds * (1 - gap.pool_share) / room / 10)
+        if seeds <= MOST_SEEDS_ADVISED:
+            return f"about {seeds} seeds would settle a gap of this size"
+    if gap.pool_share < 0.5:
+        return "more seeds, with more anomalies among the test rows, could settle it"
+    return "the seeds keep drawing the same rows, so it takes more labelled data to settle it"

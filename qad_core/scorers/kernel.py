@@ -1,0 +1,146 @@
+"""Scorers that see only a Gram matrix, so that quantum and classical kernels share the code.
+
+Each `fit_*` takes the (n_train, n_train) Gram of normal rows and returns a record of plain arrays.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from qad_core.base.errors import QadError, lookup
+from qad_core.scorers.clustering import cluster_means, cluster_medoids
+from qad_core.scorers.distances import Floats, mean_of_nearest, squared_distances
+from qad_core.scorers.settings import ScoringSpec
+
+
+class Scorer(Protocol):
+    def anomaly_scores(self, gram: Floats, diagonal: Floats | float = 1.0) -> Floats:
+        """Score an (n_query, n_train) kernel block; `diagonal` is k(x, x) of each query row."""
+
+
+@dataclass(frozen=True, eq=False)
+class OneClassSvm:
+    """Distance outside the boundary: scikit-learn's `decision_function` with its sign flipped."""
+
+    weights: Floats
+    offset: float
+
+    def anomaly_scores(self, gram: Floats, diagonal: Floats | float = 1.0) -> Floats:
+        return self.offset - gram @ self.weights
+
+
+@dataclass(frozen=True, eq=False)
+class NearestCentre:
+    """Feature-space distance to the nearest centre; a centre is a column of weights on rows."""
+
+    weights: Floats
+    squared_norms: Floats
+
+    def anomaly_scores(self, gram: Floats, diagonal: Floats | float = 1.0) -> Floats:
+        squared = squared_distances(gram @ self.weights, diagonal, self.squared_norms)
+        return np.sqrt(squared.min(axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class KernelPca:
+    """Squared reconstruction error in feature space (Hoffmann 2007, Pattern Recognition 40)."""
+
+    axes: Floats  # (n_train, components): centred eigenvectors over the root of their eigenvalues
+    row_means: Floats
+
+    def anomaly_scores(self, gram: Floats, diagonal: Floats | float = 1.0) -> Floats:
+        projections = gram @ self.axes - self.row_means @ self.axes
+        from_mean = diagonal - 2 * gram.mean(axis=1) + self.row_means.mean()
+        return from_mean - np.einsum("ij,ij->i", projections, projections)
+
+
+@dataclass(frozen=True, eq=False)
+class GpVariance:
+    """Posterior variance of a Gaussian process (Kemmler, Rodner and Denzler, ACCV 2010)."""
+
+    cholesky: Floats  # lower factor of K + noise·I
+
+    def anomaly_scores(self, gram: Floats, diagonal: Floats | float = 1.0) -> Floats:
+        from scipy.linalg import solve_triangular
+
+        whitened = solve_triangular(self.cholesky, gram.T, lower=True, check_finite=False)
+        return diagonal - np.einsum("ij,ij->j", whitened, whitened)
+
+
+@dataclass(frozen=True, eq=False)
+class NearestNeighbours:
+    """Mean feature-space distance to the nearest training rows."""
+
+    squared_norms: Floats
+    neighbours: int
+
+    def anomaly_scores(self, gram: Floats, diagonal: Floats | float = 1.0) -> Floats:
+        squared = squared_distances(gram, diagonal, self.squared_norms)
+        return mean_of_nearest(squared, self.neighbours)
+
+
+def fit_svm(gram: Floats, settings: ScoringSpec, seed: int) -> OneClassSvm:
+    from sklearn.svm import OneClassSVM
+
+    svm = OneClassSVM(kernel="precomputed", nu=settings.nu).fit(gram)
+    weights = np.zeros(len(gram))
+    weights[svm.support_] = svm.dual_coef_[0]
+    return OneClassSvm(weights, float(svm.offset_[0]))
+
+
+def fit_means(gram: Floats, settings: ScoringSpec, seed: int) -> NearestCentre:
+    return NearestCentre(*cluster_means(gram, settings.clusters, seed))
+
+
+def fit_medoids(gram: Floats, settings: ScoringSpec, seed: int) -> NearestCentre:
+    return NearestCentre(*cluster_medoids(gram, settings.clusters, seed))
+
+
+def fit_pca(gram: Floats, settings: ScoringSpec, seed: int) -> KernelPca:
+    from scipy.linalg import eigh
+
+    n_rows = len(gram)
+    row_means = gram.mean(axis=1)
+    centred = gram - row_means - row_means[:, None] + row_means.mean()
+    first = max(n_rows - settings.components, 0)
+    values, vectors = eigh(centred, subset_by_index=(first, n_rows - 1), overwrite_a=True)
+    # Directions that hold only rounding error would be divided by nearly zero.
+    real = values > 10 * np.finfo(float).eps * np.trace(gram)
+    axes = vectors[:, real] / np.sqrt(values[real])
+    return KernelPca(axes - axes.mean(axis=0), row_means)
+
+
+def fit_gp(gram: Floats, settings: ScoringSpec, seed: int) -> GpVariance:
+    from scipy.linalg import cholesky
+
+    try:
+        return GpVariance(cholesky(gram + settings.noise * np.eye(len(gram)), lower=True))
+    except np.linalg.LinAlgError as error:
+        raise QadError(
+            f"The training Gram plus scoring.noise={settings.noise:g} is not positive definite. "
+            "Raise scoring.noise."
+        ) from error
+
+
+def fit_neighbours(gram: Floats, settings: ScoringSpec, seed: int) -> NearestNeighbours:
+    return NearestNeighbours(gram.diagonal().copy(), settings.neighbours)
+
+
+SCORERS: dict[str, Callable[[Floats, ScoringSpec, int], Scorer]] = {
+    "qsvm": fit_svm,
+    "qkmeans": fit_means,
+    "qkmedians": fit_medoids,
+    "kpca": fit_pca,
+    "gp": fit_gp,
+    "knn": fit_neighbours,
+}
+
+
+def fit_scorer(
+    name: str, gram: Floats, settings: ScoringSpec | None = None, seed: int = 0
+) -> Scorer:
+    """Fit the named scorer on the Gram of normal training rows."""
+    fit = lookup(SCORERS, name, "scorer")
+    return fit(np.asarray(gram, dtype=np.float64), settings or ScoringSpec(), seed)
