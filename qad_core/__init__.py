@@ -7,7 +7,9 @@ from typing import Any
 _EXPORTS = {
     "QadError": "qad_core.base.errors",
     "QuantumKernel": "qad_core.quantum.transformer",
+    "RunSpec": "qad_core.runs.spec",
     "gram": "qad_core.quantum.kernel",
+    "run": "qad_core.runs.pipeline",
 }
 
 __all__ = list(_EXPORTS)

@@ -1,0 +1,1 @@
+"""A run: its spec, its stages, and the folder that it leaves."""

@@ -1,0 +1,97 @@
+"""The evaluate stage: from every seed's scores to metrics, twins' gaps and the verdict."""
+
+from statistics import fmean, stdev
+from typing import Any
+
+from qad_core.evaluation.interval import paired_difference
+from qad_core.evaluation.metrics import curve
+from qad_core.evaluation.trials import Trial
+from qad_core.evaluation.verdict import decide
+from qad_core.runs.records import Evaluation, Job, SeedResult
+from qad_core.runs.summary import DataUsed, KernelResult, MethodResult, Simulation, Summary, TwinGap
+
+
+def evaluate(job: Job, results: tuple[SeedResult, ...]) -> Evaluation:
+    trials = [result.trial for result in results]
+    metrics = {
+        method: [{"seed": r.seed, "method": method} | _measure(r.trial, method) for r in results]
+        for method in trials[0].test.scores
+    }
+    summary = Summary(
+        data=_data_used(job, trials[0]),
+        feature_map=job.spec.quantum.map_name,
+        seeds=len(results),
+        verdict=decide(trials, *sides(list(metrics))),
+        results={method: _average(rows) for method, rows in metrics.items()},
+        twins={
+            f"{twin}:{scorer}": _gap(trials, f"{job.quantum_prefix}:{scorer}", f"{twin}:{scorer}")
+            for twin in job.twins
+            for scorer in job.spec.quantum.scorers
+        },
+        kernels={
+            name: KernelResult(
+                **{key: fmean(r.kernels[name][key] for r in results) for key in keys}
+            )
+            for name, keys in results[0].kernels.items()
+        },
+        simulation=_simulation(job, results),
+    )
+    return Evaluation(summary, tuple(row for rows in metrics.values() for row in rows))
+
+
+def sides(methods: list[str]) -> tuple[list[str], list[str]]:
+    """Return the quantum and the classical methods. The product twin is an ablation: neither."""
+    quantum = [name for name in methods if name.startswith("quantum:")]
+    return quantum, [name for name in methods if not name.startswith(("quantum:", "twin:product:"))]
+
+
+def _measure(trial: Trial, method: str) -> dict[str, Any]:
+    test = curve(trial.test.labels, trial.test.scores[method])
+    return {
+        "roc_auc": test.roc_auc(),
+        "average_precision": test.average_precision(),
+        "max_sic": test.max_sic(),
+        "val_roc_auc": curve(trial.val.labels, trial.val.scores[method]).roc_auc(),
+    }
+
+
+def _average(rows: list[dict[str, Any]]) -> MethodResult:
+    column = {key: [row[key] for row in rows] for key in rows[0]}
+    return MethodResult(
+        roc_auc=fmean(column["roc_auc"]),
+        roc_auc_std=stdev(column["roc_auc"]) if len(rows) > 1 else None,
+        average_precision=fmean(column["average_precision"]),
+        max_sic=None if None in column["max_sic"] else fmean(column["max_sic"]),
+        val_roc_auc=fmean(column["val_roc_auc"]),
+    )
+
+
+def _gap(trials: list[Trial], quantum: str, twin: str) -> TwinGap:
+    gap = paired_difference(trials, [quantum] * len(trials), [twin] * len(trials))
+    return TwinGap(difference=gap.mean, interval=gap.interval)
+
+
+def _data_used(job: Job, trial: Trial) -> DataUsed:
+    distinct_rows, columns = job.table.values.shape
+    return DataUsed(
+        **job.spec.data.model_dump(include={"name", "n_train", "n_val", "n_test"}),
+        distinct_rows=distinct_rows,
+        duplicate_rows=job.table.n_source_rows - distinct_rows,
+        columns=columns,
+        test_anomalies=int(trial.test.labels.sum()),
+    )
+
+
+def _simulation(job: Job, results: tuple[SeedResult, ...]) -> Simulation:
+    data, plan = job.spec.data, job.quantum.plan
+    pairs = data.n_train * (data.n_train - 1) // 2 + data.n_train * (data.n_val + data.n_test)
+    return Simulation(
+        qubits=job.quantum.circuit.n_qubits,
+        method=plan.method,
+        device=plan.device,
+        bond=plan.bond,
+        precision=job.quantum.precision,
+        kernel_values=pairs * len(results),
+        seconds=sum(result.kernels[job.quantum_prefix]["seconds"] for result in results),
+        peak_bytes=int(plan.peak_bytes),
+    )

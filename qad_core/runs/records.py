@@ -1,0 +1,50 @@
+"""What a run passes from its seeds to its evaluation, and from there to its folder."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from qad_core.data.table import Table
+from qad_core.evaluation.trials import Trial
+from qad_core.runs.kernels import CircuitKernel, Kernel
+from qad_core.runs.spec import RunSpec
+from qad_core.runs.summary import Summary
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A spec with its data loaded and its kernels planned: all that the seeds have in common."""
+
+    spec: RunSpec
+    table: Table
+    width: int
+    quantum: CircuitKernel
+    twins: Mapping[str, Kernel]
+
+    @property
+    def quantum_prefix(self) -> str:
+        return f"quantum:{self.spec.quantum.map_name}"
+
+    @property
+    def kernels(self) -> dict[str, Kernel]:
+        """Every kernel, by the prefix of its methods' names."""
+        return {self.quantum_prefix: self.quantum, **self.twins}
+
+
+@dataclass(frozen=True, eq=False)
+class SeedResult:
+    """One seed's scores, and what explains them. It holds no Gram, so many fit in memory."""
+
+    seed: int
+    trial: Trial
+    kernels: Mapping[str, Mapping[str, float]]  # per kernel: concentration, settings and seconds
+    test_latent: np.ndarray  # (n_test, width)
+    unusual_columns: np.ndarray  # (n_test, few): the columns furthest from the training mean
+    unusual_deviations: np.ndarray  # (n_test, few): how far, in training standard deviations
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    summary: Summary
+    metrics: tuple[Mapping[str, object], ...]  # the rows of metrics.csv

@@ -1,0 +1,124 @@
+"""The stages of a run, as plain functions over frozen records.
+
+    table → split → encoder → Grams → scores → metrics and verdict → run folder
+
+Each stage takes only what its result depends on, and every argument is hashable: settings by
+value, records by identity. So `Stages(functools.cache)` lets several specs share their data,
+encoders, Grams and baselines, and `Stages(prefect.task)` makes each stage a task.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from time import perf_counter
+from typing import ParamSpec, TypeVar
+
+import numpy as np
+
+from qad_core.base.errors import QadError
+from qad_core.data.datasets import load_table
+from qad_core.data.split import Split, split_table
+from qad_core.data.table import Table
+from qad_core.encoders import fit_encoder
+from qad_core.runs.evaluation import evaluate
+from qad_core.runs.kernels import Grams, Kernel
+from qad_core.runs.spec import DataSpec
+from qad_core.runs.writer import report
+from qad_core.scorers.baselines import BASELINES
+from qad_core.scorers.distances import Floats, in_blocks
+from qad_core.scorers.kernel import fit_scorer
+from qad_core.scorers.settings import ScoringSpec
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+Wrapper = Callable[[Callable], Callable]
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """What a detector sees: training rows, and validation rows followed by test rows."""
+
+    train: Floats
+    query: Floats
+
+
+def ingest(name: str, path: Path | None) -> Table:
+    return load_table(name, path)
+
+
+def split(table: Table, data: DataSpec, seed: int) -> Split:
+    return split_table(table, **data.model_dump(exclude={"name", "path"}), seed=seed)
+
+
+def encode(rows: Split, kind: str, width: int, seed: int) -> Encoded:
+    encoder = fit_encoder(kind, rows.train.values, width, seed)
+    query = np.vstack([rows.val.values, rows.test.values])
+    return Encoded(encoder.transform(rows.train.values), encoder.transform(query))
+
+
+def kernel(rows: Encoded, which: Kernel) -> Grams:
+    return which.grams(rows.train, rows.query)
+
+
+def score(grams: Grams, scorer: str, settings: ScoringSpec, seed: int) -> Floats:
+    def scores() -> Floats:
+        fitted = fit_scorer(scorer, grams.train, settings, seed)
+        return in_blocks(fitted.anomaly_scores, grams.query, len(grams.train))
+
+    return _or_stop(scores, f"The scorer {scorer}", seed)
+
+
+def baselines(rows: Encoded, name: str, settings: ScoringSpec, seed: int) -> Floats:
+    return _or_stop(
+        lambda: BASELINES[name](rows.train, rows.query, settings, seed),
+        f"The baseline {name}",
+        seed,
+    )
+
+
+def _or_stop(compute: Callable[[], Floats], method: str, seed: int) -> Floats:
+    """Stop the run when a method fails: a verdict without it would favour the other side."""
+    try:
+        with np.errstate(over="ignore", invalid="ignore"):
+            scores = compute()
+    except QadError:
+        raise
+    except Exception as error:
+        raise QadError(
+            f"{method} failed on seed {seed} ({type(error).__name__}: {error}), so there is no "
+            "verdict. To compare without it, take it out of the spec."
+        ) from error
+    if not np.isfinite(scores).all():
+        raise QadError(
+            f"{method} gave non-finite scores on seed {seed}, so there is no verdict. "
+            "Look for extremely large values in the data."
+        )
+    return scores
+
+
+class Stages:
+    """The stage functions, each passed through `wrap` once, and the seconds spent in each."""
+
+    def __init__(self, wrap: Wrapper | None = None) -> None:
+        self.seconds: dict[str, float] = defaultdict(float)
+        self.ingest = self._timed(ingest, wrap)
+        self.split = self._timed(split, wrap)
+        self.encode = self._timed(encode, wrap)
+        self.kernel = self._timed(kernel, wrap)
+        self.score = self._timed(score, wrap)
+        self.baselines = self._timed(baselines, wrap)
+        self.evaluate = self._timed(evaluate, wrap)
+        self.report = self._timed(report, wrap)
+
+    def _timed(self, stage: Callable[P, R], wrap: Wrapper | None) -> Callable[P, R]:
+        wrapped = wrap(stage) if wrap else stage
+
+        def timed(*args: P.args, **kwargs: P.kwargs) -> R:
+            start = perf_counter()
+            result = wrapped(*args, **kwargs)
+            self.seconds[stage.__name__] += perf_counter() - start
+            return result
+
+        return timed

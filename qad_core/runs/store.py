@@ -1,0 +1,75 @@
+"""Find and read saved runs. Nothing here imports the engine, so looking at results is quick."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+
+from qad_core.base.errors import QadError
+from qad_core.runs.summary import FORMAT_VERSION, Summary
+
+
+@dataclass(frozen=True)
+class SavedRun:
+    """A run's folder. Each file is read when it is asked for."""
+
+    folder: Path
+
+    def manifest(self) -> dict[str, Any]:
+        return self._json("manifest.json")
+
+    def summary(self) -> Summary:
+        """Return the summary, naming the folder where the run is now."""
+        content = self._json("summary.json") | {"folder": str(self.folder.absolute())}
+        with self._reading("summary.json"):
+            return Summary.model_validate(content)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        with self._reading("scores.npz") as path, np.load(path) as stored:
+            return dict(stored)
+
+    def _json(self, name: str) -> dict[str, Any]:
+        with self._reading(name) as path:
+            content = dict(json.loads(path.read_bytes()))
+            version = content["format_version"]
+        if version != FORMAT_VERSION:
+            raise QadError(
+                f"{path} has format version {version}, and this qad reads {FORMAT_VERSION}."
+            )
+        return content
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[Path]:
+        try:
+            yield self.folder / name
+        except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
+            raise QadError(
+                f"{self.folder / name} is missing or damaged ({type(error).__name__})."
+            ) from error
+
+
+def list_runs(out: Path | str = "runs") -> list[SavedRun]:
+    """Return the runs under `out`, oldest first."""
+    # An id starts with its time, to the second; the file's time orders runs within a second.
+    manifests = Path(out).glob("[!.]*/manifest.json")
+    ordered = sorted(manifests, key=lambda path: (path.parent.name[:15], path.stat().st_mtime_ns))
+    return [SavedRun(path.parent) for path in ordered]
+
+
+def find_run(name: str = "latest", out: Path | str = "runs") -> SavedRun:
+    """Return the run that `name` means: a folder, `latest`, or a unique part of an id in `out`."""
+    if name != "latest" and Path(name, "manifest.json").is_file():
+        return SavedRun(Path(name))
+    runs = list_runs(out)
+    if not runs:
+        raise QadError(f"There are no runs in {out}. `qad run` makes one; --out names the folder.")
+    found = runs[-1:] if name == "latest" else [run for run in runs if name in run.folder.name]
+    if len(found) != 1:
+        problem = f"{len(found)} runs in {out} match" if found else f"No run in {out} matches"
+        raise QadError(f"{problem} {name!r}. `qad runs` lists their ids.")
+    return found[0]
