@@ -1,0 +1,1 @@
+"""Circuits and exact fidelity kernels. Needs only numpy, scipy and numba, and torch for CUDA."""

@@ -1,0 +1,75 @@
+"""The back ends that a user can name, and the engines behind them."""
+
+import shutil
+import sys
+from functools import cache, lru_cache
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from qad_core.base.errors import QadError, require
+from qad_core.quantum.circuit import Circuit
+from qad_core.quantum.simplify import simplify
+
+if TYPE_CHECKING:
+    from qad_core.quantum.engine import Engine
+
+_BOTH = ("statevector", "mps")
+
+# name: (device, the methods that the planner chooses from)
+BACKENDS = {
+    "auto": ("cpu", _BOTH),
+    "statevector": ("cpu", ("statevector",)),
+    "mps": ("cpu", ("mps",)),
+    "cuda": ("cuda", _BOTH),
+    **{
+        name: (name, ("statevector",))
+        for name in ("default.qubit", "lightning.qubit", "lightning.gpu")
+    },
+}
+PRECISIONS = {"float64": np.dtype(np.float64), "float32": np.dtype(np.float32)}
+
+# Importing torch and creating a CUDA context; the least that any job on the card takes.
+_CUDA_COLD_SECONDS, _CUDA_WARM_SECONDS = 4.0, 1e-3
+
+
+@lru_cache(maxsize=128)
+def candidates(circuit: Circuit, device: str, method: str, precision: str) -> dict[str, "Engine"]:
+    """Return the engines of one method that can take the circuit, by name."""
+    dtype = PRECISIONS[precision]
+    if device == "cuda":
+        torch = require("torch", extra="torch", purpose="The back end cuda")
+        if not torch.cuda.is_available():
+            raise QadError("The back end cuda is missing: torch finds no CUDA device. Use `auto`.")
+        from qad_core.quantum.cuda.engines import cuda_engines
+
+        return cuda_engines(simplify(circuit), method, dtype, torch.device("cuda"))
+    if device != "cpu":
+        from qad_core.quantum.statevector.devices import DeviceStatevector
+
+        return {"device": DeviceStatevector(circuit, device, dtype)}
+    if method == "statevector":
+        from qad_core.quantum.statevector.host import HostStatevector
+
+        return {"blas": HostStatevector(simplify(circuit), dtype)}
+    from qad_core.quantum.mps.host import host_engines
+
+    return host_engines(simplify(circuit), dtype)
+
+
+def cuda_start_seconds(worth: float) -> float | None:
+    """Return the time to get CUDA going, or None if it is absent or that is more than `worth`."""
+    if "torch" in sys.modules and sys.modules["torch"] and sys.modules["torch"].cuda.is_initialized():
+        return 0.0 if worth > _CUDA_WARM_SECONDS else None
+    return _CUDA_COLD_SECONDS if worth > _CUDA_COLD_SECONDS and _has_cuda() else None
+
+
+@cache
+def _has_cuda() -> bool:
+    # The driver's own program is looked for first, since importing torch takes seconds.
+    if not (shutil.which("nvidia-smi") and find_spec("torch")):
+        return False
+    import torch
+
+    return torch.cuda.is_available()

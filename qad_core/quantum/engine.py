@@ -1,0 +1,46 @@
+"""What the planner needs from a way of computing fidelities."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qad_core.quantum.factors import Rows
+
+Block = NDArray[np.float64]
+
+# With the engines' fixed scratch space, this keeps a job within its result plus 1 GB.
+HOST_BYTES = 800 * 10**6
+
+
+class Cost(NamedTuple):
+    """A cost model. Its constants come from `benchmarks/planner.py`."""
+
+    row_seconds: float  # to embed one row
+    pair_seconds: float  # for one fidelity
+    call_seconds: float  # per block of rows, whatever its size
+    row_bytes: float  # of one embedded row
+    scratch_bytes: float = 0  # beyond the embedded rows
+    compile_seconds: float = 0  # once per process
+    most_rows: int = 2**40  # in one block
+
+
+class Engine(ABC):
+    """Embeds each row once, then computes fidelities between embedded rows."""
+
+    method: str
+    cost: Cost
+    bond: int | None = None
+
+    def working_bytes(self) -> float:
+        """Return the memory that blocks of embedded rows may take."""
+        return HOST_BYTES
+
+    @abstractmethod
+    def embed(self, rows: Rows) -> Any:
+        """Turn (n_rows, n_features) into whatever `fill` takes."""
+
+    @abstractmethod
+    def fill(self, bras: Any, kets: Any, out: Block) -> None:
+        """Write every fidelity into (n_bras, n_kets); exactly symmetric if `bras is kets`."""

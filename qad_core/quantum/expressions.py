@@ -1,0 +1,139 @@
+"""Gate angles as expressions of a row's features.
+
+An expression is an index into a flat table of nodes: `("x", i)` is feature i, `("const", v)` a
+number, and `(name, a)` or `(name, a, b)` the NumPy function `name` of earlier nodes.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from numbers import Real
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qad_core.base.errors import QadError
+
+Node = tuple[Any, ...]
+
+_OPERATORS = {
+    "add": "add",
+    "sub": "subtract",
+    "mul": "multiply",
+    "truediv": "divide",
+    "pow": "power",
+    "mod": "remainder",
+}
+_FUNCTIONS = (
+    *("sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2", "sinh", "cosh", "tanh"),
+    *("arcsinh", "exp", "expm1", "log", "log1p", "log2", "log10", "sqrt"),
+)
+_UFUNCS = {name: getattr(np, name) for name in (*_OPERATORS.values(), *_FUNCTIONS, "absolute")}
+
+
+class Expressions:
+    """A growing node table in which equal expressions share one node."""
+
+    def __init__(self) -> None:
+        self._indices: dict[Node, int] = {}
+
+    @property
+    def nodes(self) -> tuple[Node, ...]:
+        return tuple(self._indices)
+
+    def add(self, node: Node) -> "Symbol":
+        return Symbol(self, self._indices.setdefault(node, len(self._indices)))
+
+    def features(self, count: int) -> NDArray[np.object_]:
+        return np.array([self.add(("x", i)) for i in range(count)], dtype=object)
+
+    def index(self, value: "Symbol | float") -> int:
+        """Return the node of a symbol or a number."""
+        return (value if isinstance(value, Symbol) else self.add(("const", float(value)))).index
+
+
+class Symbol:
+    """Stands for a value that depends on the row, and records the arithmetic done with it."""
+
+    __slots__ = ("index", "table")
+
+    def __init__(self, table: Expressions, index: int) -> None:
+        self.table, self.index = table, index
+
+    def __neg__(self) -> "Symbol":
+        return self.table.add(("multiply", self.table.index(-1.0), self.index))
+
+    def __pos__(self) -> "Symbol":
+        return self
+
+    def _branch(self, *_: object) -> NoReturn:
+        raise QadError(
+            "The feature map branches on x. One circuit must serve every row, so x may only "
+            "enter gate angles."
+        )
+
+    def __float__(self) -> NoReturn:
+        raise QadError(
+            "The feature map turns x into a plain number. Use NumPy's functions on x "
+            "(np.sin, not math.sin or float), and use it only in gate angles."
+        )
+
+    __bool__ = __lt__ = __le__ = __gt__ = __ge__ = __eq__ = __ne__ = _branch
+    __int__ = __index__ = __round__ = _branch
+    __hash__ = object.__hash__
+
+
+def _recorder(function: str, reflected: bool = False) -> Callable[..., Any]:
+    def record(self: Symbol, *others: Any) -> Any:
+        if not all(isinstance(other, Symbol | Real) for other in others):
+            return NotImplemented
+        operands = (*others, self) if reflected else (self, *others)
+        return self.table.add((function, *map(self.table.index, operands)))
+
+    return record
+
+
+for _operator, _function in _OPERATORS.items():
+    setattr(Symbol, f"__{_operator}__", _recorder(_function))
+    setattr(Symbol, f"__r{_operator}__", _recorder(_function, reflected=True))
+# NumPy applies np.sin to an object by calling its `sin` method.
+for _function in _FUNCTIONS:
+    setattr(Symbol, _function, _recorder(_function))
+Symbol.__abs__ = _recorder("absolute")  # type: ignore[attr-defined]
+
+
+class Evaluator:
+    """Computes chosen nodes for many rows, with one NumPy call per function and depth."""
+
+    def __init__(self, nodes: Sequence[Node], wanted: Sequence[int]) -> None:
+        self.n_nodes = len(nodes)
+        self._wanted = np.array(wanted, dtype=np.intp)
+        depths: list[int] = []
+        groups = defaultdict(list)
+        for index, (name, *operands) in enumerate(nodes):
+            depths.append(0 if name in ("x", "const") else 1 + max(depths[i] for i in operands))
+            groups[depths[-1], name].append((index, *operands))
+        self._groups = [
+            (name, [np.array(column) for column in zip(*members, strict=True)])
+            for (_, name), members in sorted(groups.items())
+        ]
+
+    def __call__(self, rows: NDArray[Any]) -> NDArray[Any]:
+        """Map (n_rows, n_features) to (n_wanted, n_rows). Rows of symbolic objects work too."""
+        values = np.empty((self.n_nodes, len(rows)), dtype=rows.dtype)
+        with np.errstate(all="ignore"):
+            for name, (targets, *operands) in self._groups:
+                if name == "x":
+                    values[targets] = rows.T[operands[0]]
+                elif name == "const":
+                    values[targets] = operands[0][:, None]
+                else:
+                    values[targets] = _UFUNCS[name](*(values[i] for i in operands))
+        angles = values[self._wanted]
+        if angles.dtype != object and not np.isfinite(angles).all():
+            row = rows[np.isfinite(angles).all(axis=0).argmin()]
+            raise QadError(
+                "The feature map gives a gate an angle that is not finite for the row "
+                f"{np.array2string(row, threshold=8)}. Scale the rows into the map's domain."
+            )
+        return angles

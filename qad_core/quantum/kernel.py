@@ -1,0 +1,97 @@
+"""Exact fidelity kernels, k(x, y) = |⟨ψ(x)|ψ(y)⟩|², computed block by block."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qad_core.base.errors import QadError
+from qad_core.quantum.circuit import Circuit
+from qad_core.quantum.engine import Block, Engine
+from qad_core.quantum.factors import Rows
+from qad_core.quantum.maps import FeatureMap, feature_circuit
+from qad_core.quantum.planner import Plan, block_rows, plan
+
+
+def gram(
+    A: ArrayLike,
+    B: ArrayLike | None = None,
+    *,
+    feature_map: FeatureMap = "dense",
+    reps: int = 2,
+    entanglement: str | None = None,
+    backend: str = "auto",
+    precision: str = "float64",
+) -> Block:
+    """Return the (len(A), len(B)) fidelities between rows of angles; A with itself if B is None.
+
+    `feature_map` is a map's name, or a PennyLane function `fn(x)` in which `x[i]` is feature i.
+    Its gates are repeated `reps` times. The angles are used as given.
+
+    >>> gram([[0.0, 0.0]], [[np.pi / 2, np.pi / 3]], feature_map="angle", reps=1).round(12)
+    array([[0.375]])
+    """
+    bras = _checked(A, "A")
+    kets = bras if B is None or B is A else _checked(B, "B", bras.shape[1])
+    circuit = feature_circuit(feature_map, bras.shape[1], reps, entanglement)
+    return circuit_gram(circuit, bras, kets, backend, precision)
+
+
+def circuit_gram(circuit: Circuit, bras: Rows, kets: Rows, backend: str, precision: str) -> Block:
+    """Plan and compute the fidelities between checked rows; half of them if `bras is kets`."""
+    if bras is kets:
+        return grams(plan(circuit, len(kets), 0, backend, precision), kets, bras[:0])[0]
+    chosen = plan(circuit, len(kets), len(bras), backend, precision, train_gram=False)
+    out = np.empty((len(bras), len(kets)))
+    fill_grams(chosen.engine, kets, bras, None, out)
+    return out
+
+
+def grams(chosen: Plan, train: ArrayLike, query: ArrayLike) -> tuple[Block, Block]:
+    """Return the (n_train, n_train) Gram and the (n_query, n_train) block, embedding rows once."""
+    kets = _checked(train, "the training rows", chosen.circuit.n_features)
+    bras = _checked(query, "the query rows", chosen.circuit.n_features)
+    train_gram, query_gram = np.empty((len(kets), len(kets))), np.empty((len(bras), len(kets)))
+    fill_grams(chosen.engine, kets, bras, train_gram, query_gram)
+    return train_gram, query_gram
+
+
+def fill_grams(
+    engine: Engine, train: Rows, query: Rows, train_gram: Block | None, query_gram: Block
+) -> None:
+    """Hold one block of training rows embedded at a time, and pass the other rows by it."""
+    held, streamed = block_rows(engine, len(train), max(len(train), len(query)))
+    for left in range(0, len(train), held):
+        columns = slice(left, left + held)
+        kets = engine.embed(train[columns])
+        for top in range(0, len(query), streamed):
+            rows = slice(top, top + streamed)
+            engine.fill(engine.embed(query[rows]), kets, query_gram[rows, columns])
+        if train_gram is not None:
+            engine.fill(kets, kets, train_gram[columns, columns])
+            for top in range(left + held, len(train), streamed):
+                rows = slice(top, top + streamed)
+                engine.fill(engine.embed(train[rows]), kets, train_gram[rows, columns])
+                train_gram[columns, rows] = train_gram[rows, columns].T
+        del kets
+    if train_gram is not None:
+        np.fill_diagonal(train_gram, 1.0)
+
+
+def _checked(values: ArrayLike, name: str, n_features: int | None = None) -> Rows:
+    try:
+        rows = np.asarray(values)
+        if rows.dtype.kind == "c":
+            raise TypeError("they are complex")
+        rows = rows.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise QadError(f"Expected real numbers in {name}: {error}.") from error
+    if rows.ndim != 2 or not rows.shape[1]:
+        raise QadError(f"Expected {name} as (n_rows, n_features), got the shape {rows.shape}.")
+    if n_features not in (None, rows.shape[1]):
+        raise QadError(f"Expected {n_features} features in {name}, got {rows.shape[1]}.")
+    if not np.isfinite(rows).all():
+        row, column = np.argwhere(~np.isfinite(rows))[0]
+        raise QadError(
+            f"Angles must be finite, but row {row}, column {column} of {name} is "
+            f"{rows[row, column]}."
+        )
+    return rows

@@ -1,0 +1,1 @@
+def host_engines(p,d): return {}

@@ -1,0 +1,72 @@
+"""Circuit records from and to PennyLane."""
+
+from collections.abc import Callable, Iterable, Iterator
+from numbers import Integral
+from typing import Any
+
+import autoray
+import numpy as np
+import pennylane as qml
+from numpy.typing import NDArray
+
+from qad_core.base.errors import QadError
+from qad_core.quantum.circuit import GATES, Circuit, CircuitBuilder
+from qad_core.quantum.expressions import Symbol
+
+# PennyLane picks its array library from each parameter's class.
+autoray.register_backend(Symbol, "numpy")
+
+_NAMES = {gate.pennylane: name for name, gate in GATES.items()}
+_UNOBSERVABLE = {"Identity", "GlobalPhase", "Barrier", "Snapshot"}
+
+
+def from_pennylane(function: Callable[[Any], object], n_features: int) -> tuple[CircuitBuilder, int]:
+    """Trace `function(x)` once on a symbolic row; return its gates and its number of qubits."""
+    block = CircuitBuilder(n_features)
+    quantum_function = function.func if isinstance(function, qml.QNode) else function
+    try:
+        tape = qml.tape.make_qscript(quantum_function)(block.x.copy())
+        gates = list(_decomposed(tape.operations))
+    except QadError:
+        raise
+    except Exception as error:
+        raise QadError(
+            f"The feature map could not be traced on a row of {n_features} features "
+            f"({type(error).__name__}: {error}). It must apply unitary gates whose angles are "
+            "arithmetic or NumPy functions of x."
+        ) from error
+    if not gates:
+        raise QadError("The feature map applies no gates.")
+    labels = list(tape.wires)
+    if all(isinstance(label, Integral) for label in labels):
+        labels.sort()
+    position = {label: index for index, label in enumerate(labels)}
+    for name, wires, angle in gates:
+        block.add(name, *(position[wire] for wire in wires), angle=angle)
+    return block, len(labels)
+
+
+def _decomposed(operations: Iterable[Any]) -> Iterator[tuple[str, Any, Any]]:
+    """Yield (name, wires, angle) in the record's own gates."""
+    for operation in operations:
+        if operation.name in _NAMES:
+            angle = np.asarray(operation.data[0]).item() if operation.data else None
+            yield _NAMES[operation.name], operation.wires, angle
+        elif operation.name == "MultiRZ" and len(operation.wires) == 2:
+            yield from _decomposed([qml.IsingZZ(*operation.data, wires=operation.wires)])
+        elif operation.name not in _UNOBSERVABLE:
+            if not operation.has_decomposition:
+                raise QadError(
+                    f"The feature map uses {operation.name}, which does not decompose into "
+                    "unitary gates. Remove it: a fidelity kernel compares pure states."
+                )
+            yield from _decomposed(operation.decomposition())
+
+
+def to_pennylane(circuit: Circuit, row: NDArray[np.float64]) -> list[Any]:
+    """Return the circuit's operations for one row, or broadcast over (n_rows, n_features)."""
+    rows = slice(None) if row.ndim == 2 else 0
+    return [
+        getattr(qml, GATES[gate.name].pennylane)(*(a[rows] for a in angles), wires=gate.wires)
+        for gate, angles in circuit.bind(np.atleast_2d(row))
+    ]

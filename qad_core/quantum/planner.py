@@ -1,0 +1,125 @@
+"""Choose the cheapest exact method for a circuit and a number of rows, or refuse the job."""
+
+import os
+from dataclasses import dataclass
+from math import ceil
+from typing import TYPE_CHECKING
+
+from qad_core.base.errors import QadError, lookup
+from qad_core.quantum.backends import BACKENDS, PRECISIONS, candidates, cuda_start_seconds
+from qad_core.quantum.circuit import Circuit
+
+if TYPE_CHECKING:
+    from qad_core.quantum.engine import Engine
+
+__all__ = ["BACKENDS", "PRECISIONS", "Plan", "block_rows", "plan"]
+
+MAX_SECONDS = 24 * 3600
+
+# Compiling counts for this share of its time: a run computes many Grams with one circuit.
+_COMPILE_SHARE = 0.02
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How the Grams of a circuit will be computed, and what that should cost."""
+
+    circuit: Circuit
+    method: str  # "statevector" or "mps"
+    device: str  # "cpu", "cuda" or a PennyLane device
+    variant: str  # the engine's name in `backends`
+    precision: str
+    bond: int | None  # of the exact MPS, if that is the method
+    seconds: float
+    peak_bytes: int
+
+    @property
+    def engine(self) -> "Engine":
+        return candidates(self.circuit, self.device, self.method, self.precision)[self.variant]
+
+
+def plan(
+    circuit: Circuit,
+    n_train: int,
+    n_query: int,
+    backend: str = "auto",
+    precision: str = "float64",
+    *,
+    train_gram: bool = True,
+) -> Plan:
+    """Plan an (n_query, n_train) block and, if `train_gram`, the (n_train, n_train) Gram."""
+    device, methods = lookup(BACKENDS, backend, "back end")
+    lookup(PRECISIONS, precision, "precision")
+    result_bytes = 8 * n_train * (n_query + train_gram * n_train)
+
+    def ranked(device: str, start_seconds: float = 0) -> list[tuple[bool, float, Plan]]:
+        options = []
+        for method in methods:
+            for variant, engine in candidates(circuit, device, method, precision).items():
+                seconds, working = _estimate(engine, n_train, n_query, train_gram)
+                if device == "cuda":
+                    fits = working <= engine.working_bytes() and result_bytes <= _memory_bytes()
+                else:
+                    fits = working + result_bytes <= _memory_bytes()
+                peak = int(working + result_bytes)
+                option = Plan(circuit, method, device, variant, precision, engine.bond, seconds, peak)
+                rank = seconds + start_seconds + _COMPILE_SHARE * engine.cost.compile_seconds
+                options.append((not fits, rank, option))
+        return options
+
+    options = ranked(device)
+    if backend == "auto":
+        too_large, seconds = min(option[:2] for option in options)
+        start_seconds = cuda_start_seconds(worth=MAX_SECONDS if too_large else seconds)
+        if start_seconds is not None:
+            options += ranked("cuda", start_seconds)
+    too_large, _, best = min(options, key=lambda option: option[:2])
+    if too_large or best.seconds > MAX_SECONDS:
+        raise QadError(_refusal(best, n_train, n_query, backend, too_large))
+    return best
+
+
+def block_rows(engine: "Engine", n_held: int, n_streamed: int) -> tuple[int, int]:
+    """Return how many rows to hold embedded at once, and how many to pass by them at a time."""
+    cost = engine.cost
+    room = max(2, int((engine.working_bytes() - cost.scratch_bytes) / cost.row_bytes))
+    # Streamed rows are embedded again for each held block, so held rows get most of the room.
+    held = max(1, min(n_held, room - max(1, room // 5), cost.most_rows))
+    held = ceil(n_held / ceil(n_held / held)) if n_held else held
+    # A modest streamed block stays in cache, and reuses memory that is already mapped.
+    modest = max(1024, int(16e6 / cost.row_bytes))
+    return held, max(1, min(n_streamed, room - held, cost.most_rows, modest))
+
+
+def _estimate(engine: "Engine", n_train: int, n_query: int, train_gram: bool) -> tuple[float, float]:
+    """Return the seconds and the working bytes of a job."""
+    cost = engine.cost
+    held, streamed = block_rows(engine, n_train, n_query + train_gram * n_train)
+    n_blocks = ceil(n_train / held)
+    n_streamed = n_blocks * n_query + train_gram * n_train * (n_blocks - 1) / 2
+    n_pairs = n_train * (n_query + train_gram * n_train / 2)
+    seconds = (
+        cost.row_seconds * (n_train + n_streamed)
+        + cost.pair_seconds * n_pairs
+        + cost.call_seconds * (n_blocks + ceil(n_streamed / streamed))
+    )
+    return seconds, cost.scratch_bytes + cost.row_bytes * (held + min(streamed, n_streamed))
+
+
+def _memory_bytes() -> float:
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
+def _refusal(best: Plan, n_train: int, n_query: int, backend: str, too_large: bool) -> str:
+    way = "statevectors" if best.bond is None else f"an MPS of bond dimension {best.bond:.3g}"
+    limit = (
+        f"more memory than there is ({_memory_bytes() / 1e9:.0f} GB on the host)"
+        if too_large
+        else f"more than the limit of {MAX_SECONDS // 3600} hours"
+    )
+    return (
+        f"The exact kernel of this {best.circuit.n_qubits}-qubit circuit for {n_train:,} training "
+        f"and {n_query:,} other rows needs about {best.peak_bytes / 1e9:.3g} GB and "
+        f"{best.seconds / 3600:.2g} hours with {way}: {limit}. Use fewer qubits, rows or reps, or "
+        f"`linear` entanglement{'' if backend == 'auto' else ', or back end `auto`'}."
+    )

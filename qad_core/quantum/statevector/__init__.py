@@ -1,0 +1,1 @@
+"""Fidelities from one full state per row and matrix products."""

@@ -1,0 +1,61 @@
+"""The fidelity kernel as a scikit-learn transformer."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from qad_core.quantum.engine import Block
+from qad_core.quantum.kernel import circuit_gram
+from qad_core.quantum.maps import FeatureMap, feature_circuit
+from qad_core.quantum.planner import plan
+
+
+class QuantumKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Maps rows of angles to their fidelities with the training rows.
+
+    Put it before an estimator with `kernel="precomputed"`. The parameters are those of `gram`.
+
+    Attributes
+    ----------
+    circuit_ : Circuit
+        The feature map's circuit, fixed at `fit`.
+    rows_ : ndarray of shape (n_train, n_features)
+        The training rows.
+    """
+
+    def __init__(
+        self,
+        feature_map: FeatureMap = "dense",
+        *,
+        reps: int = 2,
+        entanglement: str | None = None,
+        backend: str = "auto",
+        precision: str = "float64",
+    ) -> None:
+        self.feature_map = feature_map
+        self.reps = reps
+        self.entanglement = entanglement
+        self.backend = backend
+        self.precision = precision
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Keep the training rows. A circuit or back end that cannot run is refused here."""
+        rows = validate_data(self, X, dtype=np.float64, copy=True)
+        circuit = feature_circuit(self.feature_map, rows.shape[1], self.reps, self.entanglement)
+        plan(circuit, len(rows), 1, self.backend, self.precision, train_gram=False)
+        self.circuit_, self.rows_, self._n_features_out = circuit, rows, len(rows)
+        return self
+
+    def transform(self, X: ArrayLike) -> Block:
+        """Return the (n_rows, n_train) fidelities."""
+        check_is_fitted(self)
+        rows = validate_data(self, X, dtype=np.float64, reset=False)
+        return circuit_gram(self.circuit_, rows, self.rows_, self.backend, self.precision)
+
+    def fit_transform(self, X: ArrayLike, y: object = None) -> Block:
+        """Return the training Gram, at half the cost of `fit` and `transform`."""
+        self.fit(X)
+        return circuit_gram(self.circuit_, self.rows_, self.rows_, self.backend, self.precision)
