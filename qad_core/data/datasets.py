@@ -41,13 +41,14 @@ DATASETS = {
 
 
 def fetch(name: str) -> Path:
-    """Download a dataset unless that is done, and return its file or folder."""
+    """Download a dataset unless a sound copy is there, and return its file or folder."""
     dataset = lookup(DATASETS, name, "dataset")
     if not dataset.remotes:
         raise QadError(f"{name!r} is built in, so there is nothing to download: `qad run {name}`.")
-    folder = _data_folder() / "downloads" / name
-    files = [download(remote, folder) for remote in dataset.remotes]
-    return folder if dataset.pattern else files[0]
+    folder = _download_folder(name)
+    for remote in dataset.remotes:
+        download(remote, folder)
+    return _downloaded_source(name)
 
 
 def load_table(name: str, path: Path | str | None = None) -> Table:
@@ -55,7 +56,11 @@ def load_table(name: str, path: Path | str | None = None) -> Table:
     dataset = lookup(DATASETS, name, "dataset")
     if path is None and dataset.build:
         return dataset.build()
-    source = fetch(name) if path is None else Path(path).expanduser()
+    if path is None and not all(
+        (_download_folder(name) / r.name).exists() for r in dataset.remotes
+    ):
+        fetch(name)
+    source = _downloaded_source(name) if path is None else Path(path).expanduser()
     try:
         files = _files(source, dataset.pattern)
         return cached_table(_data_folder() / "tables" / name, files, lambda: dataset.read(source))
@@ -76,6 +81,15 @@ def _files(source: Path, pattern: str | None) -> list[Path]:
     if not files:
         raise QadError(f"This dataset is a folder of files named {pattern}: give that folder.")
     return files
+
+
+def _downloaded_source(name: str) -> Path:
+    folder, dataset = _download_folder(name), DATASETS[name]
+    return folder if dataset.pattern else folder / dataset.remotes[0].name
+
+
+def _download_folder(name: str) -> Path:
+    return _data_folder() / "downloads" / name
 
 
 def _data_folder() -> Path:

@@ -24,16 +24,17 @@ class Remote:
     """Bytes, roughly: it only scales the progress bar."""
 
 
-def download(remote: Remote, folder: Path) -> Path:
-    """Return the file's path in `folder`, downloading it unless it is there."""
-    target = folder / remote.name
-    if target.exists():
-        return target
-
+def download(remote: Remote, folder: Path) -> None:
+    """Put the file into `folder`, unless it is there with the right checksum."""
     import requests
 
+    target = folder / remote.name
     algorithm, expected = remote.checksum.split(":")
     digest = hashlib.new(algorithm, usedforsecurity=False)
+    if target.exists():
+        with target.open("rb") as kept:
+            if hashlib.file_digest(kept, digest.copy).hexdigest() == expected:
+                return
     try:
         with requests.get(remote.url, stream=True, timeout=_TIMEOUT_SECONDS) as reply:
             reply.raise_for_status()
@@ -58,4 +59,3 @@ def download(remote: Remote, folder: Path) -> Path:
         ) from error
     except OSError as error:
         raise QadError(f"Cannot save {target}: {error}. QAD_HOME sets the folder.") from error
-    return target

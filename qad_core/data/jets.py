@@ -50,6 +50,8 @@ def leading_jets(particles: Array, first_row: int = 0) -> Jets:
     fastjet = require("fastjet", extra="jets", purpose="Clustering raw LHC events")
     import awkward as ak
 
+    # Its C++ side would print a banner on stdout, where results go. The docs carry its credit.
+    fastjet._swig.ClusterSequence.set_fastjet_banner_stream(None)
     real = particles[:, :, 0] > 0
     pt, eta, phi = particles[real].T
     momenta = dict(zip(("px", "py", "pz", "E"), _four_momenta(pt, eta, phi, 0.0), strict=True))

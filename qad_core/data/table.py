@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from qad_core.base.errors import QadError
 
+_ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio.
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -48,25 +50,25 @@ def make_table(
     categories: Mapping[str, tuple[str, ...]] | None = None,
 ) -> Table:
     """Check a source's rows and keep the first of each set of equal values and label."""
-    values, labels = np.asarray(values), np.asarray(labels)
+    values, labels = np.asarray(values, dtype=np.float64), np.asarray(labels)
     categories = dict(categories or {})
+    if not columns:
+        raise QadError("There is no column besides the label.")
     check_finite(values, columns)
     _check_labels(labels)
 
-    rows = np.empty((len(values), len(columns) + 1))
-    rows[:, :-1], rows[:, -1] = values, labels
-    rows += 0.0  # Rows are compared as bytes, so -0.0 must become 0.0.
-    first = _first_occurrences(rows)
-    kept_values, kept_labels = rows[first, :-1], rows[first, -1].astype(np.int64)
+    first = _first_occurrences([*values.T, labels])
+    kept_values = np.ascontiguousarray(values[first])
+    kept_values += 0.0  # Turns -0.0 into 0.0, so that equal tables have equal bytes.
+    kept_labels = labels[first].astype(np.int64)
 
     digest = hashlib.sha256(json.dumps([list(columns), categories], sort_keys=True).encode())
-    kept_values = np.ascontiguousarray(kept_values)
     digest.update(kept_values.data)
     digest.update(kept_labels.data)
     for array in (kept_values, kept_labels, first):
         array.setflags(write=False)
     return Table(
-        kept_values, kept_labels, tuple(columns), categories, first, len(rows), digest.hexdigest()
+        kept_values, kept_labels, tuple(columns), categories, first, len(values), digest.hexdigest()
     )
 
 
@@ -104,6 +106,16 @@ def _check_labels(labels: NDArray) -> None:
         )
 
 
-def _first_occurrences(rows: NDArray[np.float64]) -> NDArray[np.int64]:
-    as_bytes = rows.view(f"V{rows.strides[0]}").ravel()
-    return np.sort(np.unique(as_bytes, return_index=True)[1])
+def _first_occurrences(columns: list[NDArray], salt: int = 0) -> NDArray[np.int64]:
+    """Sorted positions of the first row of each kind. Sorting hashes beats sorting wide rows."""
+    hashes = np.full(len(columns[0]), salt, dtype=np.uint64)
+    for column in columns:
+        hashes ^= np.add(column, 0.0, dtype=np.float64).view(np.uint64)
+        hashes ^= hashes >> np.uint64(32)
+        hashes *= _ODD_MULTIPLIER
+        hashes ^= hashes >> np.uint64(29)
+    _, first, kinds = np.unique(hashes, return_index=True, return_inverse=True)
+    originals = first[kinds]
+    if all(np.array_equal(column, column[originals]) for column in columns):
+        return np.sort(first)
+    return _first_occurrences(columns, salt + 1)  # Two different rows shared a hash.

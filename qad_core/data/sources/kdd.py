@@ -39,6 +39,9 @@ def read(path: Path) -> Table:
         text.assume_header([*COLUMNS, "label"])
         label = _label_column(text.names)
         cells = text.read([*COLUMNS, label], text=[*CATEGORIES, label])
+    for name, texts in cells.texts.items():
+        if broken := [text for text in texts if "\n" in text]:
+            raise QadError(f"A stray quote in column {name!r} joins rows: {list_names(broken)}.")
     labels = _attacks(cells.texts[label], cells.values[:, -1].astype(np.intp))
     categories = {name: cells.texts[name] for name in CATEGORIES}
     return make_table(cells.values[:, :-1], labels, COLUMNS, categories)
@@ -62,4 +65,5 @@ def _attacks(texts: tuple[str, ...], codes: NDArray[np.intp]) -> NDArray[np.bool
     last = kinds[codes[-1]]
     if last != "normal" and "normal".startswith(last):
         raise QadError(f"The last row's label is {last!r}: the file is truncated.")
-    return np.array([kind not in ("normal", "0") for kind in kinds])[codes]
+    normal = "0" if set(kinds) <= {"0", "1"} else "normal"
+    return np.array([kind != normal for kind in kinds])[codes]

@@ -28,6 +28,7 @@ _CARTESIAN = [f"{q}j{jet}" for jet in (1, 2) for q in ("px", "py", "pz", "m", "t
 _COLLIDER = [f"{q}_{jet}" for jet in (1, 2) for q in ("pt", "eta", "phi", "mass", "tau1", "tau2")]
 _PARTICLE_COLUMNS = 700 * 3
 _CHUNK_EVENTS = 1000
+_SERIAL_CHUNKS = 8  # Up to here, starting workers costs more than they save.
 
 
 def read(path: Path) -> Table:
@@ -38,7 +39,7 @@ def read(path: Path) -> Table:
     with open_hdf5(path) as file:
         frame = Frame(file)
         if len(frame.names) == _PARTICLE_COLUMNS + 1:
-            return _from_particles(frame)
+            return _from_particles(path, frame.n_rows)
         if len(frame.names) == _PARTICLE_COLUMNS:
             raise QadError("These raw events have no label column, and a comparison needs one.")
         return _from_features(
@@ -58,14 +59,26 @@ def _from_features(
     return make_table(dijet_features(jets), values[:, -1], FEATURES)
 
 
-def _from_particles(frame: Frame) -> Table:
-    features, labels = np.empty((frame.n_rows, len(FEATURES))), np.empty(frame.n_rows)
-    with progress(f"Clustering {frame.n_rows:,} events", frame.n_rows) as advance:
-        for start in range(0, frame.n_rows, _CHUNK_EVENTS):
-            chunk = slice(start, start + _CHUNK_EVENTS)
-            rows = frame.read(chunk.start, chunk.stop)
-            check_finite(rows, frame.names, start)
-            jets = leading_jets(rows[:, :-1].reshape(len(rows), -1, 3), start)
-            features[chunk], labels[chunk] = dijet_features(jets), rows[:, -1]
-            advance(len(rows))
-    return make_table(features, labels, FEATURES)
+def _from_particles(path: Path, n_events: int) -> Table:
+    from joblib import Parallel, delayed
+
+    starts = range(0, n_events, _CHUNK_EVENTS)
+    # fastjet holds the interpreter's lock, so the workers are processes.
+    workers = Parallel(n_jobs=1 if len(starts) <= _SERIAL_CHUNKS else -1, return_as="generator")
+    jobs = (delayed(_cluster)(path.absolute(), start, start + _CHUNK_EVENTS) for start in starts)
+    rows = np.empty((n_events, len(FEATURES) + 1))
+    with progress(f"Clustering {n_events:,} events", n_events) as advance:
+        for start, chunk in zip(starts, workers(jobs), strict=True):
+            rows[start : start + len(chunk)] = chunk
+            advance(len(chunk))
+    return make_table(rows[:, :-1], rows[:, -1], FEATURES)
+
+
+def _cluster(path: Path, start: int, stop: int) -> NDArray[np.float64]:
+    """Return the features of these events, with the label as a last column."""
+    with open_hdf5(path) as file:
+        frame = Frame(file)
+        rows = frame.read(start, stop)
+    check_finite(rows, frame.names, start)
+    jets = leading_jets(rows[:, :-1].reshape(len(rows), -1, 3), start)
+    return np.column_stack([dijet_features(jets), rows[:, -1]])

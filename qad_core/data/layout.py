@@ -1,0 +1,104 @@
+"""The top of a text table: its separator, its titles and its header."""
+
+import csv
+import re
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from pathlib import Path
+from statistics import mode
+from tempfile import TemporaryDirectory
+
+from qad_core.base.errors import QadError
+
+NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
+_SNIFFED_LINES = 100
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a table's data starts, and how its rows are written."""
+
+    skipped_lines: int
+    header: list[str] | None
+    """The names, with "" for an unnamed column, or None if the file has none."""
+    sample: list[list[str]]
+    """The cells of the first data rows."""
+    dialect: dict[str, str] = field(default_factory=dict)
+    """Options of `pandas.read_csv`."""
+
+    @property
+    def width(self) -> int:
+        """The number of cells in a row."""
+        return len(self.header) if self.header else mode(map(len, self.sample))
+
+    @property
+    def used(self) -> list[int]:
+        """The columns, less a saved row index (no name) or a spare separator's (no values)."""
+        marks = self.header or list(map(any, zip_longest(*self.sample)))
+        return [i for i in range(self.width) if marks[i]]
+
+
+def find_layout(lines: list[str]) -> Layout:
+    """Work out a CSV, TSV or ARFF file's layout from its first lines."""
+    if any(line.lower().startswith("@attribute") for line in lines):
+        return _arff_layout(lines)
+    if not any(map(str.strip, lines)):
+        raise QadError("There are no data rows.")
+    separator = _separator(lines[:_SNIFFED_LINES])
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows, starts = [], [0]
+    for row in reader:
+        rows.append([cell.strip() for cell in row])
+        starts.append(reader.line_num)
+    first, header = _find_header(rows)
+    sample = [row for row in rows[first:] if any(row)]
+    if not sample:
+        raise QadError("There are no data rows.")
+    return Layout(starts[first], header, sample, {"sep": separator})
+
+
+def _separator(lines: list[str]) -> str:
+    import duckdb
+
+    with TemporaryDirectory() as folder, duckdb.connect() as db:
+        # Whole lines only: a cut last row would hide the separator.
+        sample = Path(folder, "sample.csv")
+        sample.write_text("".join(lines[:-1] or lines), encoding="utf-8")
+        # A strict look sees past titles, but takes a file with one uneven row for one column.
+        for ignore_errors in (False, True):
+            try:
+                separator, width = db.execute(
+                    "SELECT Delimiter, len(Columns) FROM sniff_csv(?, ignore_errors = ?, "
+                    "header = false, all_varchar = true, comment = '')",
+                    [str(sample), ignore_errors],
+                ).fetchall()[0]
+            except duckdb.InvalidInputException as error:
+                raise QadError("It is not a text table: no separator fits its rows.") from error
+            if width > 1:
+                return str(separator)
+    return ","
+
+
+def _find_header(rows: list[list[str]]) -> tuple[int, list[str] | None]:
+    """Return the position of the first data row, and the names above it if there are any."""
+    filled = [[cell for cell in row if cell] for row in rows]
+    widest = max(map(len, filled))
+    top = next((i for i, cells in enumerate(filled) if 2 * len(cells) > widest), 0)
+    if filled[top] == [str(i) for i in range(len(filled[top]))]:  # pandas' unnamed columns.
+        return top + 1, None
+    if not any(map(NUMBER.fullmatch, filled[top])):
+        return top + 1, rows[top]
+    # With no header to end the titles, a short row with several numbers is damaged data.
+    damaged = (i for i in range(top) if sum(map(bool, map(NUMBER.fullmatch, filled[i]))) > 1)
+    return next(damaged, top), None
+
+
+def _arff_layout(lines: list[str]) -> Layout:
+    names = []
+    for number, line in enumerate(lines, 1):
+        if found := re.match(r"@attribute\s+('[^']*'|\S+)", line, re.IGNORECASE):
+            names.append(found[1].strip("'\""))
+        elif line.strip().lower() == "@data":
+            sample = list(csv.reader(lines[number:], quotechar="'"))
+            return Layout(number, names, sample, {"quotechar": "'", "comment": "%"})
+    raise QadError("The ARFF file has no @data line below its attributes: it may be truncated.")
