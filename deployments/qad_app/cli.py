@@ -52,6 +52,7 @@ def run(
     from qad_core.runs import pipeline
     from qad_core.runs.presets import load_spec, parse_overrides
 
+    _skip_numba_extensions()
     overrides = parse_overrides(assignments or [])
     spec = load_spec(source, overrides | ({"data.path": data} if data else {}))
     with seed_progress(len(spec.seed_list)) as on_seed:
@@ -148,6 +149,17 @@ def data(
         print(json.dumps(descriptions, indent=2))
     else:
         show_datasets(descriptions)
+
+
+def _skip_numba_extensions() -> None:
+    """Keep numba from loading other packages' extensions, which qad's own process never uses.
+
+    With the `jets` extra they import awkward, vector and sympy, which takes over a second. numba
+    has no public switch for this; if the flag is renamed, setting it does nothing.
+    """
+    from numba.core import entrypoints
+
+    entrypoints._already_initialized = True
 
 
 def main() -> None:

@@ -1,7 +1,7 @@
 """From latent values to the angles of a feature map.
 
-Both automatic settings follow from one number, the circuit's `sensitivity`, so they suit any map,
-entanglement and number of reps, a user's own function included.
+The automatic settings are measured on the circuit itself, so they suit any map, entanglement and
+number of reps, a user's own function included.
 """
 
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ import numpy as np
 
 from qad_core.base.errors import QadError
 from qad_core.quantum.circuit import Circuit
+from qad_core.quantum.kernel import circuit_gram
 from qad_core.scorers.distances import Floats, default_gamma
 
 Scaling = Literal["tanh", "minmax"]
@@ -66,26 +67,30 @@ def default_bandwidth(train: Floats, circuit: Circuit) -> float:
     return float(np.sqrt(default_gamma(train) / sensitivity(circuit)))
 
 
+@lru_cache(maxsize=256)
 def default_max_angle(circuit: Circuit) -> float:
-    """Return the angle at which one feature's opposite tails become orthogonal states.
+    """Return the angle at which a feature's opposite tails are the most different states.
 
-    That is exact for a rotation repeated r times, whose kernel is cos²(rΔ/2): it gives π/(2r).
+    A rotation repeated r times has the kernel cos²(rΔ/2) and g = r²/4, so its tails are orthogonal
+    at π/(4√g) = π/(2r), and wrap beyond it. Entanglers keep repeated rotations from adding up,
+    which leaves more room: up to twice that angle is tried, and the worst of a few features counts.
     """
-    return float(np.pi / (4 * np.sqrt(sensitivity(circuit))))
+    candidates = np.pi / 4 * np.sqrt(np.array([1, 1.5, 2, 3, 4]) / sensitivity(circuit))
+    n = circuit.n_features
+    axes = np.arange(n) == np.unique([0, n // 3, 2 * n // 3, n - 1])[:, None]
+    tails = np.vstack([angle * axes for angle in candidates])
+    overlaps = _overlaps(circuit, tails, -tails).reshape(len(candidates), -1).max(axis=1)
+    return float(candidates[overlaps.round(6).argmin()])
 
 
 @lru_cache(maxsize=256)
 def sensitivity(circuit: Circuit) -> float:
     """Return g in k(θ, θ + Δ) ≈ 1 − g‖Δ‖², averaged over fixed small angles and directions."""
-    from qad_core.quantum.kernel import grams
-    from qad_core.quantum.planner import plan
-
     rng, step = np.random.default_rng(0), 1e-3
     shape = _PROBE_PAIRS, circuit.n_features
     angles = rng.normal(scale=0.2, size=shape)
     moved = angles + rng.choice([-step, step], size=shape) / np.sqrt(circuit.n_features)
-    _, overlaps = grams(plan(circuit, _PROBE_PAIRS, _PROBE_PAIRS), angles, moved)
-    slope = float(1 - overlaps.diagonal().mean()) / step**2
+    slope = float(1 - _overlaps(circuit, angles, moved).mean()) / step**2
     if slope < 1e-6:
         raise QadError(
             "The circuit's state does not change with its features, so every row gets the same "
@@ -93,3 +98,8 @@ def sensitivity(circuit: Circuit) -> float:
         )
     # Rounded, so that the angles do not depend on which method ran the probe.
     return float(f"{slope:.4g}")
+
+
+def _overlaps(circuit: Circuit, first: Floats, second: Floats) -> Floats:
+    """Return k(first[i], second[i]), in float64 whatever the run's own back end and precision."""
+    return circuit_gram(circuit, first, second, "auto", "float64").diagonal()

@@ -2,7 +2,9 @@
 
 One seed's validation rows alone make a noisy choice, which handicaps the side with more methods.
 All seeds' validation rows together include, on a small pool, the very rows that are scored. So
-each seed pools the validation rows of several seeds and leaves its own test rows out of them.
+each seed pools the validation rows of the seeds after it, and leaves its own test rows out of them.
+Its own validation rows stay out too, unless it is the only seed: they share its training rows, so
+they would pick a lucky fit and not a good method, which favours the side with more methods.
 """
 
 from collections.abc import Sequence
@@ -20,9 +22,10 @@ def choose(trials: Sequence[Trial], methods: Sequence[str]) -> list[str]:
     if len(methods) == 1:
         return [methods[0]] * len(trials)
     wins = np.zeros((len(trials), len(methods)))
+    offsets = 1 + np.arange(np.clip(len(trials) - 1, 1, SEEDS_PER_CHOICE))
     untested = np.ones(1 + max(max(t.val.index.max(), t.test.index.max()) for t in trials), bool)
     for position, trial in enumerate(trials):
-        served = (position - np.arange(min(SEEDS_PER_CHOICE, len(trials)))) % len(trials)
+        served = (position - offsets) % len(trials)
         usable = np.empty((len(trial.val.index), len(served)), dtype=bool)
         for column, other in enumerate(served):
             untested[trials[other].test.index] = False

@@ -40,18 +40,27 @@ class Verdict(BaseModel):
     sentence: str
 
 
-def decide(trials: Sequence[Trial], quantum: Sequence[str], classical: Sequence[str]) -> Verdict:
-    """Choose a method from each list on validation rows, and compare the two on test rows."""
+def decide(
+    trials: Sequence[Trial],
+    quantum: Sequence[str],
+    classical: Sequence[str],
+    unentangled: Sequence[str] = (),
+) -> Verdict:
+    """Choose a quantum and a classical method on validation rows, and compare them on test rows.
+
+    A quantum win is also held against the `unentangled` methods, which change only the sentence.
+    """
     chosen = choose(trials, quantum), choose(trials, classical)
     gap = paired_difference(trials, *chosen)
     sides = _side(chosen[0], gap.first_roc_auc), _side(chosen[1], gap.second_roc_auc)
     interval = gap.interval
     outcome = outcome_of(interval)
 
-    figures = f"{_describe(sides[0])} against {_describe(sides[1])}, a gap of {gap.mean:+.3f}"
+    # Enough digits that a bound which decides the outcome does not print as zero.
+    digits = 4 if any(0 < abs(bound) < 0.0005 for bound in interval or ()) else 3
+    figures = " against ".join(_describe(side, digits) for side in sides)
+    figures += f", a gap of {gap.mean:+.{digits}f}"
     if interval is not None:
-        # Enough digits that a bound which decides the outcome does not print as zero.
-        digits = 4 if any(0 < abs(bound) < 0.0005 for bound in interval) else 3
         figures += f" (95% interval {interval[0]:+.{digits}f} to {interval[1]:+.{digits}f})"
     opening = {
         "quantum": "The quantum kernel wins",
@@ -60,6 +69,13 @@ def decide(trials: Sequence[Trial], quantum: Sequence[str], classical: Sequence[
         "inconclusive": "Inconclusive",
     }[outcome]
     advice = f"; {_what_would_settle(gap, len(trials))}" if outcome == "inconclusive" else ""
+    if outcome == "quantum" and unentangled:
+        ablation = paired_difference(trials, chosen[0], choose(trials, unentangled))
+        if outcome_of(ablation.interval) != "quantum":
+            advice = (
+                ", but it does not clearly beat the same map without entanglers "
+                f"({ablation.second_roc_auc:.{digits}f}), which is a classical formula"
+            )
     return Verdict(
         outcome=outcome,
         difference=gap.mean,
@@ -87,9 +103,9 @@ def _side(chosen: list[str], roc_auc: float) -> Side:
     return Side(method=next(iter(counts)), seeds_chosen=counts, roc_auc=roc_auc)
 
 
-def _describe(side: Side) -> str:
+def _describe(side: Side, digits: int) -> str:
     mostly = "mostly " if len(side.seeds_chosen) > 1 else ""
-    return f"{side.roc_auc:.3f} for {mostly}{side.method}"
+    return f"{side.roc_auc:.{digits}f} for {mostly}{side.method}"
 
 
 def _what_would_settle(gap: Difference, n_seeds: int) -> str:

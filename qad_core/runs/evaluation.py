@@ -39,10 +39,11 @@ def evaluate(job: Job, results: tuple[SeedResult, ...]) -> Evaluation:
     return Evaluation(summary, tuple(row for rows in metrics.values() for row in rows))
 
 
-def sides(methods: list[str]) -> tuple[list[str], list[str]]:
-    """Return the quantum and the classical methods. The product twin is an ablation: neither."""
+def sides(methods: list[str]) -> tuple[list[str], list[str], list[str]]:
+    """Return the quantum methods, the classical ones and the product twins."""
     quantum = [name for name in methods if name.startswith("quantum:")]
-    return quantum, [name for name in methods if not name.startswith(("quantum:", "twin:product:"))]
+    product = [name for name in methods if name.startswith("twin:product:")]
+    return quantum, [name for name in methods if name not in quantum + product], product
 
 
 def _measure(trial: Trial, method: str) -> dict[str, Any]:

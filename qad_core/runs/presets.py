@@ -33,9 +33,7 @@ def load_spec(source: str | Path = "demo", overrides: Tree | None = None) -> Run
     """Build a spec from a preset's name or a YAML file, and overrides by dotted key."""
     tree = PRESETS[source] if isinstance(source, str) and source in PRESETS else _read(Path(source))
     for key, value in (overrides or {}).items():
-        for part in reversed(key.split(".")):
-            value = {part: value}
-        tree = _merge(tree, value)
+        tree = _merge(tree, _nested(key, value))
     try:
         return RunSpec.model_validate(tree)
     except ValidationError as error:
@@ -50,7 +48,7 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
         if not equals or not key:
             raise QadError(f"Expected key=value, such as quantum.qubits=4, got {assignment!r}.")
         value = _parse_yaml(text, f"The value of {key}")
-        overrides = _merge(overrides, {key: value})
+        overrides = _merge(overrides, _nested(key, value))
     return overrides
 
 
@@ -80,6 +78,12 @@ def _parse_yaml(text: str | bytes, origin: str) -> Any:
         return yaml.safe_load(text)
     except (yaml.YAMLError, ValueError) as error:
         raise QadError(f"{origin} is not valid YAML: {error}") from error
+
+
+def _nested(dotted_key: str, value: Any) -> Tree:
+    for part in reversed(dotted_key.split(".")):
+        value = {part: value}
+    return value
 
 
 def _merge(base: Tree, changes: Tree) -> dict[str, Any]:

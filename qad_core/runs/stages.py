@@ -10,6 +10,7 @@ encoders, Grams and baselines, and `Stages(prefect.task)` makes each stage a tas
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import ParamSpec, TypeVar
@@ -21,8 +22,9 @@ from qad_core.data.datasets import load_table
 from qad_core.data.split import Split, split_table
 from qad_core.data.table import Table
 from qad_core.encoders import fit_encoder
+from qad_core.runs.blas import blas_threads
 from qad_core.runs.evaluation import evaluate
-from qad_core.runs.kernels import Grams, Kernel
+from qad_core.runs.kernels import CircuitKernel, Grams, Kernel
 from qad_core.runs.spec import DataSpec
 from qad_core.runs.writer import report
 from qad_core.scorers.baselines import BASELINES
@@ -53,13 +55,16 @@ def split(table: Table, data: DataSpec, seed: int) -> Split:
 
 
 def encode(rows: Split, kind: str, width: int, seed: int) -> Encoded:
-    encoder = fit_encoder(kind, rows.train.values, width, seed)
-    query = np.vstack([rows.val.values, rows.test.values])
-    return Encoded(encoder.transform(rows.train.values), encoder.transform(query))
+    train, query = rows.train.values, np.vstack([rows.val.values, rows.test.values])
+    with blas_threads(len(train)):
+        encoder = fit_encoder(kind, train, width, seed)
+        return Encoded(encoder.transform(train), encoder.transform(query))
 
 
 def kernel(rows: Encoded, which: Kernel) -> Grams:
-    return which.grams(rows.train, rows.query)
+    planned_seconds = which.plan.seconds if isinstance(which, CircuitKernel) else 0.0
+    with blas_threads(len(rows.train), planned_seconds):
+        return which.grams(rows.train, rows.query)
 
 
 def score(grams: Grams, scorer: str, settings: ScoringSpec, seed: int) -> Floats:
@@ -67,15 +72,14 @@ def score(grams: Grams, scorer: str, settings: ScoringSpec, seed: int) -> Floats
         fitted = fit_scorer(scorer, grams.train, settings, seed)
         return in_blocks(fitted.anomaly_scores, grams.query, len(grams.train))
 
-    return _or_stop(scores, f"The scorer {scorer}", seed)
+    with blas_threads(len(grams.train)):
+        return _or_stop(scores, f"The scorer {scorer}", seed)
 
 
 def baselines(rows: Encoded, name: str, settings: ScoringSpec, seed: int) -> Floats:
-    return _or_stop(
-        lambda: BASELINES[name](rows.train, rows.query, settings, seed),
-        f"The baseline {name}",
-        seed,
-    )
+    scores = partial(BASELINES[name], rows.train, rows.query, settings, seed)
+    with blas_threads(len(rows.train)):
+        return _or_stop(scores, f"The baseline {name}", seed)
 
 
 def _or_stop(compute: Callable[[], Floats], method: str, seed: int) -> Floats:

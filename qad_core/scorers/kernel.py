@@ -82,12 +82,9 @@ class NearestNeighbours:
 
 
 def fit_svm(gram: Floats, settings: ScoringSpec, seed: int) -> OneClassSvm:
-    from sklearn.svm import OneClassSVM
+    from qad_core.scorers.svm import solve_one_class
 
-    svm = OneClassSVM(kernel="precomputed", nu=settings.nu).fit(gram)
-    weights = np.zeros(len(gram))
-    weights[svm.support_] = svm.dual_coef_[0]
-    return OneClassSvm(weights, float(svm.offset_[0]))
+    return OneClassSvm(*solve_one_class(gram, settings.nu))
 
 
 def fit_means(gram: Floats, settings: ScoringSpec, seed: int) -> NearestCentre:
@@ -99,17 +96,31 @@ def fit_medoids(gram: Floats, settings: ScoringSpec, seed: int) -> NearestCentre
 
 
 def fit_pca(gram: Floats, settings: ScoringSpec, seed: int) -> KernelPca:
-    from scipy.linalg import eigh
-
-    n_rows = len(gram)
     row_means = gram.mean(axis=1)
     centred = gram - row_means - row_means[:, None] + row_means.mean()
-    first = max(n_rows - settings.components, 0)
-    values, vectors = eigh(centred, subset_by_index=(first, n_rows - 1), overwrite_a=True)
+    values, vectors = _leading_eigenpairs(centred, settings.components, gram.diagonal().mean())
     # Directions that hold only rounding error would be divided by nearly zero.
-    real = values > 10 * np.finfo(float).eps * np.trace(gram)
+    real = values > 100 * np.finfo(float).eps * np.trace(gram)
     axes = vectors[:, real] / np.sqrt(values[real])
     return KernelPca(axes - axes.mean(axis=0), row_means)
+
+
+def _leading_eigenpairs(matrix: Floats, count: int, scale: float) -> tuple[Floats, Floats]:
+    """Return the largest eigenvalues of a symmetric matrix, which is overwritten, with vectors."""
+    n_rows = len(matrix)
+    if n_rows < 30 * count or n_rows < 300:
+        from scipy.linalg import eigh
+
+        return eigh(matrix, subset_by_index=(max(n_rows - count, 0), n_rows - 1), overwrite_a=True)
+
+    from scipy.sparse.linalg import eigsh
+
+    # Lanczos is quadratic in rows, not cubic. Its tolerance is relative to each eigenvalue, so
+    # the shift lets it finish on a matrix of low rank.
+    matrix[np.diag_indices(n_rows)] += scale
+    start = np.random.default_rng(0).standard_normal(n_rows)
+    values, vectors = eigsh(matrix, count, which="LA", v0=start, tol=1e-13, rng=0)
+    return values - scale, vectors
 
 
 def fit_gp(gram: Floats, settings: ScoringSpec, seed: int) -> GpVariance:
