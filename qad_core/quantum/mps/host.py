@@ -1,1 +1,31 @@
-def host_engines(p,d): return {}
+"""The ways to get and to contract a program's MPS."""
+
+import numpy as np
+
+from qad_core.quantum.engine import Engine
+from qad_core.quantum.mps.dense import DenseMps, Tensors
+from qad_core.quantum.mps.fused import FusedMps
+from qad_core.quantum.mps.gatewise import GatewiseTensors
+from qad_core.quantum.mps.sparse import SparseTensors
+from qad_core.quantum.mps.steps import Schedule, schedule_of
+from qad_core.quantum.mps.trellis import trellis_of
+from qad_core.quantum.simplify import Program
+
+
+def tensor_sources(
+    program: Program, dtype: np.dtype
+) -> tuple[dict[str, Tensors], tuple[SparseTensors, Schedule] | None]:
+    """Return the sources of dense tensors by name, and the fused form if the bonds are small."""
+    trellis = trellis_of(program)
+    if trellis is None:
+        return {"gatewise": GatewiseTensors(program, dtype)}, None
+    sparse, schedule = SparseTensors(trellis, dtype), schedule_of(trellis)
+    if schedule is None:
+        return {"trellis": sparse, "gatewise": GatewiseTensors(program, dtype)}, None
+    return {"trellis": sparse}, (sparse, schedule)
+
+
+def host_engines(program: Program, dtype: np.dtype) -> dict[str, Engine]:
+    sources, fused = tensor_sources(program, dtype)
+    engines: dict[str, Engine] = {name: DenseMps(source) for name, source in sources.items()}
+    return engines | ({"fused": FusedMps(*fused)} if fused else {})

@@ -1,0 +1,118 @@
+"""Compile a step to machine code, with the vector lanes running across kets.
+
+Steps go straight to LLVM through llvmlite, numba's own back end. That takes milliseconds, where
+numba's front end needs seconds for the same straight-line code, so they need no cache on disk.
+"""
+
+import threading
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as llvm
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from qad_core.quantum.mps.sparse import BLOCK_ROWS
+from qad_core.quantum.mps.steps import Name, Step
+
+_INDEX = ir.IntType(64)
+_LOCK = threading.Lock()
+
+
+def lanes_of(dtype: np.dtype) -> int:
+    return 64 // dtype.itemsize
+
+
+def address_of(step: Step, dtype: np.dtype) -> int:
+    """Return the address of `step(environment, next, bra, ket, n_bras)`.
+
+    The environments are (n_bras, size, lanes). `bra` and `ket` point into packed blocks, at the
+    site's first value: for the first bra, and for the first of `lanes` kets.
+    """
+    with _LOCK:
+        return _compiled(step, dtype).get_function_address("step")
+
+
+@intrinsic
+def call_step(
+    _: Any, address: Any, source: Any, target: Any, bra: Any, ket: Any, n_bras: Any
+) -> Any:
+    """Call a compiled step from numba, with its four pointers given as integers."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer = ir.FunctionType(ir.VoidType(), [_INDEX] * 5).as_pointer()
+        builder.call(builder.inttoptr(args[0], pointer), args[1:])
+        return context.get_dummy_value()
+
+    return types.none(*[types.int64] * 6), generate
+
+
+@cache
+def _compiled(step: Step, dtype: np.dtype) -> Any:
+    """Return the engine that owns the code; the cache keeps it alive."""
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+        cpu=llvm.get_host_cpu_name(), features=llvm.get_host_cpu_features().flatten(), opt=2
+    )
+    # A context of its own keeps this apart from whatever numba is compiling on another thread.
+    module = llvm.parse_assembly(str(_module(step, dtype)), llvm.create_context())
+    engine = llvm.create_mcjit_compiler(module, machine)
+    engine.finalize_object()
+    return engine
+
+
+def _module(step: Step, dtype: np.dtype) -> ir.Module:
+    lanes = lanes_of(dtype)
+    scalar = ir.DoubleType() if dtype == np.float64 else ir.FloatType()
+    vector = ir.VectorType(scalar, lanes)
+    module = ir.Module()
+    signature = ir.FunctionType(ir.VoidType(), [scalar.as_pointer()] * 4 + [_INDEX])
+    function = ir.Function(module, signature, "step")
+    source, target, bra, ket, n_bras = function.args
+    entry, loop, end = (function.append_basic_block() for _ in range(3))
+    builder = ir.IRBuilder(entry)
+
+    def vector_at(base: Any, offset: int) -> Any:
+        return builder.bitcast(builder.gep(base, [_INDEX(offset)]), vector.as_pointer())
+
+    known: dict[Name, Any] = {Name("one", 0): ir.Constant(vector, [1.0] * lanes)}
+    # The kets are the same for every bra, so they are loaded before the loop.
+    for name in sorted({y for _, terms in step.sums for _, _, y in terms if y.role == "b"}):
+        known[name] = builder.load(vector_at(ket, name.number * BLOCK_ROWS), align=64)
+    builder.branch(loop)
+    builder.position_at_end(loop)
+    row = builder.phi(_INDEX)
+    source = builder.gep(source, [builder.mul(row, _INDEX(step.n_in * lanes))])
+    target = builder.gep(target, [builder.mul(row, _INDEX(step.n_out * lanes))])
+    bra = builder.gep(bra, [row])
+
+    def value(name: Name) -> Any:
+        if name not in known and name.role == "e":
+            known[name] = builder.load(vector_at(source, name.number * lanes), align=64)
+        elif name not in known:
+            number = builder.load(builder.gep(bra, [_INDEX(name.number * BLOCK_ROWS)]))
+            first = builder.insert_element(vector(None), number, ir.IntType(32)(0))
+            everywhere = ir.VectorType(ir.IntType(32), lanes)(None)
+            known[name] = builder.shuffle_vector(first, first, everywhere)
+        return known[name]
+
+    flags = ("contract", "nsz")
+    for name, terms in step.sums:
+        place = vector_at(target, name.number * lanes) if name.role == "o" else None
+        total = builder.load(place, align=64) if place and step.closes else vector(None)
+        for sign, x, y in terms:
+            term = builder.fmul(value(x), value(y), flags=flags)
+            total = (builder.fadd if sign > 0 else builder.fsub)(total, term, flags=flags)
+        known[name] = total
+        if place:
+            builder.store(total, place, align=64)
+    following = builder.add(row, _INDEX(1))
+    row.add_incoming(_INDEX(0), entry)
+    row.add_incoming(following, loop)
+    builder.cbranch(builder.icmp_signed("<", following, n_bras), loop, end)
+    builder.position_at_end(end)
+    builder.ret_void()
+    return module

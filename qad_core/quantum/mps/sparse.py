@@ -1,0 +1,101 @@
+"""The values of a trellis's site tensors for many rows."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from qad_core.quantum.buffers import aligned_empty
+from qad_core.quantum.factors import Rows, batch_rows, factor_seconds, factor_values
+from qad_core.quantum.mps.trellis import Tensor, Trellis
+from qad_core.quantum.threads import in_pieces
+
+BLOCK_ROWS = 16
+
+Integers = NDArray[np.int64]
+
+
+class SparseTensors:
+    def __init__(self, trellis: Trellis, dtype: np.dtype) -> None:
+        self.trellis, self.dtype = trellis, dtype
+        self.bonds, self.n_slices = trellis.bonds, trellis.n_slices
+        self.planes = trellis.program.planes
+        self.row_seconds = factor_seconds(trellis.program) + 0.7e-9 * trellis.n_products
+
+    @cached_property
+    def _tensors(self) -> list[Tensor]:
+        distinct = {tensor.offset: tensor for chain in self.trellis.slices for tensor in chain}
+        return [distinct[offset] for offset in sorted(distinct)]
+
+    @property
+    def n_values(self) -> int:
+        return self._tensors[-1].offset + len(self._tensors[-1].pattern.products)
+
+    @cached_property
+    def _tables(self) -> tuple[Integers, Integers]:
+        """Return each tensor's shape of products, and all their cells among a row's factors."""
+        shapes = np.array([tensor.pattern.products.shape for tensor in self._tensors])
+        cells = [t.pattern.products + 4 * np.array(t.factors, np.int64) for t in self._tensors]
+        return shapes, np.concatenate([c.ravel() for c in cells])
+
+    def packed(self, rows: Rows) -> NDArray[Any]:
+        """Return (n_blocks, n_values · planes, BLOCK_ROWS); the last row pads the last block."""
+        program, tables = self.trellis.program, self._tables
+        shape = (-(-len(rows) // BLOCK_ROWS), self.n_values * self.planes, BLOCK_ROWS)
+        out = aligned_empty(shape[0] * shape[1] * BLOCK_ROWS, self.dtype).reshape(shape)
+
+        def work(start: int, stop: int) -> None:
+            piece = rows.take(np.arange(start * BLOCK_ROWS, stop * BLOCK_ROWS), 0, mode="clip")
+            values = factor_values(program, piece).reshape(-1, len(piece))
+            _sum_products(values, *tables, self.planes, out[start:stop])
+
+        most = max(1, batch_rows(program) // BLOCK_ROWS)
+        in_pieces(work, len(out), BLOCK_ROWS * self.row_seconds, most)
+        return out
+
+    def dense(self, rows: Rows) -> list[NDArray[Any]]:
+        """Return one (n_rows, n_slices, left, 2, right) array per site."""
+        packed = self.packed(rows)
+        values = packed.transpose(0, 2, 1).reshape(-1, packed.shape[1])[: len(rows)]
+        if self.planes == 2:
+            values = np.ascontiguousarray(values).view(np.result_type(self.dtype, 1j))
+        sites = []
+        for tensors in zip(*self.trellis.slices, strict=True):
+            shape = (len(rows), self.n_slices, tensors[0].pattern.left, 2, tensors[0].pattern.right)
+            sites.append(np.zeros(shape, values.dtype))
+            for number, tensor in enumerate(tensors):
+                left, bit, right, value = tensor.pattern.entries.T
+                sites[-1][:, number, left, bit, right] = values[:, tensor.offset + value]
+        return sites
+
+
+@njit(cache=True, nogil=True, fastmath={"contract"})
+def _sum_products(
+    factors: NDArray[np.complex128], shapes: Integers, cells: Integers, planes: int, out: Any
+) -> None:
+    n_rows = factors.shape[1]
+    product, total = np.empty(n_rows, np.complex128), np.empty(n_rows, np.complex128)
+    cell = line = 0
+    for tensor in range(len(shapes)):
+        for _value in range(shapes[tensor, 0]):
+            for row in range(n_rows):
+                total[row] = 0
+            for _summand in range(shapes[tensor, 1]):
+                for row in range(n_rows):
+                    product[row] = 1
+                for _factor in range(shapes[tensor, 2]):
+                    source = cells[cell]
+                    cell += 1
+                    for row in range(n_rows):
+                        product[row] *= factors[source, row]
+                for row in range(n_rows):
+                    total[row] += product[row]
+            for block in range(len(out)):
+                for lane in range(BLOCK_ROWS):
+                    value = total[np.uint64(block * BLOCK_ROWS + lane)]
+                    out[block, line, lane] = value.real
+                    if planes == 2:
+                        out[block, line + 1, lane] = value.imag
+            line += planes

@@ -1,0 +1,159 @@
+"""The contraction of two sparse MPS, as a schedule of straight-line steps.
+
+A step takes the *environment* (the overlap so far, one number per pair of bond indices) across one
+site. It holds only the products that can be non-zero and that reach the last site. A chain has few
+distinct steps, and the CPU and the GPU compile the same ones.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qad_core.quantum.mps.trellis import Pattern, Tensor, Trellis
+
+_MAX_BOND = 8  # beyond this, matrix products are as fast and need no compiling
+_MAX_SCHEDULE = 500_000
+
+Places = tuple[tuple[int, int], ...]  # (bra's bond index, ket's bond index)
+
+
+class Name(NamedTuple):
+    """A real number: of the environment `e`, the bra `a`, the ket `b`, a temporary `t`, the next
+    environment `o`; or `one`."""
+
+    role: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.role}{self.number}"
+
+
+Term = tuple[int, Name, Name]  # sign · first · second
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    sums: tuple[tuple[Name, tuple[Term, ...]], ...]
+    n_in: int
+    n_out: int
+    closes: bool  # its outputs are the slice's amplitude, to be added to the total
+
+    @property
+    def n_terms(self) -> int:
+        return sum(len(terms) for _, terms in self.sums)
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    steps: tuple[Step, ...]
+    lines: NDArray[np.int64]  # (step number, offset of the bra's values, offset of the ket's)
+
+    @property
+    def n_terms(self) -> int:
+        """Count the multiply-adds for one fidelity."""
+        return int(np.array([step.n_terms for step in self.steps])[self.lines[:, 0]].sum())
+
+    @property
+    def environment_size(self) -> int:
+        return max(step.n_out for step in self.steps)
+
+
+@lru_cache(maxsize=64)
+def schedule_of(trellis: Trellis) -> Schedule | None:
+    """Chain the steps of every pair of slices; None if the bonds are too large for that."""
+    if max(trellis.bonds) > _MAX_BOND or trellis.n_slices**2 * len(trellis.bonds) > _MAX_SCHEDULE:
+        return None
+    planes = trellis.program.planes
+    numbers: dict[Step, int] = {}
+    lines = []
+    for bras, kets in product(trellis.slices, repeat=2):
+        sites = list(zip(bras, kets, strict=True))
+        live = _live_places(sites)
+        for site, (bra, ket) in enumerate(sites if live[0] else ()):
+            ends = (site == 0, site == len(sites) - 1)
+            step = _step(bra.pattern, ket.pattern, live[site], live[site + 1], planes, *ends)
+            number = numbers.setdefault(step, len(numbers))
+            lines.append((number, planes * bra.offset, planes * ket.offset))
+    return Schedule(tuple(numbers), np.array(lines))
+
+
+def _live_places(sites: list[tuple[Tensor, Tensor]]) -> list[Places]:
+    """Return, per bond, the places of the environment that connect both ends of the chain."""
+    live: list[Places] = [((0, 0),)]
+    for bra, ket in sites:
+        live.append(_reached(bra.pattern, ket.pattern, live[-1], None))
+    for site, (bra, ket) in reversed(list(enumerate(sites))):
+        live[site] = _reached(bra.pattern, ket.pattern, live[site + 1], live[site])
+    return live
+
+
+@lru_cache(maxsize=4096)
+def _reached(bra: Pattern, ket: Pattern, places: Places, backwards_to: Places | None) -> Places:
+    """Cross a site from the left, or from the right keeping to the places `backwards_to`."""
+    near, far = (0, 2) if backwards_to is None else (2, 0)
+    links: tuple[dict[tuple[int, int], list[int]], ...] = (defaultdict(list), defaultdict(list))
+    for pattern, linked in zip((bra, ket), links, strict=True):
+        for entry in pattern.entries.tolist():
+            linked[entry[near], entry[1]].append(entry[far])
+    reached = {
+        place
+        for (i, j), bit in product(places, (0, 1))
+        for place in product(links[0][i, bit], links[1][j, bit])
+    }
+    return tuple(sorted(reached if backwards_to is None else reached & set(backwards_to)))
+
+
+@lru_cache(maxsize=4096)
+def _step(
+    bra: Pattern, ket: Pattern, before: Places, after: Places, planes: int, opens: bool, closes: bool
+) -> Step:
+    """Write out next[r, r'] = Σ conj(bra[l, s, r]) · (Σ environment[l, l'] · ket[l', s, r'])."""
+
+    def parts(role: str, number: int) -> list[Name]:
+        return [Name(role, number * planes + plane) for plane in range(planes)]
+
+    environment = {p: [Name("one", 0)] if opens else parts("e", i) for i, p in enumerate(before)}
+    into: tuple[dict[int, list[tuple[int, int, int]]], ...] = (defaultdict(list), defaultdict(list))
+    for pattern, entries in zip((bra, ket), into, strict=True):
+        for left, bit, right, value in pattern.entries.tolist():
+            entries[right].append((left, bit, value))
+    sums: list[tuple[Name, tuple[Term, ...]]] = []
+    inner: dict[tuple[tuple[tuple[int, int], int], ...], list[Name]] = {}
+    # Outputs that share a ket index share their inner sums, so few of those are alive at once.
+    for number, (right, ket_right) in sorted(enumerate(after), key=lambda item: item[1][::-1]):
+        outer = []
+        for left, bit, value in into[0][right]:
+            key = tuple(
+                ((left, ket_left), ket_value)
+                for ket_left, ket_bit, ket_value in into[1][ket_right]
+                if ket_bit == bit and (left, ket_left) in environment
+            )
+            if not key:
+                continue
+            if key not in inner:
+                inner[key] = parts("t", len(inner))
+                pairs = [(environment[place], parts("b", ket_value)) for place, ket_value in key]
+                sums += _real_sums(inner[key], pairs, conjugate=False)
+            outer.append((parts("a", value), inner[key]))
+        sums += _real_sums(parts("o", number), outer, conjugate=True)
+    return _shared(tuple(sums), 0 if opens else planes * len(before), planes * len(after), closes)
+
+
+_shared = lru_cache(maxsize=4096)(Step)  # Equal steps are one object, and so compiled once.
+
+
+def _real_sums(
+    targets: list[Name], pairs: list[tuple[list[Name], list[Name]]], conjugate: bool
+) -> list[tuple[Name, tuple[Term, ...]]]:
+    """Split Σ x·y, or Σ conj(x)·y, into real and imaginary parts."""
+    terms: list[list[Term]] = [[] for _ in targets]
+    for xs, ys in pairs:
+        for (i, x), (j, y) in product(enumerate(xs), enumerate(ys)):
+            negative = i == 1 and (j == 1) != conjugate
+            terms[i ^ j].append((-1 if negative else 1, x, y))
+    return [(target, tuple(part)) for target, part in zip(targets, terms, strict=True)]
