@@ -30,15 +30,18 @@ def open_hdf5(path: Path) -> Iterator["h5py.File"]:
     try:
         with h5py.File(path, "r") as file:
             yield file
-    except OSError as error:
-        raise QadError(f"{path.name} is truncated, damaged or not HDF5: {error}") from error
+    except (OSError, KeyError, RuntimeError) as error:  # h5py has no error type of its own.
+        raise QadError(
+            f"{path.name} is truncated or damaged, or not HDF5 in this dataset's layout: {error}"
+        ) from error
 
 
 class Frame:
     """The one numeric frame in a file of pandas' fixed format, which keeps a block per type."""
 
     def __init__(self, file: "h5py.File") -> None:
-        groups = [g for g in file.values() if g.attrs.get("pandas_type") in (b"frame", "frame")]
+        members = [file[name] for name in file]
+        groups = [g for g in members if g.attrs.get("pandas_type") in (b"frame", "frame")]
         if len(groups) != 1:
             raise QadError(
                 f"The file holds {len(groups)} data frames in pandas' fixed format, not one. Check "

@@ -34,8 +34,8 @@ class Layout:
     @property
     def used(self) -> list[int]:
         """The columns, less a saved row index (no name) or a spare separator's (no values)."""
-        marks = self.header or list(map(any, zip_longest(*self.sample)))
-        return [i for i in range(self.width) if marks[i]]
+        columns = zip_longest(*([self.header] if self.header else self.sample))
+        return [i for i, cells in enumerate(columns) if i < self.width and any(cells)]
 
 
 def find_layout(lines: list[str]) -> Layout:

@@ -44,7 +44,7 @@ def train_network(standard: Matrix, width: int, seed: int, jet: bool) -> Network
     rows = torch.tensor(standard, dtype=torch.float32, device=device)
 
     # Adam as a function: the optimiser classes import torch's compiler, which takes seconds.
-    weights = list(layers.parameters())
+    weights: list[torch.Tensor] = list(layers.parameters())
     means, squares = ([torch.zeros_like(w) for w in weights] for _ in range(2))
     counts = [torch.zeros((), device=device) for _ in weights]
     with torch.enable_grad():

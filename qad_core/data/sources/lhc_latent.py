@@ -42,7 +42,7 @@ def read(folder: Path) -> Table:
 
 def _read_file(path: Path) -> NDArray[np.floating]:
     with open_hdf5(path) as file:
-        shape = getattr(file.get("latent_space"), "shape", ())
+        shape: tuple[int, ...] = getattr(file.get("latent_space"), "shape", ())
         if len(shape) != 3 or shape[1] != 2:
             raise QadError(f"{path.name} has no `latent_space` array of shape (event, 2, latent).")
         values = file["latent_space"][:].reshape(shape[0], 2 * shape[2])

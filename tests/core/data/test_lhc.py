@@ -102,7 +102,10 @@ def test_unusable_hdf5_files_say_why(tmp_path, raw_events, save):
     whole = save_frame(tmp_path / "raw.h5", raw_events).read_bytes()
     with h5py.File(tmp_path / "other.h5", "w") as file:
         file["latent_space"] = np.zeros(3)
+    with h5py.File(save(whole, "no_index.h5"), "a") as file:
+        del file["df/axis1"]
     for path, message in [
+        (tmp_path / "no_index.h5", "not HDF5 in this dataset's layout"),
         (save(whole[: len(whole) // 2], "cut.h5"), "truncated"),
         (save_frame(tmp_path / "black_box.h5", raw_events[:, :-1]), "no label column"),
         (save_frame(tmp_path / "narrow.h5", raw_events[:, :9]), "columns are missing: 'pxj1'"),
