@@ -13,7 +13,7 @@ from qad_core.data.progress import progress
 from qad_core.runs.summary import Simulation, Summary
 from qad_core.runs.trace import RawValue, Trace
 
-_QUIET_SECONDS = 2.0
+_QUIET_SECONDS = 3.0
 
 
 def _console() -> Console:

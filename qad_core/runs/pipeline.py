@@ -78,7 +78,10 @@ def run_seed(job: Job, seed: int, stages: Stages) -> SeedResult:
         for scorer in spec.quantum.scorers:
             scores[f"{prefix}:{scorer}"] = stages.score(grams, scorer, spec.scoring, seed)
         del grams  # Only one kernel's Grams are in memory at a time, as the planner assumes.
-    for prefix, inputs in (("", latent), ("raw:", raw)):
+    for_baselines = latent
+    if not spec.encoder.rescale_for_baselines:
+        for_baselines = stages.encode(rows, spec.encoder.kind, job.width, seed, False)
+    for prefix, inputs in (("", for_baselines), ("raw:", raw)):
         for name in spec.baselines:
             scores[prefix + name] = stages.baselines(inputs, name, spec.scoring, seed)
 

@@ -19,6 +19,7 @@ def _reference(dataset: str) -> Tree:
     """The settings of the published three-domain study; its angles are π·tanh(z/2)."""
     return {
         "data": {"name": dataset, "n_train": 60, "n_val": 300, "n_test": 300},
+        "encoder": {"rescale_for_baselines": False},
         "quantum": {"bandwidth": math.pi / 2, "max_angle": math.pi, "scorers": ["qsvm"]},
         "baselines": ["rbf_ocsvm", "isolation_forest", "knn"],
     }
@@ -68,8 +69,8 @@ def _read(path: Path) -> Tree:
         raise QadError(f"{path} must hold keys and values, such as `seeds: 10`.")
     # A relative data path means the same file from whichever folder the spec is run.
     match tree:
-        case {"data": {"path": str(data_path)}}:
-            return _merge(tree, {"data": {"path": path.parent / Path(data_path).expanduser()}})
+        case {"data": {"path": str(data_path)} as data}:
+            data["path"] = path.parent / Path(data_path).expanduser()
     return tree or {}
 
 

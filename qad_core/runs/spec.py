@@ -110,11 +110,11 @@ class _Section(BaseModel):
 
 class DataSpec(_Section):
     name: Annotated[str, _among("dataset", DATASETS)] = "demo"
-    path: Path | None = Field(None, description="A file to read in place of the download.")
-    n_train: Count = Field(500, description="Normal rows to fit on.")
-    n_val: Count = Field(500, description="Rows on which methods are chosen.")
-    n_test: Count = Field(1000, description="Rows on which methods are measured.")
-    anomaly_rate: float = Field(0.1, gt=0, lt=1, description="In validation and test rows.")
+    path: Path | None = Field(default=None, description="A file to read in place of the download.")
+    n_train: Count = Field(default=500, description="Normal rows to fit on.")
+    n_val: Count = Field(default=500, description="Rows on which methods are chosen.")
+    n_test: Count = Field(default=1000, description="Rows on which methods are measured.")
+    anomaly_rate: float = Field(default=0.1, gt=0, lt=1, description="In validation and test rows.")
 
     @model_validator(mode="before")
     @classmethod
@@ -126,12 +126,18 @@ class DataSpec(_Section):
 
 class EncoderSpec(_Section):
     kind: Annotated[str, _among("encoder", ENCODERS)] = "pca"
+    rescale_for_baselines: bool = Field(
+        default=True,
+        description="False gives the baselines the latent values before they are standardised.",
+    )
 
 
 class QuantumSpec(_Section):
-    qubits: int = Field(8, strict=True, ge=1, le=MAX_QUBITS, description="The encoder's width.")
+    qubits: int = Field(
+        default=8, strict=True, ge=1, le=MAX_QUBITS, description="The encoder's width."
+    )
     feature_map: FeatureMap = "dense"
-    reps: int = Field(2, strict=True, ge=1, le=100)
+    reps: int = Field(default=2, strict=True, ge=1, le=100)
     entanglement: Annotated[str, _among("entanglement", ENTANGLEMENTS)] | None = None
     angles: Annotated[Literal["tanh", "minmax"], _either("tanh or minmax")] = "tanh"
     bandwidth: AutoOrPositive = "auto"
@@ -160,7 +166,7 @@ class QuantumSpec(_Section):
 class RunSpec(_Section):
     """Everything that decides a comparison's result, apart from the data's content."""
 
-    seeds: Seeds = Field(10, description="A count, or a list.")
+    seeds: Seeds = Field(default=10, description="A count, or a list.")
     data: DataSpec = DataSpec()
     encoder: EncoderSpec = EncoderSpec()
     quantum: QuantumSpec = QuantumSpec()

@@ -54,11 +54,12 @@ def split(table: Table, data: DataSpec, seed: int) -> Split:
     return split_table(table, **data.model_dump(exclude={"name", "path"}), seed=seed)
 
 
-def encode(rows: Split, kind: str, width: int, seed: int) -> Encoded:
+def encode(rows: Split, kind: str, width: int, seed: int, rescale: bool = True) -> Encoded:
     train, query = rows.train.values, np.vstack([rows.val.values, rows.test.values])
     with blas_threads(len(train)):
         encoder = fit_encoder(kind, train, width, seed)
-        return Encoded(encoder.transform(train), encoder.transform(query))
+        scale = 1.0 if rescale else encoder.latents.scale
+        return Encoded(encoder.transform(train) * scale, encoder.transform(query) * scale)
 
 
 def kernel(rows: Encoded, which: Kernel) -> Grams:

@@ -84,6 +84,12 @@ def test_a_seeds_choice_ignores_its_own_test_rows_wherever_they_recur():
     assert chosen.count("rigged") >= 20  # The rigging sways the seeds that may see those rows.
 
 
+def test_a_lucky_fit_does_not_sway_its_own_seeds_choice():
+    first, second = draw({"a": 3, "b": 0}, seeds=1)[0], draw({"a": 0, "b": 3}, seeds=2)[1]
+    assert choose([first, second], "ab") == ["b", "a"]
+    assert choose([second], "ab") == ["b"]
+
+
 def test_methods_are_chosen_on_validation_rows_and_scored_on_test_rows():
     val, test = draw({"q": 1, "x": 3, "y": 0}), draw({"q": 1, "x": 0, "y": 3})
     verdict = decide([replace(v, test=t.test) for v, t in zip(val, test, strict=True)], "q", "xy")
@@ -118,6 +124,13 @@ def test_outcomes(interval, outcome):
 )
 def test_the_sentence_names_the_winner_or_what_would_settle_it(shift, sizes, words):
     assert re.search(words, decide(draw({"q": shift, "c": 1}, **sizes), "q", "c").sentence)
+
+
+@pytest.mark.parametrize(("shift", "qualified"), [(1, False), (2.5, True)])
+def test_a_win_that_needs_no_entanglement_says_so(shift, qualified):
+    verdict = decide(draw({"q": 2, "c": 1, "p": shift}), "q", "c", "p")
+    assert verdict.outcome == "quantum"
+    assert ("without entanglers" in verdict.sentence) == qualified
 
 
 @pytest.mark.parametrize(("pool", "cells"), [("TINY", 1), ("SMALL", 1), ("SMALL", 5)])

@@ -49,11 +49,23 @@ def test_gp_variance_with_one_row():
     assert scorer.anomaly_scores(np.array([[0.5]])) == pytest.approx([0.772727], abs=1e-6)
 
 
-def test_qsvm_is_the_flipped_one_class_svm(rows):
-    train, query = rows
-    oracle = OneClassSVM(gamma=GAMMA, nu=0.2).fit(train)
-    scores = rbf_scores("qsvm", train, query, nu=0.2)
-    np.testing.assert_allclose(scores, -oracle.decision_function(query), atol=2e-3)
+@pytest.mark.parametrize("nu", [0.005, 0.11, 0.33, 0.99])
+@pytest.mark.parametrize("scale", [0.1, 1, 5])
+def test_qsvm_is_the_flipped_one_class_svm(rows, nu, scale):
+    train, query = (scale * block for block in rows)
+    oracle = OneClassSVM(gamma=GAMMA, nu=nu, tol=1e-9).fit(train)
+    scores = rbf_scores("qsvm", train, query, nu=nu)
+    np.testing.assert_allclose(scores, -oracle.decision_function(query), atol=1e-4)
+
+
+def test_qsvm_puts_its_boundary_midway_when_no_row_lies_on_it():
+    # Both units of weight go to the rows nearest the origin: w = 3, and ρ is between 6 and 12.
+    assert linear_scores("qsvm", [[4], [1], [7], [2]], [[3], [0]], nu=0.5) == pytest.approx([0, 9])
+
+
+def test_a_very_wide_kernel_ranks_as_a_wide_one(rows):
+    wide, very_wide = (rbf_scores("qsvm", *(s * block for block in rows)) for s in (1e-2, 1e-4))
+    assert np.corrcoef(wide, very_wide)[0, 1] > 0.999
 
 
 def test_gp_is_the_posterior_variance(rows):
@@ -70,8 +82,16 @@ def test_linear_kpca_is_the_pca_reconstruction_error(rows):
     np.testing.assert_allclose(linear_scores("kpca", train, query, components=2), error)
 
 
-def test_kpca_removes_scikit_learns_projections(rows):
-    train, query = rows
+@pytest.mark.parametrize("rank", [0, 3])
+def test_kpca_on_many_rows_of_low_rank(rank):
+    train = np.ones((400, 4))
+    train[:, :rank] = np.random.default_rng(0).normal(size=(400, rank))
+    assert linear_scores("kpca", train, [[1, 1, 1, 3]]) == pytest.approx([4])
+
+
+@pytest.mark.parametrize("n_train", [80, 400])
+def test_kpca_removes_scikit_learns_projections(n_train):
+    train, query = np.random.default_rng(0).normal(size=(2, n_train, 4))
     projections = KernelPCA(6, kernel="rbf", gamma=GAMMA).fit(train).transform(query)
     from_mean = rbf_scores("qkmeans", train, query, clusters=1) ** 2
     expected = from_mean - (projections**2).sum(axis=1)
