@@ -27,7 +27,7 @@ def run(
     source: Annotated[
         str,
         typer.Argument(
-            metavar="[PRESET|FILE.yaml]",
+            metavar="PRESET|FILE.yaml",
             help="A dataset that `qad data` lists, reference-kdd, reference-fraud, reference-lhc, "
             "or a spec file.",
         ),
@@ -67,7 +67,7 @@ def run(
 def runs(
     name: Annotated[
         str | None,
-        typer.Argument(metavar="[RUN]", help="Show this run: latest, part of an id, or a folder."),
+        typer.Argument(metavar="RUN", help="Show this run: latest, part of an id, or a folder."),
     ] = None,
     out: Out = Path("runs"),
     as_json: AsJson = False,
@@ -98,7 +98,7 @@ def runs(
 @app.command()
 def trace(
     name: Annotated[
-        str, typer.Argument(metavar="[RUN]", help="latest, part of an id, or a run's folder.")
+        str, typer.Argument(metavar="RUN", help="latest, part of an id, or a run's folder.")
     ] = "latest",
     rows: Annotated[
         list[int] | None,
@@ -133,7 +133,7 @@ def trace(
 
 @app.command()
 def data(
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="The dataset.")] = None,
+    name: Annotated[str | None, typer.Argument(metavar="NAME", help="The dataset.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """List the datasets, or download one into the cache."""

@@ -64,7 +64,7 @@ def fit_angles(
 
 def default_bandwidth(train: Floats, circuit: Circuit) -> float:
     """Return the slope at which the kernel falls with distance as fast as the RBF twin does."""
-    return float(np.sqrt(default_gamma(train) / sensitivity(circuit)))
+    return float(np.sqrt(default_gamma(train) / _nonzero_sensitivity(circuit)))
 
 
 @lru_cache(maxsize=256)
@@ -75,7 +75,7 @@ def default_max_angle(circuit: Circuit) -> float:
     at π/(4√g) = π/(2r), and wrap beyond it. Entanglers keep repeated rotations from adding up,
     which leaves more room: up to twice that angle is tried, and the worst of a few features counts.
     """
-    candidates = np.pi / 4 * np.sqrt(np.array([1, 1.5, 2, 3, 4]) / sensitivity(circuit))
+    candidates = np.pi / 4 * np.sqrt(np.array([1, 1.5, 2, 3, 4]) / _nonzero_sensitivity(circuit))
     n = circuit.n_features
     axes = np.arange(n) == np.unique([0, n // 3, 2 * n // 3, n - 1])[:, None]
     tails = np.vstack([angle * axes for angle in candidates])
@@ -91,13 +91,17 @@ def sensitivity(circuit: Circuit) -> float:
     angles = rng.normal(scale=0.2, size=shape)
     moved = angles + rng.choice([-step, step], size=shape) / np.sqrt(circuit.n_features)
     slope = float(1 - _overlaps(circuit, angles, moved).mean()) / step**2
-    if slope < 1e-6:
+    # Rounded, so that the angles do not depend on which method ran the probe.
+    return float(f"{slope:.4g}") if slope > 1e-6 else 0.0
+
+
+def _nonzero_sensitivity(circuit: Circuit) -> float:
+    if not sensitivity(circuit):
         raise QadError(
             "The circuit's state does not change with its features, so every row gets the same "
             "score. Rotate each feature out of |0…0⟩, with RY for instance."
         )
-    # Rounded, so that the angles do not depend on which method ran the probe.
-    return float(f"{slope:.4g}")
+    return sensitivity(circuit)
 
 
 def _overlaps(circuit: Circuit, first: Floats, second: Floats) -> Floats:

@@ -70,7 +70,7 @@ def paired_difference(
     # What the test rows do not explain of the spread over seeds comes from the training rows,
     # and seeds that share a fraction of those rows share that fraction of it.
     spread = float(np.var(roc_aucs[0] - roc_aucs[1], ddof=1))
-    from_tests = max(within_seed - shared_tests, 0.0)
+    from_tests = max(float(within_seed - shared_tests), 0.0)
     overlap = _training_overlap(trials)
     shared_training = max(spread - from_tests, 0.0) * overlap / (1 - overlap)
 

@@ -59,7 +59,7 @@ def decide(
     # Enough digits that a bound which decides the outcome does not print as zero.
     digits = 4 if any(0 < abs(bound) < 0.0005 for bound in interval or ()) else 3
     figures = " against ".join(_describe(side, digits) for side in sides)
-    figures += f", a gap of {gap.mean:+.{digits}f}"
+    figures += f", a gap of {gap.mean:+z.{digits}f}"
     if interval is not None:
         figures += f" (95% interval {interval[0]:+.{digits}f} to {interval[1]:+.{digits}f})"
     opening = {

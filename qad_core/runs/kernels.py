@@ -76,8 +76,11 @@ def twin_kernels(spec: RunSpec, quantum: CircuitKernel) -> dict[str, Kernel]:
         # A bandwidth set by hand is one tuning trial, so the classical side gets the same one.
         twins["twin:rbf-matched"] = RbfKernel(quantum.bandwidth**2 * sensitivity(quantum.circuit))
     product = quantum.circuit.without_entanglers()
+    # A map that puts its data only into entanglers has a constant twin, whatever its angles.
+    angles: float | Literal["auto"] = "auto" if sensitivity(product) else 1.0
+    chosen = _plan(spec, product, "auto")
     twins["twin:product"] = CircuitKernel(
-        product, _plan(spec, product, "auto"), "auto", quantum.precision, quantum.scaling
+        product, chosen, "auto", quantum.precision, quantum.scaling, angles, angles
     )
     return twins
 

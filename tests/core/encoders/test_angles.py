@@ -56,7 +56,7 @@ def test_a_map_that_only_turns_the_phase_is_refused():
     import pennylane as qml
 
     with pytest.raises(QadError, match="does not change with its features"):
-        sensitivity(feature_circuit(lambda x: qml.RZ(x[0], wires=0), 1))
+        fit_angles(TRAIN[:, :1], feature_circuit(lambda x: qml.RZ(x[0], wires=0), 1))
 
 
 def test_a_bandwidth_scales_the_rotation_kernel():

@@ -144,6 +144,18 @@ def test_a_users_function_equals_the_named_map(tmp_path):
         load_spec("demo", manifest["spec"])
 
 
+def test_a_map_with_data_only_in_its_entanglers_has_a_constant_product_twin():
+    import pennylane as qml
+
+    def couplings(x):
+        for i in range(4):
+            qml.IsingXX(x[i], wires=[i, i + 1])
+
+    summary = run(small(feature_map=couplings), out=None)
+    assert summary.kernels["twin:product"].mean == 1
+    assert summary.verdict.quantum.roc_auc > 0.9
+
+
 @pytest.mark.parametrize(
     "change",
     [
