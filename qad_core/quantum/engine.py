@@ -33,8 +33,8 @@ class Engine(ABC):
     cost: Cost
     bond: int | None = None
 
-    def working_bytes(self) -> float:
-        """Return the memory that blocks of embedded rows may take."""
+    def working_bytes(self, wanted: float) -> float:
+        """Return the memory allowed for embedded rows and scratch, of a job that has use for `wanted`."""
         return HOST_BYTES
 
     @abstractmethod

@@ -1,6 +1,5 @@
 """Choose the cheapest exact method for a circuit and a number of rows, or refuse the job."""
 
-import os
 from dataclasses import dataclass
 from math import ceil
 from typing import TYPE_CHECKING
@@ -58,9 +57,9 @@ def plan(
             for variant, engine in candidates(circuit, device, method, precision).items():
                 seconds, working = _estimate(engine, n_train, n_query, train_gram)
                 if device == "cuda":
-                    fits = working <= engine.working_bytes() and result_bytes <= _memory_bytes()
+                    fits = working <= engine.working_bytes(working) and _fits_host(result_bytes)
                 else:
-                    fits = working + result_bytes <= _memory_bytes()
+                    fits = _fits_host(working + result_bytes)
                 peak = int(working + result_bytes)
                 option = Plan(circuit, method, device, variant, precision, engine.bond, seconds, peak)
                 rank = seconds + start_seconds + _COMPILE_SHARE * engine.cost.compile_seconds
@@ -82,7 +81,8 @@ def plan(
 def block_rows(engine: "Engine", n_held: int, n_streamed: int) -> tuple[int, int]:
     """Return how many rows to hold embedded at once, and how many to pass by them at a time."""
     cost = engine.cost
-    room = max(2, int((engine.working_bytes() - cost.scratch_bytes) / cost.row_bytes))
+    wanted = cost.scratch_bytes + 2 * (n_held + n_streamed) * cost.row_bytes
+    room = max(2, int((engine.working_bytes(wanted) - cost.scratch_bytes) / cost.row_bytes))
     # Streamed rows are embedded again for each held block, so held rows get most of the room.
     held = max(1, min(n_held, room - max(1, room // 5), cost.most_rows))
     held = ceil(n_held / ceil(n_held / held)) if n_held else held
@@ -106,14 +106,20 @@ def _estimate(engine: "Engine", n_train: int, n_query: int, train_gram: bool) ->
     return seconds, cost.scratch_bytes + cost.row_bytes * (held + min(streamed, n_streamed))
 
 
-def _memory_bytes() -> float:
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+def _fits_host(n_bytes: float) -> bool:
+    return n_bytes < 1e9 or n_bytes <= _available_bytes()
+
+
+def _available_bytes() -> int:
+    import psutil
+
+    return psutil.virtual_memory().available
 
 
 def _refusal(best: Plan, n_train: int, n_query: int, backend: str, too_large: bool) -> str:
     way = "statevectors" if best.bond is None else f"an MPS of bond dimension {best.bond:.3g}"
     limit = (
-        f"more memory than there is ({_memory_bytes() / 1e9:.0f} GB on the host)"
+        f"more memory than is free ({_available_bytes() / 1e9:.0f} GB on the host)"
         if too_large
         else f"more than the limit of {MAX_SECONDS // 3600} hours"
     )

@@ -1,0 +1,1 @@
+"""The statevector and MPS methods on torch tensors, with fused kernels in Triton."""
