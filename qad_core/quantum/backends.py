@@ -4,16 +4,13 @@ import shutil
 import sys
 from functools import cache, lru_cache
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from qad_core.base.errors import QadError, require
 from qad_core.quantum.circuit import Circuit
+from qad_core.quantum.engine import Engine
 from qad_core.quantum.simplify import simplify
-
-if TYPE_CHECKING:
-    from qad_core.quantum.engine import Engine
 
 _BOTH = ("statevector", "mps")
 
@@ -35,13 +32,14 @@ _CUDA_COLD_SECONDS, _CUDA_WARM_SECONDS = 4.0, 1e-3
 
 
 @lru_cache(maxsize=128)
-def candidates(circuit: Circuit, device: str, method: str, precision: str) -> dict[str, "Engine"]:
+def candidates(circuit: Circuit, device: str, method: str, precision: str) -> dict[str, Engine]:
     """Return the engines of one method that can take the circuit, by name."""
     dtype = PRECISIONS[precision]
     if device == "cuda":
         torch = require("torch", extra="torch", purpose="The back end cuda")
         if not torch.cuda.is_available():
             raise QadError("The back end cuda is missing: torch finds no CUDA device. Use `auto`.")
+        require("triton", extra="torch", purpose="The back end cuda")
         from qad_core.quantum.cuda.engines import cuda_engines
 
         return cuda_engines(simplify(circuit), method, dtype, torch.device("cuda"))
@@ -60,16 +58,18 @@ def candidates(circuit: Circuit, device: str, method: str, precision: str) -> di
 
 def cuda_start_seconds(worth: float) -> float | None:
     """Return the time to get CUDA going, or None if it is absent or that is more than `worth`."""
-    if "torch" in sys.modules and sys.modules["torch"] and sys.modules["torch"].cuda.is_initialized():
-        return 0.0 if worth > _CUDA_WARM_SECONDS else None
-    return _CUDA_COLD_SECONDS if worth > _CUDA_COLD_SECONDS and _has_cuda() else None
+    if worth <= _CUDA_WARM_SECONDS or not _could_have_cuda():
+        return None
+    if worth <= _CUDA_COLD_SECONDS and "torch" not in sys.modules:
+        return None
+    import torch
+
+    if not torch.cuda.is_available():
+        return None
+    return 0.0 if torch.cuda.is_initialized() else _CUDA_COLD_SECONDS
 
 
 @cache
-def _has_cuda() -> bool:
-    # The driver's own program is looked for first, since importing torch takes seconds.
-    if not (shutil.which("nvidia-smi") and find_spec("torch")):
-        return False
-    import torch
-
-    return torch.cuda.is_available()
+def _could_have_cuda() -> bool:
+    """Look for the driver's own program and the packages, since importing torch takes seconds."""
+    return bool(shutil.which("nvidia-smi") and find_spec("torch") and find_spec("triton"))

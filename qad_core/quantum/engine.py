@@ -6,12 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from qad_core.quantum.factors import Rows
-
+Rows = NDArray[np.float64]  # (n_rows, n_features)
 Block = NDArray[np.float64]
 
 # With the engines' fixed scratch space, this keeps a job within its result plus 1 GB.
 HOST_BYTES = 800 * 10**6
+
+
+def free_host_bytes() -> int:
+    import psutil
+
+    return psutil.virtual_memory().available
 
 
 class Cost(NamedTuple):
@@ -36,6 +41,12 @@ class Engine(ABC):
     def working_bytes(self, wanted: float) -> float:
         """Return the memory allowed for embedded rows and scratch, of a job that has use for `wanted`."""
         return HOST_BYTES
+
+    def fits(self, working_bytes: float, result_bytes: float) -> bool:
+        """Say whether there is memory for a job. Small ones are not worth a look."""
+        return (
+            working_bytes + result_bytes < 1e9 or working_bytes + result_bytes <= free_host_bytes()
+        )
 
     @abstractmethod
     def embed(self, rows: Rows) -> Any:

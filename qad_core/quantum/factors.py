@@ -6,9 +6,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from qad_core.quantum.engine import Rows
 from qad_core.quantum.simplify import Program
-
-Rows = NDArray[np.float64]
 
 _BATCH_BYTES = 2**20  # of working arrays, so that a batch stays in a core's cache
 
@@ -32,7 +31,7 @@ def batch_rows(program: Program) -> int:
 
 @njit(cache=True, nogil=True, fastmath={"contract"})
 def _multiply(
-    angles: Rows,
+    angles: NDArray[np.float64],
     starts: NDArray[np.int64],
     terms: NDArray[np.complex128],
     term_angles: NDArray[np.int64],

@@ -5,8 +5,7 @@ from numpy.typing import ArrayLike
 
 from qad_core.base.errors import QadError
 from qad_core.quantum.circuit import Circuit
-from qad_core.quantum.engine import Block, Engine
-from qad_core.quantum.factors import Rows
+from qad_core.quantum.engine import Block, Engine, Rows
 from qad_core.quantum.maps import FeatureMap, feature_circuit
 from qad_core.quantum.planner import Plan, block_rows, plan
 

@@ -17,16 +17,20 @@ from qad_core.quantum.expressions import Symbol
 autoray.register_backend(Symbol, "numpy")
 
 _NAMES = {gate.pennylane: name for name, gate in GATES.items()}
+_REVERSED_BY = {"RX": qml.Z, "RY": qml.X, "RZ": qml.X}
 _UNOBSERVABLE = {"Identity", "GlobalPhase", "Barrier", "Snapshot"}
 
 
-def from_pennylane(function: Callable[[Any], object], n_features: int) -> tuple[CircuitBuilder, int]:
+def from_pennylane(
+    function: Callable[[Any], object], n_features: int
+) -> tuple[CircuitBuilder, int]:
     """Trace `function(x)` once on a symbolic row; return its gates and its number of qubits."""
     block = CircuitBuilder(n_features)
     quantum_function = function.func if isinstance(function, qml.QNode) else function
     try:
         tape = qml.tape.make_qscript(quantum_function)(block.x.copy())
-        gates = list(_decomposed(tape.operations))
+        with qml.QueuingManager.stop_recording():
+            gates = list(_decomposed(tape.operations))
     except QadError:
         raise
     except Exception as error:
@@ -54,6 +58,8 @@ def _decomposed(operations: Iterable[Any]) -> Iterator[tuple[str, Any, Any]]:
             yield _NAMES[operation.name], operation.wires, angle
         elif operation.name == "MultiRZ" and len(operation.wires) == 2:
             yield from _decomposed([qml.IsingZZ(*operation.data, wires=operation.wires)])
+        elif type(operation) is qml.ops.ControlledOp and operation.base.name in _REVERSED_BY:
+            yield from _decomposed(_controlled_rotation(operation))
         elif operation.name not in _UNOBSERVABLE:
             if not operation.has_decomposition:
                 raise QadError(
@@ -61,6 +67,14 @@ def _decomposed(operations: Iterable[Any]) -> Iterator[tuple[str, Any, Any]]:
                     "unitary gates. Remove it: a fidelity kernel compares pure states."
                 )
             yield from _decomposed(operation.decomposition())
+
+
+def _controlled_rotation(operation: Any) -> list[Any]:
+    """Two half turns cancel unless the controls flip the second. PennyLane's own rule needs numbers."""
+    rotation, (angle,), wires = type(operation.base), operation.base.data, operation.base.wires
+    pauli = _REVERSED_BY[operation.base.name](wires)
+    flip = qml.ctrl(pauli, operation.control_wires, operation.control_values)
+    return [rotation(angle / 2, wires), flip, rotation(-angle / 2, wires), flip]
 
 
 def to_pennylane(circuit: Circuit, row: NDArray[np.float64]) -> list[Any]:

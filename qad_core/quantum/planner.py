@@ -1,15 +1,15 @@
 """Choose the cheapest exact method for a circuit and a number of rows, or refuse the job."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from math import ceil
-from typing import TYPE_CHECKING
+from functools import partial
+from math import ceil, inf
+from typing import NamedTuple
 
 from qad_core.base.errors import QadError, lookup
 from qad_core.quantum.backends import BACKENDS, PRECISIONS, candidates, cuda_start_seconds
 from qad_core.quantum.circuit import Circuit
-
-if TYPE_CHECKING:
-    from qad_core.quantum.engine import Engine
+from qad_core.quantum.engine import Engine, free_host_bytes
 
 __all__ = ["BACKENDS", "PRECISIONS", "Plan", "block_rows", "plan"]
 
@@ -33,7 +33,7 @@ class Plan:
     peak_bytes: int
 
     @property
-    def engine(self) -> "Engine":
+    def engine(self) -> Engine:
         return candidates(self.circuit, self.device, self.method, self.precision)[self.variant]
 
 
@@ -51,34 +51,41 @@ def plan(
     lookup(PRECISIONS, precision, "precision")
     result_bytes = 8 * n_train * (n_query + train_gram * n_train)
 
-    def ranked(device: str, start_seconds: float = 0) -> list[tuple[bool, float, Plan]]:
-        options = []
+    def options_on(device: str, start_seconds: float = 0) -> Iterator[_Option]:
         for method in methods:
             for variant, engine in candidates(circuit, device, method, precision).items():
                 seconds, working = _estimate(engine, n_train, n_query, train_gram)
-                if device == "cuda":
-                    fits = working <= engine.working_bytes(working) and _fits_host(result_bytes)
-                else:
-                    fits = _fits_host(working + result_bytes)
                 peak = int(working + result_bytes)
-                option = Plan(circuit, method, device, variant, precision, engine.bond, seconds, peak)
-                rank = seconds + start_seconds + _COMPILE_SHARE * engine.cost.compile_seconds
-                options.append((not fits, rank, option))
-        return options
+                yield _Option(
+                    seconds + start_seconds + _COMPILE_SHARE * engine.cost.compile_seconds,
+                    Plan(circuit, method, device, variant, precision, engine.bond, seconds, peak),
+                    partial(engine.fits, working, result_bytes),
+                )
 
-    options = ranked(device)
+    options = list(options_on(device))
+    best = _cheapest_that_fits(options)
     if backend == "auto":
-        too_large, seconds = min(option[:2] for option in options)
-        start_seconds = cuda_start_seconds(worth=MAX_SECONDS if too_large else seconds)
+        start_seconds = cuda_start_seconds(worth=best.rank if best else inf)
         if start_seconds is not None:
-            options += ranked("cuda", start_seconds)
-    too_large, _, best = min(options, key=lambda option: option[:2])
-    if too_large or best.seconds > MAX_SECONDS:
-        raise QadError(_refusal(best, n_train, n_query, backend, too_large))
-    return best
+            best = _cheapest_that_fits([*options, *options_on("cuda", start_seconds)])
+    if best is None or best.plan.seconds > MAX_SECONDS:
+        nearest = best or min(options, key=lambda option: option.rank)
+        raise QadError(_refusal(nearest.plan, n_train, n_query, backend, too_large=best is None))
+    return best.plan
 
 
-def block_rows(engine: "Engine", n_held: int, n_streamed: int) -> tuple[int, int]:
+class _Option(NamedTuple):
+    rank: float
+    plan: Plan
+    fits: Callable[[], bool]
+
+
+def _cheapest_that_fits(options: list[_Option]) -> _Option | None:
+    ranked = sorted(options, key=lambda option: option.rank)
+    return next((option for option in ranked if option.fits()), None)
+
+
+def block_rows(engine: Engine, n_held: int, n_streamed: int) -> tuple[int, int]:
     """Return how many rows to hold embedded at once, and how many to pass by them at a time."""
     cost = engine.cost
     wanted = cost.scratch_bytes + 2 * (n_held + n_streamed) * cost.row_bytes
@@ -91,7 +98,7 @@ def block_rows(engine: "Engine", n_held: int, n_streamed: int) -> tuple[int, int
     return held, max(1, min(n_streamed, room - held, cost.most_rows, modest))
 
 
-def _estimate(engine: "Engine", n_train: int, n_query: int, train_gram: bool) -> tuple[float, float]:
+def _estimate(engine: Engine, n_train: int, n_query: int, train_gram: bool) -> tuple[float, float]:
     """Return the seconds and the working bytes of a job."""
     cost = engine.cost
     held, streamed = block_rows(engine, n_train, n_query + train_gram * n_train)
@@ -106,20 +113,10 @@ def _estimate(engine: "Engine", n_train: int, n_query: int, train_gram: bool) ->
     return seconds, cost.scratch_bytes + cost.row_bytes * (held + min(streamed, n_streamed))
 
 
-def _fits_host(n_bytes: float) -> bool:
-    return n_bytes < 1e9 or n_bytes <= _available_bytes()
-
-
-def _available_bytes() -> int:
-    import psutil
-
-    return psutil.virtual_memory().available
-
-
 def _refusal(best: Plan, n_train: int, n_query: int, backend: str, too_large: bool) -> str:
     way = "statevectors" if best.bond is None else f"an MPS of bond dimension {best.bond:.3g}"
     limit = (
-        f"more memory than is free ({_available_bytes() / 1e9:.0f} GB on the host)"
+        f"more memory than is free ({free_host_bytes() / 1e9:.0f} GB on the host)"
         if too_large
         else f"more than the limit of {MAX_SECONDS // 3600} hours"
     )

@@ -32,8 +32,13 @@ class CudaEngine(Engine):
         if wanted < _ALWAYS_FREE + self.cost.scratch_bytes < 2**31 or self._device.type != "cuda":
             return wanted  # Asking the card takes longer than a small job.
         free, _ = torch.cuda.mem_get_info(self._device)
-        cached = torch.cuda.memory_reserved(self._device) - torch.cuda.memory_allocated(self._device)
+        cached = torch.cuda.memory_reserved(self._device) - torch.cuda.memory_allocated(
+            self._device
+        )
         return 0.8 * (free + cached)
+
+    def fits(self, working_bytes: float, result_bytes: float) -> bool:
+        return working_bytes <= self.working_bytes(working_bytes) and super().fits(0, result_bytes)
 
     def _upload(self, array: NDArray[Any]) -> torch.Tensor:
         # The copy returns once the host's bytes are staged, without waiting for queued kernels.

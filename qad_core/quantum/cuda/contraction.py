@@ -62,7 +62,9 @@ def _lines(number: int, step: Step) -> list[str]:
             if operand.role in ("a", "b") and operand not in loaded:
                 loaded.add(operand)
                 stride = "bra_step" if operand.role == "a" else "ket_step"
-                body.append(f"{local(operand)} = tl.load({operand.role} + {operand.number} * {stride})")
+                body.append(
+                    f"{local(operand)} = tl.load({operand.role} + {operand.number} * {stride})"
+                )
         products = (f"{'+' if sign > 0 else '-'} {local(x)} * {local(y)}" for sign, x, y in terms)
         body.append(f"{local(name)} = {' '.join(products).removeprefix('+ ') or 'zero'}")
     for k in range(step.n_out):

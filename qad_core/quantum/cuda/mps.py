@@ -7,8 +7,7 @@ import torch
 
 from qad_core.quantum.cuda import base
 from qad_core.quantum.cuda.contraction import contraction_kernel
-from qad_core.quantum.engine import Cost
-from qad_core.quantum.factors import Rows
+from qad_core.quantum.engine import Cost, Rows
 from qad_core.quantum.mps.dense import Tensors, fidelities, tiles, workload
 from qad_core.quantum.mps.sparse import SparseTensors
 from qad_core.quantum.mps.steps import Schedule
@@ -49,13 +48,17 @@ class CudaFusedMps(base.CudaEngine):
 
     def _fidelities(self, bras: torch.Tensor, kets: torch.Tensor) -> torch.Tensor:
         out = bras.new_empty((len(bras), len(kets)))
-        height, width, warps = TUNE.get("t") or (max(4, 64 // self._schedule.environment_size), 32, 4)
-        height = 1 << height.bit_length() - 1
+        height, width, warps = TUNE.get("t") or (
+            max(1, 16 >> (self._schedule.environment_size - 1).bit_length()),
+            64 if self._schedule.environment_size <= 16 else 32,
+            1,
+        )
         n_tiles = -(-len(bras) // height) * -(-len(kets) // width)
         contraction_kernel(self._schedule.steps)[(n_tiles,)](
             *(self._lines, len(self._lines), bras, kets, out, *out.shape),
             *(bras.stride(1), kets.stride(1), height, width),
             num_warps=warps,
+            enable_fp_fusion=True,
         )
         return out
 

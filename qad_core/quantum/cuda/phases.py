@@ -39,7 +39,10 @@ class PhaseLayer:
         n = self._bits[0].shape[1]
         forms = (values[:, self._factors].angle().flatten(1) @ self._weights).view(-1, n, n)
         high, middle, low = (bits @ forms for bits in self._bits)
-        own = [(half * bits).sum(2, keepdim=True) for half, bits in zip((high, middle, low), self._bits, strict=True)]
+        own = [
+            (half * bits).sum(2, keepdim=True)
+            for half, bits in zip((high, middle, low), self._bits, strict=True)
+        ]
         angles = (
             high @ self._bits[1].T + own[0],
             middle @ self._bits[2].T + own[1],
@@ -63,6 +66,7 @@ def multiply(states: torch.Tensor, tables: Sequence[torch.Tensor], fresh: bool) 
         block,
         states.is_complex(),
         fresh,
+        enable_fp_fusion=True,
     )
 
 

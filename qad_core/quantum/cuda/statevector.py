@@ -10,8 +10,8 @@ import torch
 from qad_core.quantum.bits import xor_table
 from qad_core.quantum.cuda import base
 from qad_core.quantum.cuda.phases import PhaseLayer, multiply
-from qad_core.quantum.engine import Cost
-from qad_core.quantum.factors import Rows, factor_seconds, factor_values
+from qad_core.quantum.engine import Cost, Rows
+from qad_core.quantum.factors import factor_seconds, factor_values
 from qad_core.quantum.simplify import Kind, Operation, Program
 from qad_core.quantum.statevector.layers import layers_of, source_masks, state_size
 

@@ -6,8 +6,7 @@ from math import isqrt
 from typing import Any
 
 from qad_core.quantum.buffers import mirror
-from qad_core.quantum.engine import Block, Cost, Engine
-from qad_core.quantum.factors import Rows
+from qad_core.quantum.engine import Block, Cost, Engine, Rows
 from qad_core.quantum.mps.gatewise import GatewiseTensors
 from qad_core.quantum.mps.sparse import SparseTensors
 from qad_core.quantum.threads import N_THREADS, in_pieces
@@ -51,7 +50,11 @@ def workload(tensors: Tensors) -> tuple[float, float, float]:
     products = sum(2 * left * right * (left + right) for left, right in bonds) * tensors.planes**2
     pair_bytes = 6 * max(bonds)[0] ** 2 * number
     row_bytes = sum(2 * left * right for left, right in bonds) * number
-    return products * tensors.n_slices**2, pair_bytes * tensors.n_slices**2, row_bytes * tensors.n_slices
+    return (
+        products * tensors.n_slices**2,
+        pair_bytes * tensors.n_slices**2,
+        row_bytes * tensors.n_slices,
+    )
 
 
 class DenseMps(Engine):

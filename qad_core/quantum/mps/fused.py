@@ -8,8 +8,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from qad_core.quantum.buffers import aligned_empty, flat_view, mirror
-from qad_core.quantum.engine import Block, Cost, Engine
-from qad_core.quantum.factors import Rows
+from qad_core.quantum.engine import Block, Cost, Engine, Rows
 from qad_core.quantum.mps.jit import address_of, call_step, lanes_of
 from qad_core.quantum.mps.sparse import BLOCK_ROWS, Integers, SparseTensors
 from qad_core.quantum.mps.steps import Schedule

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qad_core.quantum.factors import Rows, factor_values
+from qad_core.quantum.engine import Rows
+from qad_core.quantum.factors import factor_values
 from qad_core.quantum.simplify import Kind, Program
 
 Site = NDArray[np.complex128]  # (n_rows, left, 2, right)

@@ -8,7 +8,8 @@ from numba import njit
 from numpy.typing import NDArray
 
 from qad_core.quantum.buffers import aligned_empty
-from qad_core.quantum.factors import Rows, batch_rows, factor_seconds, factor_values
+from qad_core.quantum.engine import Rows
+from qad_core.quantum.factors import batch_rows, factor_seconds, factor_values
 from qad_core.quantum.mps.trellis import Tensor, Trellis
 from qad_core.quantum.threads import in_pieces
 

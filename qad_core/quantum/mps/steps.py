@@ -110,7 +110,13 @@ def _reached(bra: Pattern, ket: Pattern, places: Places, backwards_to: Places | 
 
 @lru_cache(maxsize=4096)
 def _step(
-    bra: Pattern, ket: Pattern, before: Places, after: Places, planes: int, opens: bool, closes: bool
+    bra: Pattern,
+    ket: Pattern,
+    before: Places,
+    after: Places,
+    planes: int,
+    opens: bool,
+    closes: bool,
 ) -> Step:
     """Write out next[r, r'] = Σ conj(bra[l, s, r]) · (Σ environment[l, l'] · ket[l', s, r'])."""
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from qad_core.quantum.bits import xor_table
 from qad_core.quantum.buffers import aligned_empty
-from qad_core.quantum.engine import HOST_BYTES, Block, Cost, Engine
-from qad_core.quantum.factors import Rows, batch_rows, factor_seconds, factor_values
+from qad_core.quantum.engine import HOST_BYTES, Block, Cost, Engine, Rows
+from qad_core.quantum.factors import batch_rows, factor_seconds, factor_values
 from qad_core.quantum.simplify import Kind, Program
 from qad_core.quantum.statevector.lanes import LANE_BITS
 from qad_core.quantum.statevector.layers import layers_of, source_masks, state_size

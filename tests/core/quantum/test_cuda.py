@@ -86,7 +86,8 @@ def test_kernels_compile_for_an_h100():
     ]:
         signature = dict(zip(kernel.arg_names, types + ["constexpr"] * len(constants), strict=True))
         source = ASTSource(kernel, signature, constants)
-        assert ".f64" in triton.compile(source, target=GPUTarget("cuda", 90, 32)).asm["ptx"]
+        compiled = triton.compile(source, GPUTarget("cuda", 90, 32), {"enable_fp_fusion": True})
+        assert ".f64" in compiled.asm["ptx"]
 
 
 def test_cuda_without_a_card_is_an_error(monkeypatch):

@@ -74,7 +74,9 @@ def test_every_back_end_agrees_with_pennylane(name, entanglement):
         rows = near_rows(rng, n)
         expected = pennylane_gram(name, entanglement, reps, rows)
         for backend in BACKENDS:
-            got = gram(rows, feature_map=name, reps=reps, entanglement=entanglement, backend=backend)
+            got = gram(
+                rows, feature_map=name, reps=reps, entanglement=entanglement, backend=backend
+            )
             np.testing.assert_allclose(
                 got, expected, rtol=0, atol=1e-10, err_msg=f"{n=} {reps=} {backend=}"
             )
@@ -109,6 +111,8 @@ def test_zz_agrees_with_qiskit(entanglement):
 
 
 def test_one_rotation_per_feature_gives_the_product_of_cosines():
-    assert gram([[0, 0]], [[np.pi / 2, np.pi / 3]], feature_map="angle", reps=1) == pytest.approx(0.375)
+    assert gram([[0, 0]], [[np.pi / 2, np.pi / 3]], feature_map="angle", reps=1) == pytest.approx(
+        0.375
+    )
     wide = gram(np.zeros((1, 100)), np.full((1, 100), 0.1), feature_map="angle", reps=1)
     assert wide == pytest.approx(0.778720, abs=1e-6)

@@ -37,7 +37,9 @@ def test_deep_circuits_get_statevectors():
 def test_a_plan_still_runs_after_pickling():
     rows = np.random.default_rng(0).normal(size=(20, 20))
     chosen = pickle.loads(pickle.dumps(plan(feature_circuit("dense", 20), 15, 5)))
-    np.testing.assert_allclose(np.vstack(grams(chosen, rows[:15], rows[15:])), gram(rows, rows[:15]))
+    np.testing.assert_allclose(
+        np.vstack(grams(chosen, rows[:15], rows[15:])), gram(rows, rows[:15])
+    )
 
 
 @pytest.mark.parametrize(
@@ -81,7 +83,11 @@ def test_bad_rows_are_refused(a, b, message):
 
 def test_no_rows_give_an_empty_block():
     none, some = np.zeros((0, 3)), np.zeros((2, 3))
-    assert [gram(*pair).shape for pair in [(none,), (none, some), (some, none)]] == [(0, 0), (0, 2), (2, 0)]
+    assert [gram(*pair).shape for pair in [(none,), (none, some), (some, none)]] == [
+        (0, 0),
+        (0, 2),
+        (2, 0),
+    ]
 
 
 def run_without(modules, code):

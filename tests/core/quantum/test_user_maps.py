@@ -48,7 +48,6 @@ def templates(x):
 
 
 def composite_gates(x):
-    qml.BasisState(np.array([1, 0, 1]), range(3))
     qml.Rot(*x, wires=0)
     qml.U3(x[0], 0.3, x[2], wires=1)
     qml.CRY(x[1], [0, 2])
@@ -63,6 +62,8 @@ def composite_gates(x):
     qml.SingleExcitation(x[0], [0, 1])
     qml.IsingXY(x[1], [1, 2])
     qml.ctrl(qml.RX, control=[0, 1])(x[1], 2)
+    qml.ctrl(qml.RY, control=[2, 1], control_values=[0, 1])(x[2], 0)
+    qml.ctrl(qml.RZ, control=0, control_values=0)(x[0], 1)
     qml.adjoint(qml.RY)(x[0], 1)
 
 
@@ -73,7 +74,7 @@ def functions_of_x(x):
     qml.RY(qml.math.sin(x[1]) + qml.numpy.cos(x[2]) - abs(x[0]), "a")
     qml.RZ(np.dot([1, 2, 3], x) % 2 + np.mean(x) + 2 ** -x[1], "b")
     qml.RX(WEIGHTS[0, 0, 0] * x[0] + x[1] * WEIGHTS[0, 0, 1] + np.float32(2) * x[2], "b")
-    qml.RY(np.maximum(x[0], 0) + np.arctan2(1, x[1]) + np.linalg.norm(x), "a")
+    qml.RY(np.arctan2(x[0], x[1]) + np.linalg.norm(x), "a")
 
 
 @pytest.mark.parametrize("function", [ladder, ising, templates, composite_gates, functions_of_x])
@@ -85,8 +86,6 @@ def test_a_function_gives_what_pennylane_gives(function, reps):
             function(x)
         return qml.state()
 
-    if function is composite_gates and reps == 2:
-        reps = 1  # PennyLane prepares a basis state only at the start.
     rows = np.random.default_rng(1).normal(size=(4, 3))
     psi = np.array([state(row) for row in rows])
     for feature_map, repeats in [(function, reps), (state, 1)]:
@@ -150,7 +149,9 @@ def test_a_circuit_survives_json(random_circuit):
     circuits = [random_circuit(seed) for seed in range(20)]
     copies = [Circuit.from_json(circuit.to_json()) for circuit in circuits]
     assert copies == circuits
-    assert len({circuit.digest() for circuit in circuits + copies}) == len({*circuits, *copies}) == 20
+    assert (
+        len({circuit.digest() for circuit in circuits + copies}) == len({*circuits, *copies}) == 20
+    )
 
 
 def test_the_product_twin_is_the_map_without_entanglers():
