@@ -13,7 +13,7 @@ from qad_core.runs.records import Job, SeedResult
 from qad_core.runs.spec import RunSpec
 from qad_core.runs.stages import Stages, Wrapper
 from qad_core.runs.summary import Summary
-from qad_core.runs.writer import check_writable
+from qad_core.runs.writer import check_writable, gram_sample
 
 UNUSUAL_COLUMNS = 5
 
@@ -69,7 +69,7 @@ def run_seed(job: Job, seed: int, stages: Stages) -> SeedResult:
     latent = stages.encode(rows, spec.encoder.kind, job.width, seed)
     raw = stages.encode(rows, "none", len(job.table.columns), seed)
 
-    scores, kernels = {}, {}
+    scores, kernels, samples = {}, {}, {}
     for prefix, kernel in job.kernels.items():
         grams = stages.kernel(latent, kernel)
         mean, variance = concentration(grams.train)
@@ -77,6 +77,8 @@ def run_seed(job: Job, seed: int, stages: Stages) -> SeedResult:
         kernels[prefix] |= grams.settings
         for scorer in spec.quantum.scorers:
             scores[f"{prefix}:{scorer}"] = stages.score(grams, scorer, spec.scoring, seed)
+        if seed == spec.seed_list[0]:
+            samples[prefix] = gram_sample(grams, latent.train, rows.test.labels)
         del grams  # Only one kernel's Grams are in memory at a time, as the planner assumes.
     for_baselines = latent
     if not spec.encoder.rescale_for_baselines:
@@ -98,4 +100,5 @@ def run_seed(job: Job, seed: int, stages: Stages) -> SeedResult:
         test_latent=latent.query[n_val:].copy(),
         unusual_columns=unusual,
         unusual_deviations=np.take_along_axis(deviations, unusual, axis=1),
+        gram_samples=samples,
     )

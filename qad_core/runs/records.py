@@ -1,7 +1,7 @@
 """What a run passes from its seeds to its evaluation, and from there to its folder."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class Job:
 
 @dataclass(frozen=True, eq=False)
 class SeedResult:
-    """One seed's scores, and what explains them. It holds no Gram, so many fit in memory."""
+    """One seed's scores, and what explains them. It holds no whole Gram, so many fit in memory."""
 
     seed: int
     trial: Trial
@@ -42,6 +42,7 @@ class SeedResult:
     test_latent: np.ndarray  # (n_test, width)
     unusual_columns: np.ndarray  # (n_test, few): the columns furthest from the training mean
     unusual_deviations: np.ndarray  # (n_test, few): how far, in training standard deviations
+    gram_samples: Mapping[str, np.ndarray] = field(default_factory=dict)  # the first seed's only
 
 
 @dataclass(frozen=True, eq=False)

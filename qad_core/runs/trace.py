@@ -53,11 +53,12 @@ def trace(
     seed: int | None = None,
     budget: int | None = None,
     rows: Sequence[int] = (),
+    limit: int | None = None,
 ) -> Trace:
     """Trace the given rows, or else every alert and every missed anomaly.
 
     The defaults are the verdict's quantum method, the first seed that tested the rows, and as
-    many alerts as there are anomalies.
+    many alerts as there are anomalies. `limit` keeps the highest-scoring rows of each outcome.
     """
     arrays, manifest = run.arrays(), run.manifest()
     methods = arrays["methods"].tolist()
@@ -95,6 +96,8 @@ def trace(
         )
 
     wanted = np.isin(numbers, rows) if rows else alert | anomalous
+    outcomes = (2 * alert + anomalous)[order]
+    listed = [np.flatnonzero(wanted[order] & (outcomes == kind))[:limit] for kind in range(4)]
     return Trace(
         run_id=manifest["run_id"],
         method=method,
@@ -104,7 +107,7 @@ def trace(
         caught=(alert & anomalous).sum(),
         missed=(~alert & anomalous).sum(),
         false_alarms=(alert & ~anomalous).sum(),
-        rows=[follow(i) for i in order if wanted[i]],
+        rows=[follow(i) for i in order[np.sort(np.hstack(listed))]],
     )
 
 

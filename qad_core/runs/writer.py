@@ -16,10 +16,12 @@ import numpy as np
 
 from qad_core.base.errors import QadError
 from qad_core.base.files import atomic_folder
+from qad_core.runs.kernels import Grams
 from qad_core.runs.records import Evaluation, Job, SeedResult
 from qad_core.runs.summary import FORMAT_VERSION, Summary
 
 _PACKAGES = ("qad", "numpy", "scipy", "numba", "scikit-learn", "pennylane", "torch")
+_SAMPLED_TRAIN, _SAMPLED_PER_LABEL = 40, 20
 
 
 def check_writable(out: Path) -> None:
@@ -30,6 +32,22 @@ def check_writable(out: Path) -> None:
             f"Cannot save runs in {out}: {nearest} is not a writable folder. Choose another with "
             "--out."
         )
+
+
+def gram_sample(grams: Grams, latent_train: np.ndarray, test_labels: np.ndarray) -> np.ndarray:
+    """Cut the corner of a kernel that the report draws as a heat map.
+
+    Its columns are training rows, sorted by their first latent value. Its rows are those same
+    rows, then normal test rows, then anomalies.
+    """
+    train = np.argsort(latent_train[:_SAMPLED_TRAIN, 0])
+    tests = grams.query[-len(test_labels) :][np.ix_(_sampled_tests(test_labels), train)]
+    return np.vstack([grams.train[np.ix_(train, train)], tests]).astype(np.float32)
+
+
+def _sampled_tests(labels: np.ndarray) -> np.ndarray:
+    # A split's rows are shuffled, so the first ones are a random sample.
+    return np.hstack([np.flatnonzero(labels == label)[:_SAMPLED_PER_LABEL] for label in (0, 1)])
 
 
 def report(
@@ -110,6 +128,9 @@ def _arrays(job: Job, results: tuple[SeedResult, ...]) -> dict[str, Any]:
         "unusual_columns": unusual,
         "unusual_values": table.values[test_index[:, :, None], unusual],
         "unusual_deviations": [result.unusual_deviations for result in results],
+        "gram_kernels": list(results[0].gram_samples),
+        "gram_samples": list(results[0].gram_samples.values()),
+        "gram_labels": trials[0].test.labels[_sampled_tests(trials[0].test.labels)],
     }
     for name in ("val", "test"):
         parts = [getattr(trial, name) for trial in trials]
