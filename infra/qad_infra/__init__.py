@@ -1,0 +1,1 @@
+"""Whatever costs money: prices, the ledger, the cloud client and SSH."""

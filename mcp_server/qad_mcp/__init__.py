@@ -1,0 +1,1 @@
+"""qad as tools for any MCP client."""

@@ -1,0 +1,1 @@
+"""An index of papers, and search over it."""
