@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from qad_core.quantum.threads import in_pieces
 
-_TILE = 32
+_STRIP = 128
 
 
 def aligned_empty(size: int, dtype: DTypeLike) -> NDArray[Any]:
@@ -33,13 +33,18 @@ def mirror(square: NDArray[np.float64]) -> None:
     """Copy the lower triangle over the upper one."""
     flat, step = flat_view(square)
     n = len(square)
-    in_pieces(lambda start, stop: _mirror(flat, step, n, start, stop), -(-n // _TILE), 2e-8 * n)
+
+    def work(start: int, stop: int) -> None:
+        mirror_rows(flat, step, start * _STRIP, min(stop * _STRIP, n))
+
+    in_pieces(work, -(-n // _STRIP), 5e-10 * n * _STRIP)
 
 
 @njit(cache=True, nogil=True)
-def _mirror(flat: NDArray[np.float64], step: int, n: int, start: int, stop: int) -> None:
-    for top in range(start * _TILE, stop * _TILE, _TILE):
-        for left in range(top, n, _TILE):
-            for i in range(top, min(top + _TILE, n)):
-                for j in range(max(left, i + 1), min(left + _TILE, n)):
-                    flat[np.uint64(i * step + j)] = flat[np.uint64(j * step + i)]
+def mirror_rows(flat: NDArray[np.float64], step: int, start: int, stop: int) -> None:
+    """Mirror some rows of the lower triangle, a strip at a time so that its lines stay cached."""
+    for top in range(start, stop, _STRIP):
+        bottom = min(top + _STRIP, stop)
+        for j in range(bottom):
+            for i in range(max(top, j + 1), bottom):
+                flat[np.uint64(j * step + i)] = flat[np.uint64(i * step + j)]

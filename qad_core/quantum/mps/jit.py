@@ -18,6 +18,7 @@ from qad_core.quantum.mps.sparse import BLOCK_ROWS
 from qad_core.quantum.mps.steps import Name, Step
 
 _INDEX = ir.IntType(64)
+_MOST_HELD = 8
 _LOCK = threading.Lock()
 
 
@@ -79,8 +80,10 @@ def _module(step: Step, dtype: np.dtype) -> ir.Module:
         return builder.bitcast(builder.gep(base, [_INDEX(offset)]), vector.as_pointer())
 
     known: dict[Name, Any] = {Name("one", 0): ir.Constant(vector, [1.0] * lanes)}
-    # The kets are the same for every bra, so they are loaded before the loop.
-    for name in sorted({y for _, terms in step.sums for _, _, y in terms if y.role == "b"}):
+    # The kets are the same for every bra, so they are loaded before the loop if registers allow.
+    ket_names = {y for _, terms in step.sums for _, _, y in terms if y.role == "b"}
+    crowded = len(ket_names) > _MOST_HELD
+    for name in () if crowded else sorted(ket_names):
         known[name] = builder.load(vector_at(ket, name.number * BLOCK_ROWS), align=64)
     builder.branch(loop)
     builder.position_at_end(loop)
@@ -92,6 +95,8 @@ def _module(step: Step, dtype: np.dtype) -> ir.Module:
     def value(name: Name) -> Any:
         if name not in known and name.role == "e":
             known[name] = builder.load(vector_at(source, name.number * lanes), align=64)
+        elif name not in known and name.role == "b":
+            known[name] = builder.load(vector_at(ket, name.number * BLOCK_ROWS), align=64)
         elif name not in known:
             number = builder.load(builder.gep(bra, [_INDEX(name.number * BLOCK_ROWS)]))
             first = builder.insert_element(vector(None), number, ir.IntType(32)(0))
@@ -109,6 +114,9 @@ def _module(step: Step, dtype: np.dtype) -> ir.Module:
         known[name] = total
         if place:
             builder.store(total, place, align=64)
+        if place and crowded:  # Loading an input again is cheaper than spilling it.
+            for loaded in [other for other in known if other.role in ("e", "a", "b")]:
+                del known[loaded]
     following = builder.add(row, _INDEX(1))
     row.add_incoming(_INDEX(0), entry)
     row.add_incoming(following, loop)

@@ -1,17 +1,19 @@
 """Fidelities between host statevectors, by BLAS."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from qad_core.quantum.buffers import flat_view, mirror
+from qad_core.quantum.buffers import flat_view, mirror_rows
 from qad_core.quantum.engine import Block
 
 States = NDArray[Any]  # (n_rows, planes, 2ⁿ): real parts, then imaginary parts if there are any
 
-_TILE_ROWS, _TILE_COLUMNS = 512, 1024
+_WIDTH = 2048
+_LONG_STATE = 2048  # from here on, the products outweigh moving their results about
 
 
 def overlap_seconds(planes: int, size: float) -> float:
@@ -22,23 +24,23 @@ def overlap_seconds(planes: int, size: float) -> float:
 def fill_overlaps(bras: States, kets: States, out: Block) -> None:
     """Multiply the planes as real matrices tile by tile, and square each tile while it is cached."""
     planes, size = bras.shape[1:]
-    height, width = _TILE_ROWS, _TILE_COLUMNS
-    symmetric = bras is kets
+    symmetric, is_long = bras is kets, size >= _LONG_STATE
+    height = 512 if is_long else 128
     flat, step = flat_view(out)
-    buffer = np.empty(min(height, len(bras)) * min(width, len(kets)) * planes**2, bras.dtype)
+    buffer = np.empty(min(height, len(bras)) * min(_WIDTH, len(kets)) * planes**2, bras.dtype)
     for top in range(0, len(bras), height):
-        rows = bras[top : top + height].reshape(-1, size)
-        end = top if symmetric else len(kets)
-        tiles = [(left, kets[left : min(left + width, end)]) for left in range(0, end, width)]
-        if symmetric:
-            tiles.append((top, rows))  # NumPy computes half of a matrix times its own transpose.
-        for left, tile in tiles:
-            columns = tile.reshape(-1, size)
+        bottom = min(top + height, len(bras))
+        rows = bras[top:bottom].reshape(-1, size)
+        edges = [*range(0, bottom if symmetric else len(kets), _WIDTH)]
+        if symmetric and is_long and top not in edges:
+            edges.append(top)  # NumPy computes only half of a matrix times its own transpose.
+        for left, right in pairwise([*edges, bottom if symmetric else len(kets)]):
+            columns = kets[left:right].reshape(-1, size)
             products = buffer[: len(rows) * len(columns)].reshape(len(rows), -1)
             np.matmul(rows, columns.T, out=products)
             _square(products, planes, flat[top * step + left :], step)
-    if symmetric:
-        mirror(out)
+        if symmetric:
+            mirror_rows(flat, step, top, bottom)
 
 
 @njit(cache=True, nogil=True, fastmath=True)
