@@ -10,6 +10,8 @@ _EXPORTS = {
     "RunSpec": "qad_core.runs.spec",
     "gram": "qad_core.quantum.kernel",
     "run": "qad_core.runs.pipeline",
+    "sweep": "qad_core.sweeps.search",
+    "confirm_search": "qad_core.sweeps.search",
 }
 
 __all__ = list(_EXPORTS)

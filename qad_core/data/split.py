@@ -39,8 +39,8 @@ def split_table(
     """
     if n_train < 2:
         raise QadError(f"data.n_train is {n_train}, but fitting needs at least 2 rows.")
-    val_anomalies = _count_anomalies("n_val", n_val, anomaly_rate) if n_val else 0
-    test_anomalies = _count_anomalies("n_test", n_test, anomaly_rate)
+    val_anomalies = count_anomalies("n_val", n_val, anomaly_rate) if n_val else 0
+    test_anomalies = count_anomalies("n_test", n_test, anomaly_rate)
     normal_counts = [n_train, n_val - val_anomalies, n_test - test_anomalies]
     anomaly_counts = [0, val_anomalies, test_anomalies]
     _check_supply(table, normal_counts, anomaly_counts)
@@ -50,7 +50,11 @@ def split_table(
     anomalies = _draw(rng, table.anomaly_index, anomaly_counts)
     # Shuffled, so that a row's place says nothing about its label when scores tie.
     parts = [rng.permutation(np.concatenate(pair)) for pair in zip(normals, anomalies, strict=True)]
+    return take_rows(table, parts)
 
+
+def take_rows(table: Table, parts: list[NDArray[np.intp]]) -> Split:
+    """Gather the training, validation and test rows at these positions, and code categories."""
     values = [table.values[index] for index in parts]
     for name, texts in table.categories.items():
         column = table.columns.index(name)
@@ -60,7 +64,7 @@ def split_table(
     return Split(*(Rows(i, v, table.labels[i]) for i, v in zip(parts, values, strict=True)))
 
 
-def _count_anomalies(key: str, n_rows: int, rate: float) -> int:
+def count_anomalies(key: str, n_rows: int, rate: float) -> int:
     count = round(n_rows * rate)
     if not 0 < count < n_rows:
         lacking, change = ("anomaly", "raise") if count <= 0 else ("normal row", "lower")

@@ -1,18 +1,26 @@
 """The evaluate stage: from every seed's scores to metrics, twins' gaps and the verdict."""
 
+from collections.abc import Mapping, Sequence
 from statistics import fmean, stdev
 from typing import Any
 
 from qad_core.evaluation.interval import paired_difference
 from qad_core.evaluation.metrics import curve
+from qad_core.evaluation.sides import sides
 from qad_core.evaluation.trials import Trial
 from qad_core.evaluation.verdict import decide
 from qad_core.runs.records import Evaluation, Job, SeedResult
 from qad_core.runs.summary import DataUsed, KernelResult, MethodResult, Simulation, Summary, TwinGap
 
 
-def evaluate(job: Job, results: tuple[SeedResult, ...]) -> Evaluation:
+def evaluate(
+    job: Job, results: tuple[SeedResult, ...], chosen: tuple[str, str] | None = None
+) -> Evaluation:
+    """`chosen` is a quantum and a classical method that a search has already settled on."""
     trials = [result.trial for result in results]
+    quantum, classical, product = sides(list(trials[0].test.scores))
+    if chosen:
+        quantum, classical = [chosen[0]], [chosen[1]]
     metrics = {
         method: [{"seed": r.seed, "method": method} | _measure(r.trial, method) for r in results]
         for method in trials[0].test.scores
@@ -21,29 +29,25 @@ def evaluate(job: Job, results: tuple[SeedResult, ...]) -> Evaluation:
         data=_data_used(job, trials[0]),
         feature_map=job.spec.quantum.map_name,
         seeds=len(results),
-        verdict=decide(trials, *sides(list(metrics))),
+        verdict=decide(trials, quantum, classical, product),
         results={method: _average(rows) for method, rows in metrics.items()},
         twins={
             f"{twin}:{scorer}": _gap(trials, f"{job.quantum_prefix}:{scorer}", f"{twin}:{scorer}")
             for twin in job.twins
             for scorer in job.spec.quantum.scorers
         },
-        kernels={
-            name: KernelResult(
-                **{key: fmean(r.kernels[name][key] for r in results) for key in keys}
-            )
-            for name, keys in results[0].kernels.items()
-        },
+        kernels=mean_kernels([result.kernels for result in results]),
         simulation=_simulation(job, results),
     )
     return Evaluation(summary, tuple(row for rows in metrics.values() for row in rows))
 
 
-def sides(methods: list[str]) -> tuple[list[str], list[str], list[str]]:
-    """Return the quantum methods, the classical ones and the product twins."""
-    quantum = [name for name in methods if name.startswith("quantum:")]
-    product = [name for name in methods if name.startswith("twin:product:")]
-    return quantum, [name for name in methods if name not in quantum + product], product
+def mean_kernels(seeds: Sequence[Mapping[str, Mapping[str, float]]]) -> dict[str, KernelResult]:
+    """Average each kernel's concentration, settings and seconds over seeds."""
+    return {
+        name: KernelResult(**{key: fmean(seed[name][key] for seed in seeds) for key in keys})
+        for name, keys in seeds[0].items()
+    }
 
 
 def _measure(trial: Trial, method: str) -> dict[str, Any]:

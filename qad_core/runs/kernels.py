@@ -48,9 +48,10 @@ class CircuitKernel:
 @dataclass(frozen=True)
 class RbfKernel:
     gamma: float | Literal["auto"] = "auto"
+    scale: float = 1.0  # of the automatic gamma
 
     def grams(self, train: Floats, query: Floats) -> Grams:
-        gamma = default_gamma(train) if self.gamma == "auto" else self.gamma
+        gamma = self.scale * default_gamma(train) if self.gamma == "auto" else self.gamma
         start = perf_counter()
         blocks = rbf_gram(train, train, gamma), rbf_gram(query, train, gamma)
         return Grams(*blocks, perf_counter() - start, {"gamma": gamma})
@@ -69,9 +70,13 @@ def quantum_kernel(spec: RunSpec, width: int) -> CircuitKernel:
     )
 
 
-def twin_kernels(spec: RunSpec, quantum: CircuitKernel) -> dict[str, Kernel]:
+def twin_kernels(
+    spec: RunSpec, quantum: CircuitKernel, rbf_scale: float = 1.0
+) -> dict[str, Kernel]:
     """Return the twins by the prefix of their methods' names."""
     twins: dict[str, Kernel] = {"twin:rbf": RbfKernel()}
+    if rbf_scale != 1:
+        twins["twin:rbf-tuned"] = RbfKernel(scale=rbf_scale)
     if quantum.bandwidth != "auto":
         # A bandwidth set by hand is one tuning trial, so the classical side gets the same one.
         twins["twin:rbf-matched"] = RbfKernel(quantum.bandwidth**2 * sensitivity(quantum.circuit))

@@ -1,92 +1,141 @@
 """One comparison, written once: a direct run, a flow and a sweep all call these functions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from qad_core.data.split import Split
 from qad_core.evaluation.metrics import concentration
 from qad_core.evaluation.trials import ScoredRows, Trial
+from qad_core.runs.evaluation import evaluate
 from qad_core.runs.kernels import quantum_kernel, twin_kernels
-from qad_core.runs.presets import load_spec
-from qad_core.runs.records import Job, SeedResult
+from qad_core.runs.pools import Phase
+from qad_core.runs.presets import Source, load_spec
+from qad_core.runs.records import Job, Methods, SeedResult
 from qad_core.runs.spec import RunSpec
-from qad_core.runs.stages import Stages, Wrapper
+from qad_core.runs.stages import Encoded, Stages, baselines, encode, ingest, kernel, score, split
 from qad_core.runs.summary import Summary
-from qad_core.runs.writer import check_writable, gram_sample
+from qad_core.runs.writer import check_writable, report
 
 UNUSUAL_COLUMNS = 5
 
+# Called with the amount of work done so far, and the whole amount.
+Progress = Callable[[int, int], None]
+
 
 def run(
-    spec: RunSpec | str | Path = "demo",
+    spec: Source = "demo",
     *,
     out: str | Path | None = "runs",
-    wrap: Wrapper | None = None,
+    stages: Stages | None = None,
     flow_run_id: str | None = None,
-    on_seed: Callable[[], None] | None = None,
+    progress: Progress | None = None,
 ) -> Summary:
     """Compare a quantum kernel with classical detectors, and save the run in a folder under `out`.
 
-    `spec` may also name a preset or a YAML file. `out=None` saves nothing. `wrap` is applied once
-    to each stage function, and `on_seed` is called after each seed.
+    `spec` may also name a preset or a YAML file. `out=None` saves nothing. `stages` decides how
+    the stage functions are called, and `progress` counts seeds.
     """
-    spec = spec if isinstance(spec, RunSpec) else load_spec(spec)
+    spec = load_spec(spec)
     if out is not None:
         check_writable(Path(out))
-    stages = Stages(wrap)
+    stages = stages or Stages()
     job = prepare(spec, stages)
-    collected = []
-    for seed in spec.seed_list:
-        collected.append(run_seed(job, seed, stages))
-        if on_seed:
-            on_seed()
-    results = tuple(collected)
-    evaluation = stages.evaluate(job, results)
+    results = run_seeds(job, spec.seed_list, stages, progress=progress)
+    evaluation = stages.call(evaluate, job, results)
     if out is None:
         return evaluation.summary.model_copy(update={"flow_run_id": flow_run_id})
     seconds = tuple(stages.seconds.items())
-    return stages.report(job, results, evaluation, Path(out), seconds, flow_run_id)
+    return stages.call(report, job, results, evaluation, Path(out), seconds, flow_run_id)
 
 
 def prepare(spec: RunSpec, stages: Stages) -> Job:
     """Plan the kernels and load the data. A job that cannot run is refused before a download."""
-    if spec.encoder.kind == "none":
-        table = stages.ingest(spec.data.name, spec.data.path)
-        width = len(table.columns)
-        quantum = quantum_kernel(spec, width)
-    else:
-        width = spec.quantum.qubits
-        quantum = quantum_kernel(spec, width)
-        table = stages.ingest(spec.data.name, spec.data.path)
-    return Job(spec, table, width, quantum, twin_kernels(spec, quantum))
+    planned = None if spec.encoder.kind == "none" else plan_methods(spec, spec.quantum.qubits)
+    table = stages.call(ingest, spec.data.name, spec.data.path)
+    return Job(**vars(planned or plan_methods(spec, len(table.columns))), table=table)
+
+
+def plan_methods(spec: RunSpec, n_columns: int, rbf_scale: float = 1.0) -> Methods:
+    """Plan the spec's kernels for this machine. Only the encoder `none` goes by `n_columns`."""
+    width = n_columns if spec.encoder.kind == "none" else spec.quantum.qubits
+    quantum = quantum_kernel(spec, width)
+    return Methods(spec, width, quantum, twin_kernels(spec, quantum, rbf_scale))
 
 
 def run_seed(job: Job, seed: int, stages: Stages) -> SeedResult:
-    """Score one split's validation and test rows with every method."""
-    spec, n_val = job.spec, job.spec.data.n_val
-    rows = stages.split(job.table, spec.data, seed)
-    latent = stages.encode(rows, spec.encoder.kind, job.width, seed)
-    raw = stages.encode(rows, "none", len(job.table.columns), seed)
+    return run_seeds(job, [seed], stages)[0]
 
-    scores, kernels, samples = {}, {}, {}
-    for prefix, kernel in job.kernels.items():
-        grams = stages.kernel(latent, kernel)
-        mean, variance = concentration(grams.train)
-        kernels[prefix] = {"mean": mean, "concentration": variance, "seconds": grams.seconds}
-        kernels[prefix] |= grams.settings
-        for scorer in spec.quantum.scorers:
-            scores[f"{prefix}:{scorer}"] = stages.score(grams, scorer, spec.scoring, seed)
-        if seed == spec.seed_list[0]:
-            samples[prefix] = gram_sample(grams, latent.train, rows.test.labels)
-        del grams  # Only one kernel's Grams are in memory at a time, as the planner assumes.
-    for_baselines = latent
+
+def run_seeds(
+    job: Job,
+    seeds: Sequence[int],
+    stages: Stages,
+    phase: Phase | None = None,
+    progress: Progress | None = None,
+) -> tuple[SeedResult, ...]:
+    """Split and score, as many seeds at a time as `stages` takes."""
+    results: list[SeedResult] = []
+    size = stages.seeds_at_once(job.spec.data)
+    for start in range(0, len(seeds), size):
+        batch = seeds[start : start + size]
+        splits = stages.map(split, [(job.table, job.spec.data, seed, phase) for seed in batch])
+        results += score_splits(job, dict(zip(batch, splits, strict=True)), stages)
+        if progress:
+            progress(len(results), len(seeds))
+    return tuple(results)
+
+
+def score_splits(methods: Methods, splits: Mapping[int, Split], stages: Stages) -> list[SeedResult]:
+    """Score each seed's validation and test rows with every method."""
+    spec, kind = methods.spec, methods.spec.encoder.kind
+    scores: dict[int, dict[str, np.ndarray]] = {seed: {} for seed in splits}
+    kernels: dict[int, dict[str, dict[str, float]]] = {seed: {} for seed in splits}
+
+    def encoded(label: str, kind: str, width: int, rescale: bool = True) -> dict[int, Encoded]:
+        calls = [(rows, kind, width, seed, rescale) for seed, rows in splits.items()]
+        return dict(zip(splits, stages.map(encode, calls, label), strict=True))
+
+    def detect(stage: Callable, inputs: Mapping, names: Sequence[str], prefix: str) -> None:
+        calls = [(inputs[seed], name, spec.scoring, seed) for seed in splits for name in names]
+        found = stages.map(stage, calls, prefix.rstrip(":"))
+        for (_, name, _, seed), values in zip(calls, found, strict=True):
+            scores[seed][prefix + name] = values
+
+    def detect_with_kernel(prefix: str) -> None:
+        # Only one kernel's Grams are in memory at a time, as the planner assumes.
+        calls = [(latent[seed], methods.kernels[prefix]) for seed in splits]
+        grams = dict(zip(splits, stages.map(kernel, calls, prefix), strict=True))
+        for seed, own in grams.items():
+            mean, variance = concentration(own.train)
+            facts = {"mean": mean, "concentration": variance, "seconds": own.seconds}
+            kernels[seed][prefix] = facts | own.settings
+        detect(score, grams, spec.quantum.scorers, f"{prefix}:")
+
+    latent = for_baselines = encoded(kind, kind, methods.width)
+    raw = encoded("raw", "none", next(iter(splits.values())).train.values.shape[1])
+    for prefix in methods.kernels:
+        detect_with_kernel(prefix)
     if not spec.encoder.rescale_for_baselines:
-        for_baselines = stages.encode(rows, spec.encoder.kind, job.width, seed, False)
-    for prefix, inputs in (("", for_baselines), ("raw:", raw)):
-        for name in spec.baselines:
-            scores[prefix + name] = stages.baselines(inputs, name, spec.scoring, seed)
+        for_baselines = encoded(f"{kind}, unscaled", kind, methods.width, False)
+    detect(baselines, for_baselines, spec.baselines, "")
+    detect(baselines, raw, spec.baselines, "raw:")
+    return [
+        _seed_result(seed, rows, scores[seed], kernels[seed], latent[seed], raw[seed])
+        for seed, rows in splits.items()
+    ]
 
+
+def _seed_result(
+    seed: int,
+    rows: Split,
+    scores: Mapping[str, np.ndarray],
+    kernels: Mapping[str, Mapping[str, float]],
+    latent: Encoded,
+    raw: Encoded,
+) -> SeedResult:
+    n_val = len(rows.val.index)
     val, test = (
         ScoredRows(part.index, part.labels, {name: both[span] for name, both in scores.items()})
         for part, span in ((rows.val, slice(n_val)), (rows.test, slice(n_val, None)))
@@ -100,5 +149,4 @@ def run_seed(job: Job, seed: int, stages: Stages) -> SeedResult:
         test_latent=latent.query[n_val:].copy(),
         unusual_columns=unusual,
         unusual_deviations=np.take_along_axis(deviations, unusual, axis=1),
-        gram_samples=samples,
     )

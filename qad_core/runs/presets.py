@@ -13,6 +13,7 @@ from qad_core.data.datasets import DATASETS
 from qad_core.runs.spec import RunSpec
 
 Tree = Mapping[str, Any]
+Source = RunSpec | Tree | str | Path
 
 
 def _reference(dataset: str) -> Tree:
@@ -30,15 +31,27 @@ PRESETS: dict[str, Tree] = {name: {"data": {"name": name}} for name in DATASETS}
 }
 
 
-def load_spec(source: str | Path = "demo", overrides: Tree | None = None) -> RunSpec:
-    """Build a spec from a preset's name or a YAML file, and overrides by dotted key."""
-    tree = PRESETS[source] if isinstance(source, str) and source in PRESETS else _read(Path(source))
-    for key, value in (overrides or {}).items():
-        tree = _merge(tree, _nested(key, value))
+def load_spec(source: Source = "demo", overrides: Tree | None = None) -> RunSpec:
+    """Build a spec from a preset, a YAML file or nested keys, and overrides by dotted key."""
     try:
-        return RunSpec.model_validate(tree)
+        return RunSpec.model_validate(spec_tree(source, overrides))
     except ValidationError as error:
         raise QadError("\n".join(_explain(problem) for problem in error.errors())) from error
+
+
+def spec_tree(source: Source, overrides: Tree | None = None) -> Tree:
+    """Return the keys that were given, unchecked and without defaults, which depend on the data."""
+    if isinstance(source, RunSpec):
+        tree: Tree = source.model_dump()
+    elif isinstance(source, Mapping):
+        tree = source
+    elif isinstance(source, str) and source in PRESETS:
+        tree = PRESETS[source]
+    else:
+        tree = _read(Path(source))
+    for key, value in (overrides or {}).items():
+        tree = _merge(tree, _nested(key, value))
+    return tree
 
 
 def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
@@ -48,7 +61,7 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
         key, equals, text = (part.strip() for part in assignment.partition("="))
         if not equals or not key:
             raise QadError(f"Expected key=value, such as quantum.qubits=4, got {assignment!r}.")
-        value = _parse_yaml(text, f"The value of {key}")
+        value = parse_yaml(text, f"The value of {key}")
         overrides = _merge(overrides, _nested(key, value))
     return overrides
 
@@ -62,7 +75,7 @@ def _read(path: Path) -> Tree:
             f"`qad run NAME --data {path}`, with NAME one of {', '.join(DATASETS)}."
         )
     try:
-        tree = _parse_yaml(path.read_bytes(), str(path))
+        tree = parse_yaml(path.read_bytes(), str(path))
     except OSError as error:
         raise QadError(f"Cannot read the spec {path}: {error.strerror}.") from error
     if not isinstance(tree, dict | None):
@@ -74,7 +87,7 @@ def _read(path: Path) -> Tree:
     return tree or {}
 
 
-def _parse_yaml(text: str | bytes, origin: str) -> Any:
+def parse_yaml(text: str | bytes, origin: str) -> Any:
     try:
         return yaml.safe_load(text)
     except (yaml.YAMLError, ValueError) as error:

@@ -13,11 +13,10 @@ from qad_core.runs.summary import Summary
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
-    """A spec with its data loaded and its kernels planned: all that the seeds have in common."""
+class Methods:
+    """A spec with its kernels planned for `width` latent values. It can score any split."""
 
     spec: RunSpec
-    table: Table
     width: int
     quantum: CircuitKernel
     twins: Mapping[str, Kernel]
@@ -30,6 +29,13 @@ class Job:
     def kernels(self) -> dict[str, Kernel]:
         """Every kernel, by the prefix of its methods' names."""
         return {self.quantum_prefix: self.quantum, **self.twins}
+
+
+@dataclass(frozen=True, eq=False)
+class Job(Methods):
+    """Methods with their data loaded: all that the seeds have in common."""
+
+    table: Table
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,16 +4,16 @@
 
 Each stage takes only what its result depends on, and every argument is hashable: settings by
 value, records by identity. So `Stages(functools.cache)` lets several specs share their data,
-encoders, Grams and baselines, and `Stages(prefect.task)` makes each stage a task.
+encoders, Grams and baselines. A flow's subclass of `Stages` makes each `map` one task.
 """
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from time import perf_counter
-from typing import ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -23,16 +23,14 @@ from qad_core.data.split import Split, split_table
 from qad_core.data.table import Table
 from qad_core.encoders import fit_encoder
 from qad_core.runs.blas import blas_threads
-from qad_core.runs.evaluation import evaluate
 from qad_core.runs.kernels import CircuitKernel, Grams, Kernel
+from qad_core.runs.pools import Phase, split_pools
 from qad_core.runs.spec import DataSpec
-from qad_core.runs.writer import report
 from qad_core.scorers.baselines import BASELINES
 from qad_core.scorers.distances import Floats, in_blocks
 from qad_core.scorers.kernel import fit_scorer
 from qad_core.scorers.settings import ScoringSpec
 
-P = ParamSpec("P")
 R = TypeVar("R")
 
 Wrapper = Callable[[Callable], Callable]
@@ -50,7 +48,10 @@ def ingest(name: str, path: Path | None) -> Table:
     return load_table(name, path)
 
 
-def split(table: Table, data: DataSpec, seed: int) -> Split:
+def split(table: Table, data: DataSpec, seed: int, phase: Phase | None = None) -> Split:
+    """Draw one seed's rows: from the whole table, or from the pools of a sweep's `phase`."""
+    if phase:
+        return split_pools(table, data, seed, phase)
     return split_table(table, **data.model_dump(exclude={"name", "path"}), seed=seed)
 
 
@@ -103,27 +104,28 @@ def _or_stop(compute: Callable[[], Floats], method: str, seed: int) -> Floats:
     return scores
 
 
+def gram_bytes(data: DataSpec) -> int:
+    """Return the size of one kernel's Grams for one seed."""
+    return 8 * data.n_train * (data.n_train + data.n_val + data.n_test)
+
+
 class Stages:
-    """The stage functions, each passed through `wrap` once, and the seconds spent in each."""
+    """Calls the stage functions, each passed through `wrap` once, and adds up their seconds."""
 
     def __init__(self, wrap: Wrapper | None = None) -> None:
         self.seconds: dict[str, float] = defaultdict(float)
-        self.ingest = self._timed(ingest, wrap)
-        self.split = self._timed(split, wrap)
-        self.encode = self._timed(encode, wrap)
-        self.kernel = self._timed(kernel, wrap)
-        self.score = self._timed(score, wrap)
-        self.baselines = self._timed(baselines, wrap)
-        self.evaluate = self._timed(evaluate, wrap)
-        self.report = self._timed(report, wrap)
+        self._wrapped: Wrapper = cache(wrap or (lambda stage: stage))
 
-    def _timed(self, stage: Callable[P, R], wrap: Wrapper | None) -> Callable[P, R]:
-        wrapped = wrap(stage) if wrap else stage
+    def seeds_at_once(self, data: DataSpec) -> int:
+        """Return how many seeds go through a stage together; all their Grams are then in memory."""
+        return 1
 
-        def timed(*args: P.args, **kwargs: P.kwargs) -> R:
-            start = perf_counter()
-            result = wrapped(*args, **kwargs)
-            self.seconds[stage.__name__] += perf_counter() - start
-            return result
+    def map(self, stage: Callable[..., R], calls: Sequence[tuple], label: str = "") -> list[R]:
+        """Call a stage once per tuple of arguments. `label` says what the calls have in common."""
+        start, wrapped = perf_counter(), self._wrapped(stage)
+        results = [wrapped(*arguments) for arguments in calls]
+        self.seconds[stage.__name__] += perf_counter() - start
+        return results
 
-        return timed
+    def call(self, stage: Callable[..., R], *arguments: Any) -> R:
+        return self.map(stage, [arguments])[0]

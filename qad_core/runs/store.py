@@ -5,29 +5,49 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from zipfile import BadZipFile
 
 import numpy as np
 
 from qad_core.base.errors import QadError
 from qad_core.runs.summary import FORMAT_VERSION, Summary
+from qad_core.sweeps.summary import SweepSummary
+
+S = TypeVar("S", Summary, SweepSummary)
 
 
 @dataclass(frozen=True)
 class SavedRun:
-    """A run's folder. Each file is read when it is asked for."""
+    """A run's or a sweep's folder. Each file is read when it is asked for."""
 
     folder: Path
 
     def manifest(self) -> dict[str, Any]:
         return self._json("manifest.json")
 
+    def is_sweep(self) -> bool:
+        return self.manifest().get("kind") == "sweep"
+
     def summary(self) -> Summary:
         """Return the summary, naming the folder where the run is now."""
+        return self._summary(Summary)
+
+    def sweep_summary(self) -> SweepSummary:
+        return self._summary(SweepSummary)
+
+    def any_summary(self) -> Summary | SweepSummary:
+        return self.sweep_summary() if self.is_sweep() else self.summary()
+
+    def confirmations(self) -> list["SavedRun"]:
+        """Return a sweep's confirmations, one per comparison. Each is an ordinary run."""
+        comparisons = self.sweep_summary().comparisons
+        return [SavedRun(self.folder / c.folder) for c in comparisons if c.folder]
+
+    def _summary(self, model: type[S]) -> S:
         content = self._json("summary.json") | {"folder": str(self.folder.absolute())}
         with self._reading("summary.json"):
-            return Summary.model_validate(content)
+            return model.model_validate(content)
 
     def arrays(self) -> dict[str, np.ndarray]:
         with self._reading("scores.npz") as path, np.load(path) as stored:

@@ -7,11 +7,11 @@ from qad_core.evaluation.verdict import Verdict
 FORMAT_VERSION = 1
 
 
-class _Record(BaseModel):
+class Record(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
-class MethodResult(_Record):
+class MethodResult(Record):
     """Means over seeds, on test rows unless the name says otherwise."""
 
     roc_auc: float
@@ -21,14 +21,14 @@ class MethodResult(_Record):
     val_roc_auc: float
 
 
-class TwinGap(_Record):
+class TwinGap(Record):
     """The quantum method's test ROC-AUC minus its twin's, with a 95% interval."""
 
     difference: float
     interval: tuple[float, float] | None
 
 
-class KernelResult(_Record):
+class KernelResult(Record):
     """Means over seeds. `concentration` is the variance of the off-diagonal training entries."""
 
     mean: float
@@ -39,7 +39,7 @@ class KernelResult(_Record):
     seconds: float
 
 
-class Simulation(_Record):
+class Simulation(Record):
     """What the quantum kernel cost, over all seeds."""
 
     qubits: int
@@ -52,7 +52,7 @@ class Simulation(_Record):
     peak_bytes: int  # the planner's estimate for one seed
 
 
-class DataUsed(_Record):
+class DataUsed(Record):
     name: str
     distinct_rows: int
     duplicate_rows: int
@@ -63,7 +63,7 @@ class DataUsed(_Record):
     test_anomalies: int
 
 
-class Summary(_Record):
+class Summary(Record):
     """`run_id` and `folder` are None for a run that was not saved."""
 
     format_version: int = FORMAT_VERSION

@@ -121,7 +121,7 @@ def test_a_caching_wrapper_shares_work_between_specs():
 
 
 def test_every_stage_goes_through_the_wrapper(tmp_path):
-    summary = run(small(), out=tmp_path, wrap=cache, flow_run_id="abc")
+    summary = run(small(), out=tmp_path, stages=Stages(cache), flow_run_id="abc")
     assert roc_aucs(summary) == roc_aucs(run(small(), out=None))
     assert find_run(out=tmp_path).summary().flow_run_id == "abc"
 

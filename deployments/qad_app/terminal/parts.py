@@ -1,0 +1,63 @@
+"""The console, tables and progress bar that every command uses."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from time import monotonic
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from qad_core.data.progress import progress
+
+_QUIET_SECONDS = 3.0
+
+
+def plain_console() -> Console:
+    return Console(markup=False, highlight=False, emoji=False)
+
+
+def new_table(*headers: str, numbers: Sequence[str] = ()) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for header in headers:
+        table.add_column(header, justify="right" if header in numbers else "left", overflow="fold")
+    return table
+
+
+def show_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = new_table(*headers)
+    for row in rows:
+        table.add_row(*map(printable, row))
+    plain_console().print(table)
+
+
+@contextmanager
+def late_progress(noun: str) -> Iterator[Callable[[int, int], None]]:
+    """Yield the function to tell how much is done. A bar appears once the work proves long."""
+    start, shown = monotonic(), 0
+    advance: Callable[[int], None] | None = None
+    with ExitStack() as stack:
+
+        def update(done: int, total: int) -> None:
+            nonlocal advance, shown
+            if not advance and done < total and monotonic() - start > _QUIET_SECONDS:
+                advance = stack.enter_context(progress(f"Running {count(total, noun)}", total))
+            if advance:
+                advance(done - shown)
+                shown = done
+
+        yield update
+
+
+def printable(text: str) -> str:
+    """Escape control characters, which would otherwise reach the terminal as commands."""
+    return text if text.isprintable() else repr(text)[1:-1]
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def short(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

@@ -1,0 +1,68 @@
+"""A run: its methods, its verdict and its cost."""
+
+from qad_app.terminal.parts import count, new_table, plain_console
+from qad_core.runs.summary import Simulation, Summary
+
+
+def show_run(summary: Summary) -> None:
+    console, data, verdict = plain_console(), summary.data, summary.verdict
+    dropped = f" ({data.duplicate_rows:,} duplicates dropped)" if data.duplicate_rows else ""
+    console.print(
+        f"{data.name}: {data.distinct_rows:,} rows{dropped}, {data.columns} columns, encoded on "
+        f"{summary.simulation.qubits} qubits with the {summary.feature_map} map.\n"
+        f"{count(summary.seeds, 'seed')} of {data.n_train:,} normal training rows and "
+        f"{data.n_test:,} test rows, {data.test_anomalies:,} of them anomalies."
+    )
+
+    numbers = "ROC-AUC", "± sd", "Avg precision", "Max SIC"
+    table = new_table("Method", *numbers, "", numbers=numbers)
+    chosen = {verdict.quantum.method, verdict.classical.method}
+    for title, methods in _groups(summary).items():
+        table.add_row(title, style="italic")
+        for method in methods:
+            result = summary.results[method]
+            table.add_row(
+                f"  {method}",
+                f"{result.roc_auc:.3f}",
+                "–" if result.roc_auc_std is None else f"{result.roc_auc_std:.3f}",
+                f"{result.average_precision:.3f}",
+                "–" if result.max_sic is None else f"{result.max_sic:.2f}",
+                "chosen" if method in chosen else "",
+                style="bold" if method in chosen else None,
+            )
+    table.caption = "Means on test rows. Each side's method is chosen on validation rows."
+    table.caption_justify = "left"
+    console.print(table)
+    console.print()
+    # A terminal wraps at words; a pipe gets each sentence on one line.
+    console.print(verdict.sentence, style="bold", soft_wrap=not console.is_terminal)
+    console.print()
+    console.print(cost_sentence(summary.simulation), soft_wrap=not console.is_terminal)
+
+
+def _groups(summary: Summary) -> dict[str, list[str]]:
+    titles = {
+        "quantum:": "Quantum kernel",
+        "twin:product:": "Same map, no entanglers",
+        "twin:": "RBF kernel, same scorers",
+        "raw:": "Classical, raw columns",
+        "": "Classical, encoded rows",
+    }
+    groups: dict[str, list[str]] = {}
+    for method in summary.results:
+        title = next(title for prefix, title in titles.items() if method.startswith(prefix))
+        groups.setdefault(title, []).append(method)
+    return groups
+
+
+def cost_sentence(cost: Simulation) -> str:
+    how = f"matrix product states of bond {cost.bond}" if cost.method == "mps" else "statevectors"
+    return (
+        f"Simulating the circuit exactly took {_duration(cost.seconds)} for "
+        f"{cost.kernel_values:,} kernel values ({how}, {cost.precision}, {cost.device}), so it "
+        "shows no computational advantage, whoever wins."
+    )
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:,.1f} s"

@@ -1,0 +1,37 @@
+"""A sweep: its cells on validation rows, its choices, and their confirmation."""
+
+from qad_app.terminal.parts import count, new_table, plain_console, printable
+from qad_app.terminal.run import cost_sentence
+from qad_core.sweeps.summary import Comparison, SweepSummary
+from qad_core.sweeps.text import cell_table, choice_sentences, failures
+
+MOST_CELLS = 40
+
+
+def show_sweep(summary: SweepSummary) -> None:
+    console = plain_console()
+    console.print(
+        f"{count(len(summary.cells), 'cell')}: {count(summary.computed, 'result')} computed"
+        + (f", {summary.reused:,} reused from an earlier sweep." if summary.reused else ".")
+    )
+    for comparison in summary.comparisons:
+        _show_comparison(summary, comparison)
+    for line in failures(summary):
+        console.print(printable(line), soft_wrap=not console.is_terminal)
+
+
+def _show_comparison(summary: SweepSummary, comparison: Comparison) -> None:
+    console = plain_console()
+    headers, rows = cell_table(summary, comparison, MOST_CELLS)
+    table = new_table(*headers, numbers=["Cell", "Quantum", "Product", "Classical"])
+    for row in rows:
+        chosen = row[0] == str(comparison.quantum.cell)
+        table.add_row(*map(printable, row), style="bold" if chosen else None)
+    console.print(table)
+    for sentence in choice_sentences(comparison, len(rows)):
+        console.print(printable(sentence), soft_wrap=not console.is_terminal)
+    if confirmed := comparison.confirmation:
+        console.print()
+        console.print(confirmed.verdict.sentence, style="bold", soft_wrap=not console.is_terminal)
+        console.print()
+        console.print(cost_sentence(confirmed.simulation), soft_wrap=not console.is_terminal)

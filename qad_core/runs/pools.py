@@ -1,0 +1,116 @@
+"""The rows that a search may see, and the confirmation pool that it sets aside first.
+
+A hash of a row's own values decides, so no seed, spec, row order or added row moves it.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+from weakref import WeakKeyDictionary
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qad_core.base.errors import QadError
+from qad_core.data.split import Split, count_anomalies, take_rows
+from qad_core.data.table import Table
+from qad_core.runs.spec import DataSpec
+
+Phase = Literal["search", "confirmation"]
+Index = NDArray[np.intp]
+
+_HASHED_AT_ONCE = 4096  # rows, which then stay in the processor's cache
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    normal: Index
+    anomalies: Index
+
+
+_POOLS: WeakKeyDictionary[Table, dict[Phase, Pool]] = WeakKeyDictionary()
+
+
+def pools(table: Table) -> dict[Phase, Pool]:
+    """Return about two thirds of the rows for the search, and the rest for its confirmation."""
+    if table not in _POOLS:
+        aside = _row_hashes(table) % np.uint64(3) == 0
+        normal, anomalies = table.normal_index, table.anomaly_index
+        _POOLS[table] = {
+            "search": Pool(normal[~aside[normal]], anomalies[~aside[anomalies]]),
+            "confirmation": Pool(normal[aside[normal]], anomalies[aside[anomalies]]),
+        }
+    return _POOLS[table]
+
+
+def fit_to_pools(table: Table, data: DataSpec) -> DataSpec:
+    """Lower `n_test` to what the confirmation pool holds, or refuse sizes that cannot work."""
+    search, aside = pools(table)["search"], pools(table)["confirmation"]
+    anomalies = count_anomalies("n_val", data.n_val, data.anomaly_rate)
+    for kind, held, needed, keys in (
+        ("normal rows", search.normal, data.n_train + data.n_val - anomalies, "data.n_train"),
+        ("anomalies", search.anomalies, anomalies, "data.anomaly_rate"),
+    ):
+        if needed > len(held):
+            raise QadError(
+                f"Too few {kind}: a sweep sets a third of the rows aside to confirm its winner, "
+                f"which leaves {len(held):,}, and it needs {needed:,}. Lower {keys} or data.n_val."
+            )
+    count_anomalies("n_test", data.n_test, data.anomaly_rate)
+    sizes = np.arange(min(data.n_test, len(aside.normal) + len(aside.anomalies)) + 1)
+    rare = np.round(sizes * data.anomaly_rate)
+    fits = (rare > 0) & (rare <= len(aside.anomalies))
+    fits &= (sizes > rare) & (sizes - rare <= len(aside.normal))
+    if not fits.any():
+        raise QadError(
+            f"The confirmation pool holds {len(aside.normal):,} normal rows and "
+            f"{len(aside.anomalies):,} anomalies, too few to confirm a winner at "
+            f"data.anomaly_rate={data.anomaly_rate:g}. A sweep needs more labelled rows."
+        )
+    return data.model_copy(update={"n_test": int(sizes[fits][-1])})
+
+
+def split_pools(table: Table, data: DataSpec, seed: int, phase: Phase) -> Split:
+    """Draw training and validation rows from the search's pool, and test rows only to confirm.
+
+    A confirmation draws new training rows: on the search's own, its winner would keep its luck.
+    Training rows are drawn last, so that every `n_train` meets the same other rows.
+    """
+    search, aside = pools(table)["search"], pools(table)["confirmation"]
+    confirming = phase == "confirmation"
+    rng = np.random.default_rng([seed, 1 + confirming])
+
+    def mixed(pool: Pool, key: str) -> Index:
+        size = getattr(data, key)
+        rare = count_anomalies(key, size, data.anomaly_rate)
+        parts = rng.choice(pool.normal, size - rare, False), rng.choice(pool.anomalies, rare, False)
+        return rng.permutation(np.concatenate(parts))
+
+    test = mixed(aside, "n_test") if confirming else np.empty(0, np.intp)
+    val = mixed(search, "n_val")
+    spare = rng.choice(search.normal, min(data.n_train + data.n_val, len(search.normal)), False)
+    return take_rows(table, [spare[~np.isin(spare, val)][: data.n_train], val, test])
+
+
+def _row_hashes(table: Table) -> NDArray[np.uint64]:
+    # A category counts by its text, since its position moves when the data gains another one.
+    texts = {
+        table.columns.index(name): np.array([crc32(text.encode()) for text in known], np.uint64)
+        for name, known in table.categories.items()
+    }
+    offsets = _mix(np.arange(1, len(table.columns) + 1, dtype=np.uint64))
+    hashes = np.empty(len(table.values), np.uint64)
+    for start in range(0, len(hashes), _HASHED_AT_ONCE):
+        values = table.values[start : start + _HASHED_AT_ONCE]
+        bits = values.view(np.uint64).copy()
+        for column, codes in texts.items():
+            bits[:, column] = codes[values[:, column].astype(np.intp)]
+        hashes[start : start + len(bits)] = _mix(bits + offsets).sum(axis=1)
+    return _mix(hashes)
+
+
+def _mix(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """The finaliser of SplitMix64: every input bit changes half of the output's."""
+    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return bits ^ bits >> np.uint64(31)

@@ -1,0 +1,155 @@
+"""A sweep's cells in progress: their data, what is left to measure, and what has been."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from statistics import fmean, stdev
+from typing import Any
+
+from qad_core.base.errors import QadError
+from qad_core.data.table import Table
+from qad_core.quantum.maps import feature_circuit
+from qad_core.runs.evaluation import mean_kernels
+from qad_core.runs.identity import content_key
+from qad_core.runs.pipeline import Progress
+from qad_core.runs.pools import fit_to_pools, split_pools
+from qad_core.runs.stages import Stages, ingest
+from qad_core.sweeps.grid import Cell
+from qad_core.sweeps.journal import Journal
+from qad_core.sweeps.measure import Outcome, Work, measure
+from qad_core.sweeps.summary import CellResult, Validation
+
+MOST_BATCHES = 16  # per worker: enough to balance them, and few enough to cost little as tasks
+
+
+class Cells:
+    def __init__(
+        self, cells: Sequence[Cell], journal: Journal, stages: Stages, progress: Progress | None
+    ) -> None:
+        self.cells = {cell.number: cell for cell in cells}
+        self.tables: dict[int, Table] = {}
+        self.errors: dict[int, str] = {}
+        self.computed = self.reused = 0
+        self._journal, self._stages, self._progress = journal, stages, progress
+        self._keys: dict[int, str] = {}
+        self._left: dict[int, list[Cell]] = defaultdict(list)  # by seed
+        self._load(cells)
+        self._total = sum(map(len, self._left.values()))
+
+    def batches(self, workers: int = 1) -> Iterator[list[Work]]:
+        """Cut what is left into batches. A seed's cells stay together unless workers would idle."""
+        pieces = math.ceil(workers / max(len(self._left), 1))
+        shares = [
+            (seed, share)
+            for seed, cells in self._left.items()
+            for share in _cut(cells, math.ceil(len(cells) / pieces))
+        ]
+        for batch in _cut(shares, math.ceil(len(shares) / (MOST_BATCHES * workers)) or 1):
+            works = (self._work(seed, cells) for seed, cells in batch)
+            if left := [work for work in works if work.cells]:
+                yield left
+
+    def record(self, outcome: Outcome) -> None:
+        if outcome.error is not None:
+            self.errors.setdefault(outcome.cell, outcome.error)
+            return
+        self._journal.save(self._keys[outcome.cell], outcome.seed, outcome.result)
+        self.computed += 1
+        for stage, seconds in outcome.seconds.items():
+            self._stages.seconds[stage] += seconds
+        if self._progress:
+            self._progress(self.computed, self._total)
+
+    def results(self, cell: Cell) -> dict[int, dict[str, Any]]:
+        """Return a cell's results by seed, or none if any seed failed."""
+        if cell.number in self.errors:
+            return {}
+        return self._journal.results(self._keys[cell.number], cell.spec.seed_list)
+
+    def summarise(self, cell: Cell, keys: Sequence[str]) -> CellResult:
+        spec, seeds = cell.spec, list(self.results(cell).values())
+        if cell.number not in self.errors and len(seeds) < len(spec.seed_list):
+            raise QadError(f"{self._journal.path} lost results during the sweep. Run it again.")
+        return CellResult(
+            cell=cell.number,
+            settings={key: cell.setting(key) for key in keys},
+            data=spec.data.name,
+            n_train=spec.data.n_train,
+            feature_map=spec.quantum.map_name,
+            qubits=self._width(cell),
+            seeds=len(spec.seed_list),
+            error=self.errors.get(cell.number),
+            results={
+                method: _average([seed["metrics"][method] for seed in seeds])
+                for method in (seeds[0]["metrics"] if seeds else ())
+            },
+            kernels=mean_kernels([seed["kernels"] for seed in seeds]) if seeds else {},
+        )
+
+    def _load(self, cells: Sequence[Cell]) -> None:
+        @cache
+        def load(*source: Any) -> Table | QadError:
+            try:
+                return self._stages.call(ingest, *source)
+            except QadError as error:
+                return error
+
+        for cell in cells:
+            try:
+                table = load(cell.spec.data.name, cell.spec.data.path)
+                if isinstance(table, QadError):
+                    raise table
+                self.tables[cell.number] = table
+                fit_to_pools(table, cell.spec.data)
+                key = self._keys[cell.number] = self._key(cell)
+            except QadError as error:
+                self.errors[cell.number] = str(error)
+                continue
+            done = self._journal.results(key, cell.spec.seed_list)
+            self.reused += len(done)
+            for seed in cell.spec.seed_list:
+                if seed not in done:
+                    self._left[seed].append(cell)
+
+    def _width(self, cell: Cell) -> int:
+        if cell.spec.encoder.kind == "none" and cell.number in self.tables:
+            return len(self.tables[cell.number].columns)
+        return cell.spec.quantum.qubits
+
+    def _key(self, cell: Cell) -> str:
+        q = cell.spec.quantum
+        settings = cell.spec.model_dump(mode="json", exclude={"seeds": True, "data": {"path"}})
+        circuit = None
+        if callable(q.feature_map):  # Two functions may share a name.
+            circuit = feature_circuit(q.feature_map, self._width(cell), q.reps).digest()
+        return content_key(self.tables[cell.number].digest, settings, circuit, cell.rbf_scale)
+
+    def _work(self, seed: int, cells: Sequence[Cell]) -> Work:
+        alive = [cell for cell in cells if cell.number not in self.errors]
+        tables = {cell.spec.data: self.tables[cell.number] for cell in alive}
+        splits = {data: split_pools(table, data, seed, "search") for data, table in tables.items()}
+        return Work(seed, alive, splits)
+
+
+# Measures all of `batches()`, and hands every outcome to `record`.
+Runner = Callable[[Cells], None]
+
+
+def run_here(cells: Cells) -> None:
+    for batch in cells.batches():
+        for outcome in measure(batch):
+            cells.record(outcome)
+
+
+def _cut(items: list, size: int) -> list[list]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def _average(seeds: Sequence[Sequence[float]]) -> Validation:
+    roc_aucs, precisions = zip(*seeds, strict=True)
+    return Validation(
+        val_roc_auc=fmean(roc_aucs),
+        val_roc_auc_std=stdev(roc_aucs) if len(seeds) > 1 else None,
+        val_average_precision=fmean(precisions),
+    )

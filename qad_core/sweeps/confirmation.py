@@ -1,0 +1,97 @@
+"""Choose each side's best on the search's results, and measure those two on untouched rows."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from qad_core.data.table import Table
+from qad_core.evaluation.sides import sides
+from qad_core.evaluation.trials import ScoredRows, Trial
+from qad_core.runs.evaluation import evaluate
+from qad_core.runs.pipeline import plan_methods, run_seeds
+from qad_core.runs.pools import fit_to_pools, pools
+from qad_core.runs.records import Evaluation, Job, SeedResult
+from qad_core.runs.stages import Stages
+from qad_core.sweeps.cells import Cells
+from qad_core.sweeps.grid import Cell
+from qad_core.sweeps.summary import CellResult, Choice, Comparison
+
+
+@dataclass(frozen=True, eq=False)
+class Confirmation:
+    """A finished run of the quantum winner's cell, with the classical winner among its methods."""
+
+    job: Job
+    results: tuple[SeedResult, ...]
+    evaluation: Evaluation
+
+
+def compare(cells: Cells, results: Sequence[CellResult]) -> list[Comparison]:
+    """Group the cells by their rows, since a winner across datasets would only name the easiest."""
+    groups: dict[tuple, list[CellResult]] = defaultdict(list)
+    for result in results:
+        if result.error is None:
+            data = cells.cells[result.cell].spec.data
+            groups[tuple(data.model_dump(exclude={"n_train"}).items())].append(result)
+    comparisons = []
+    for rows, members in groups.items():
+        data, others = dict(rows), [dict(other) for other in groups]
+        namesakes = [other for other in others if other["name"] == data["name"]]
+        apart = [
+            f"{key}={data[key]}" for key in data if any(o[key] != data[key] for o in namesakes)
+        ]
+        pool = pools(cells.tables[members[0].cell])["confirmation"]
+        comparisons.append(
+            Comparison(
+                label=", ".join([data["name"], *apart]),
+                cells=[member.cell for member in members],
+                quantum=_best(cells.cells, members, side=0),
+                classical=_best(cells.cells, members, side=1),
+                n_test=data["n_test"],
+                pool_rows=len(pool.normal) + len(pool.anomalies),
+                pool_anomalies=len(pool.anomalies),
+            )
+        )
+    return comparisons
+
+
+def confirm(comparison: Comparison, cells: Cells, stages: Stages) -> Confirmation:
+    """Measure the two choices. A classical one from another cell is named like `knn@7`."""
+    own, other = (cells.cells[side.cell] for side in (comparison.quantum, comparison.classical))
+    table, seeds = cells.tables[own.number], own.spec.seed_list
+    job = _job(own, table)
+    results = run_seeds(job, seeds, stages, "confirmation")
+    method = name = comparison.classical.method
+    if method not in results[0].trial.test.scores or own.trial(method) != other.trial(method):
+        name = f"{method}@{other.number}"
+        rivals = run_seeds(_job(other, table), seeds, stages, "confirmation")
+        results = tuple(
+            replace(result, trial=_with_rival(result.trial, rival.trial, method, name))
+            for result, rival in zip(results, rivals, strict=True)
+        )
+    chosen = comparison.quantum.method, name
+    return Confirmation(job, results, stages.call(evaluate, job, results, chosen))
+
+
+def _best(cells: Mapping[int, Cell], members: Sequence[CellResult], side: int) -> Choice:
+    trials: dict[tuple, tuple[float, int, str]] = {}
+    for member in members:
+        for method in sides(list(member.results))[side]:
+            figure = member.results[method].val_roc_auc
+            trials.setdefault(cells[member.cell].trial(method), (figure, member.cell, method))
+    figure, cell, method = max(trials.values(), key=lambda trial: trial[0])
+    return Choice(cell=cell, method=method, val_roc_auc=figure, trials=len(trials))
+
+
+def _job(cell: Cell, table: Table) -> Job:
+    spec = cell.spec.model_copy(update={"data": fit_to_pools(table, cell.spec.data)})
+    return Job(**vars(plan_methods(spec, len(table.columns), cell.rbf_scale)), table=table)
+
+
+def _with_rival(own: Trial, rival: Trial, method: str, name: str) -> Trial:
+    def joined(rows: ScoredRows, others: ScoredRows) -> ScoredRows:
+        return replace(rows, scores={**rows.scores, name: others.scores[method]})
+
+    # Larger training sets overlap more between seeds, so they give the safer interval.
+    train = max(own.train_index, rival.train_index, key=len)
+    return Trial(train, joined(own.val, rival.val), joined(own.test, rival.test))

@@ -1,0 +1,124 @@
+"""From a spec and a grid to checked cells, each with the classical side's matching trial."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from itertools import product
+from operator import getitem
+from typing import Any
+
+from qad_core.base.errors import QadError
+from qad_core.runs.presets import Source, load_spec, parse_yaml, spec_keys, spec_tree
+from qad_core.runs.spec import RunSpec
+
+MAX_CELLS = 2_000
+MAX_RESULTS = 100_000
+
+Grid = Mapping[str, Iterable[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    number: int
+    spec: RunSpec
+    rbf_scale: float  # of the tuned RBF twin's gamma; 1 for no such twin
+
+    def setting(self, key: str) -> Any:
+        """Return the value of a dotted key, as JSON."""
+        return reduce(getitem, key.split("."), self.spec.model_dump(mode="json"))
+
+    def trial(self, method: str) -> tuple:
+        """Return what a method's scores depend on: cells that agree here share that trial."""
+        spec = self.spec
+        raw = method, spec.data, spec.scoring
+        if method.startswith("raw:"):
+            return raw
+        if method.startswith(("quantum:", "twin:product:", "twin:rbf-matched:")):
+            return *raw, _latent(spec), _kernel(spec)
+        return *raw, _latent(spec), method.startswith("twin:rbf-tuned:") and self.rbf_scale
+
+
+def parse_grid(assignments: Iterable[str]) -> dict[str, list[Any]]:
+    """Read `key=a,b,c` texts, whose values are YAML."""
+    grid: dict[str, list[Any]] = {}
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals or not key:
+            raise QadError(f"Expected key=a,b,c, such as quantum.qubits=4,8, got {assignment!r}.")
+        grid.setdefault(key, []).extend(parse_yaml(f"[{text}]", f"The list of values of {key}"))
+    return grid
+
+
+def expand(source: Source, grid: Grid) -> tuple[list[str], list[RunSpec]]:
+    """Return the grid's keys in the spec's own order, and a spec per distinct combination."""
+    axes = {key: _values(key, grid[key]) for key in sorted(grid, key=_position)}
+    check_size(math.prod(map(len, axes.values())), 0)
+    tree = spec_tree(source)
+    points = (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
+    specs = list(dict.fromkeys(load_spec(tree, point) for point in points))
+    check_size(len(specs), sum(len(spec.seed_list) for spec in specs))
+    return list(axes), specs
+
+
+def check_size(n_cells: int, n_results: int) -> None:
+    if n_cells > MAX_CELLS:
+        raise QadError(
+            f"The grid has {n_cells:,} cells, and the limit is {MAX_CELLS:,}. Use fewer values."
+        )
+    if n_results > MAX_RESULTS:
+        raise QadError(
+            f"{n_cells:,} cells with their seeds make {n_results:,} results, and the limit is "
+            f"{MAX_RESULTS:,}. Use fewer values or fewer seeds."
+        )
+
+
+def make_cells(specs: Sequence[RunSpec]) -> list[Cell]:
+    """Number the specs, and give each further quantum kernel on the same rows a new RBF width."""
+    kernels: dict[tuple, dict[tuple, int]] = defaultdict(dict)
+    cells = []
+    for number, spec in enumerate(specs, 1):
+        seen = kernels[spec.data, _latent(spec), spec.scoring]
+        cells.append(Cell(number, spec, rbf_scale(seen.setdefault(_kernel(spec), len(seen)))))
+    return cells
+
+
+def rbf_scale(trial: int) -> float:
+    """Return 1, 1/8, 8, then ever finer steps between 1/64 and 64, whatever number follows."""
+    bits = f"{trial + 1:b}"
+    return 2.0 ** (12 * int(bits[::-1], 2) / 2 ** len(bits) - 6)  # van der Corput's sequence
+
+
+def axes_of(cells: Sequence[Cell], keys: Iterable[str]) -> dict[str, list[Any]]:
+    """Return the distinct values that the cells have for each key."""
+    return {
+        key: list({json.dumps(value := cell.setting(key)): value for cell in cells}.values())
+        for key in keys
+    }
+
+
+def _latent(spec: RunSpec) -> tuple:
+    return spec.encoder, spec.encoder.kind != "none" and spec.quantum.qubits
+
+
+def _kernel(spec: RunSpec) -> tuple:
+    return tuple(spec.quantum.model_dump(exclude={"scorers", "qubits"}).values())
+
+
+def _position(key: str) -> int:
+    # One order for every caller: a server may hand a grid's keys back in another.
+    known = (f"{name}.".startswith(f"{key}.") for name in spec_keys())
+    return next((position for position, found in enumerate(known) if found), -1)
+
+
+def _values(key: str, values: Iterable[Any]) -> list[Any]:
+    if key == "seeds":
+        raise QadError("Every cell runs all the seeds, so they are set apart: --set seeds=30.")
+    if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
+        raise QadError(f"The grid needs a list of values for {key}, got {values!r}.")
+    listed = [value.item() if hasattr(value, "dtype") else value for value in values]
+    if not listed:
+        raise QadError(f"The grid has no values for {key}. Give some, as in {key}=a,b.")
+    return listed

@@ -1,0 +1,80 @@
+"""A sweep's report stage: write its folder, whole or not at all."""
+
+import csv
+import json
+import secrets
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from qad_core.base.errors import QadError
+from qad_core.base.files import atomic_folder
+from qad_core.runs import writer
+from qad_core.runs.summary import FORMAT_VERSION
+from qad_core.sweeps.cells import Cells
+from qad_core.sweeps.confirmation import Confirmation
+from qad_core.sweeps.summary import SweepSummary
+
+
+def report(
+    summary: SweepSummary,
+    cells: Cells,
+    confirmations: Sequence[Confirmation],
+    out: Path,
+    seconds: Mapping[str, float],
+) -> SweepSummary:
+    """Save the sweep in a new folder under `out`, and return its summary with that folder named."""
+    created = datetime.now(UTC)
+    names = "-".join(dict.fromkeys(cell.data for cell in summary.cells))
+    run_id = f"{created:%Y%m%d-%H%M%S}-sweep-{names}-{secrets.token_hex(3)}"
+    target = out.absolute() / run_id
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "kind": "sweep",
+        "run_id": run_id,
+        "flow_run_id": summary.flow_run_id,
+        "created": created.isoformat(),
+        "grid": summary.grid,
+        "cells": [
+            {
+                "cell": number,
+                "spec": cell.spec.model_dump(mode="json"),
+                "rbf_scale": cell.rbf_scale,
+                "data_hash": cells.tables[number].digest if number in cells.tables else None,
+            }
+            for number, cell in cells.cells.items()
+        ],
+        "seconds": dict(seconds),
+    }
+    comparisons = list(summary.comparisons)
+    try:
+        with atomic_folder(target) as folder:
+            for position, done in enumerate(confirmations):
+                name = f"confirmation-{position + 1}"
+                records = done.job, done.results, done.evaluation
+                saved = writer.report(*records, folder, tuple(seconds.items()), summary.flow_run_id)
+                (folder / str(saved.run_id)).rename(folder / name)
+                saved = saved.model_copy(update={"folder": str(target / name)})
+                (folder / name / "summary.json").write_text(
+                    saved.model_dump_json(indent=2), "utf-8"
+                )
+                moved = {"confirmation": saved, "folder": name}
+                comparisons[position] = comparisons[position].model_copy(update=moved)
+            summary = summary.model_copy(
+                update={"run_id": run_id, "folder": str(target), "comparisons": comparisons}
+            )
+            (folder / "manifest.json").write_text(json.dumps(manifest, indent=2), "utf-8")
+            (folder / "summary.json").write_text(summary.model_dump_json(indent=2), "utf-8")
+            _write_metrics(folder / "metrics.csv", cells)
+    except OSError as error:
+        raise QadError(f"Cannot save the sweep in {out}: {error}.") from error
+    return summary
+
+
+def _write_metrics(path: Path, cells: Cells) -> None:
+    with path.open("w", newline="", encoding="utf-8") as stream:
+        lines = csv.writer(stream)
+        lines.writerow(["cell", "seed", "method", "val_roc_auc", "val_average_precision"])
+        for number, cell in cells.cells.items():
+            for seed, result in cells.results(cell).items():
+                lines.writerows([number, seed, m, *pair] for m, pair in result["metrics"].items())
