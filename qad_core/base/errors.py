@@ -28,12 +28,17 @@ def lookup(table: Mapping[str, T], name: str, kind: str) -> T:
     return table[name]
 
 
+def install_hint(extra: str) -> str:
+    return (
+        f"In qad's folder, run `uv sync --inexact --extra {extra}` or `pip install '.[{extra}]'`."
+    )
+
+
 def require(module: str, *, extra: str, purpose: str) -> ModuleType:
     """Import an optional dependency, or raise an error that gives the install command."""
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
         raise QadError(
-            f"{purpose} needs {error.name}, which is not installed. In qad's folder, run "
-            f"`uv sync --inexact --extra {extra}` or `pip install '.[{extra}]'`."
+            f"{purpose} needs {error.name}, which is not installed. {install_hint(extra)}"
         ) from error

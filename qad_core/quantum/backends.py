@@ -12,20 +12,20 @@ from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.engine import Engine
 from qad_core.quantum.simplify import simplify
 
-_BOTH = ("statevector", "mps")
+METHODS = ("statevector", "mps")
 
 # name: (device, the methods that the planner chooses from)
 BACKENDS = {
-    "auto": ("cpu", _BOTH),
+    "auto": ("cpu", METHODS),
     "statevector": ("cpu", ("statevector",)),
     "mps": ("cpu", ("mps",)),
-    "cuda": ("cuda", _BOTH),
+    "cuda": ("cuda", METHODS),
     **{
         name: (name, ("statevector",))
         for name in ("default.qubit", "lightning.qubit", "lightning.gpu")
     },
 }
-PRECISIONS = {"float64": np.dtype(np.float64), "float32": np.dtype(np.float32)}
+PRECISIONS: dict[str, np.dtype] = {"float64": np.dtype(np.float64), "float32": np.dtype(np.float32)}
 
 # Importing torch and creating a CUDA context; the least that any job on the card takes.
 _CUDA_COLD_SECONDS, _CUDA_WARM_SECONDS = 4.0, 1e-3

@@ -39,7 +39,7 @@ class Engine(ABC):
     bond: int | None = None
 
     def working_bytes(self, wanted: float) -> float:
-        """Return the memory allowed for embedded rows and scratch, of a job that has use for `wanted`."""
+        """Return the memory for embedded rows and scratch, given that a job could use `wanted`."""
         return HOST_BYTES
 
     def fits(self, working_bytes: float, result_bytes: float) -> bool:

@@ -70,7 +70,7 @@ def _decomposed(operations: Iterable[Any]) -> Iterator[tuple[str, Any, Any]]:
 
 
 def _controlled_rotation(operation: Any) -> list[Any]:
-    """Two half turns cancel unless the controls flip the second. PennyLane's own rule needs numbers."""
+    """Two half turns cancel unless the controls flip one. PennyLane's own rule needs numbers."""
     rotation, (angle,), wires = type(operation.base), operation.base.data, operation.base.wires
     pauli = _REVERSED_BY[operation.base.name](wires)
     flip = qml.ctrl(pauli, operation.control_wires, operation.control_values)

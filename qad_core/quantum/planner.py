@@ -1,22 +1,21 @@
 """Choose the cheapest exact method for a circuit and a number of rows, or refuse the job."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from math import ceil, inf
-from typing import NamedTuple
 
 from qad_core.base.errors import QadError, lookup
-from qad_core.quantum.backends import BACKENDS, PRECISIONS, candidates, cuda_start_seconds
+from qad_core.quantum.backends import BACKENDS, METHODS, PRECISIONS, candidates, cuda_start_seconds
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.engine import Engine, free_host_bytes
 
-__all__ = ["BACKENDS", "PRECISIONS", "Plan", "block_rows", "plan"]
+__all__ = ["BACKENDS", "PRECISIONS", "Plan", "block_rows", "options", "plan"]
 
 MAX_SECONDS = 24 * 3600
 
 # Compiling counts for this share of its time: a run computes many Grams with one circuit.
-_COMPILE_SHARE = 0.02
+_COMPILE_SHARE = 0.005
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,12 @@ class Plan:
     precision: str
     bond: int | None  # of the exact MPS, if that is the method
     seconds: float
-    peak_bytes: int
+    working_bytes: float  # on the device
+    result_bytes: int
+
+    @property
+    def peak_bytes(self) -> int:
+        return int(self.working_bytes + self.result_bytes)
 
     @property
     def engine(self) -> Engine:
@@ -49,40 +53,58 @@ def plan(
     """Plan an (n_query, n_train) block and, if `train_gram`, the (n_train, n_train) Gram."""
     device, methods = lookup(BACKENDS, backend, "back end")
     lookup(PRECISIONS, precision, "precision")
-    result_bytes = 8 * n_train * (n_query + train_gram * n_train)
-
-    def options_on(device: str, start_seconds: float = 0) -> Iterator[_Option]:
-        for method in methods:
-            for variant, engine in candidates(circuit, device, method, precision).items():
-                seconds, working = _estimate(engine, n_train, n_query, train_gram)
-                peak = int(working + result_bytes)
-                yield _Option(
-                    seconds + start_seconds + _COMPILE_SHARE * engine.cost.compile_seconds,
-                    Plan(circuit, method, device, variant, precision, engine.bond, seconds, peak),
-                    partial(engine.fits, working, result_bytes),
-                )
-
-    options = list(options_on(device))
-    best = _cheapest_that_fits(options)
+    options_on = partial(
+        options,
+        circuit,
+        n_train,
+        n_query,
+        methods=methods,
+        precision=precision,
+        train_gram=train_gram,
+    )
+    considered = options_on(device)
+    best = _cheapest_that_fits(considered)
     if backend == "auto":
-        start_seconds = cuda_start_seconds(worth=best.rank if best else inf)
-        if start_seconds is not None:
-            best = _cheapest_that_fits([*options, *options_on("cuda", start_seconds)])
-    if best is None or best.plan.seconds > MAX_SECONDS:
-        nearest = best or min(options, key=lambda option: option.rank)
-        raise QadError(_refusal(nearest.plan, n_train, n_query, backend, too_large=best is None))
-    return best.plan
+        to_beat = _rank(best) if best else inf
+        start_seconds = cuda_start_seconds(worth=to_beat)
+        on_card = None if start_seconds is None else _cheapest_that_fits(options_on("cuda"))
+        if on_card and _rank(on_card) + (start_seconds or 0) < to_beat:
+            best = on_card
+    if best is None or best.seconds > MAX_SECONDS:
+        nearest = best or min(considered, key=_rank)
+        raise QadError(_refusal(nearest, n_train, n_query, backend, too_large=best is None))
+    return best
 
 
-class _Option(NamedTuple):
-    rank: float
-    plan: Plan
-    fits: Callable[[], bool]
+def options(
+    circuit: Circuit,
+    n_train: int,
+    n_query: int,
+    device: str,
+    methods: Iterable[str] = METHODS,
+    precision: str = "float64",
+    train_gram: bool = True,
+) -> list[Plan]:
+    """Estimate the job on each engine of a device, whether or not it fits."""
+    result_bytes = 8 * n_train * (n_query + train_gram * n_train)
+    return [
+        Plan(
+            *(circuit, method, device, variant, precision, engine.bond),
+            *_estimate(engine, n_train, n_query, train_gram),
+            result_bytes,
+        )
+        for method in methods
+        for variant, engine in candidates(circuit, device, method, precision).items()
+    ]
 
 
-def _cheapest_that_fits(options: list[_Option]) -> _Option | None:
-    ranked = sorted(options, key=lambda option: option.rank)
-    return next((option for option in ranked if option.fits()), None)
+def _rank(option: Plan) -> float:
+    return option.seconds + _COMPILE_SHARE * option.engine.cost.compile_seconds
+
+
+def _cheapest_that_fits(considered: list[Plan]) -> Plan | None:
+    ranked = sorted(considered, key=_rank)
+    return next((o for o in ranked if o.engine.fits(o.working_bytes, o.result_bytes)), None)
 
 
 def block_rows(engine: Engine, n_held: int, n_streamed: int) -> tuple[int, int]:

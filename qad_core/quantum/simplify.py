@@ -59,8 +59,8 @@ class Program:
     """A simplified circuit.
 
     Factor f is the product of terms `starts[f]` to `starts[f + 1]`, the first acting first. Term t
-    is cos(θ/2) · `terms[t, 0]` + sin(θ/2) · `terms[t, 1]`, where θ is angle number `term_angles[t]`,
-    or 0 if that is −1.
+    is cos(θ/2) · `terms[t, 0]` + sin(θ/2) · `terms[t, 1]`, where θ is angle number
+    `term_angles[t]`, or 0 if that is −1.
     """
 
     n_qubits: int
@@ -184,7 +184,7 @@ def _fuse(shape: tuple[tuple[str, float | None], ...]) -> _Fused:
         else:
             pairs.append(np.array(_ROTATIONS[name]) @ constant)
             constant = _I.astype(complex)
-    terms = np.array(pairs or [[_I, 0 * _I]], dtype=complex)
+    terms = np.array(pairs if pairs else [[_I, 0 * _I]], dtype=complex)
     terms[-1] = constant @ terms[-1]
     for term in terms:
         largest = term.flat[np.abs(term).argmax()]

@@ -42,7 +42,7 @@ class CudaFusedMps(base.CudaEngine):
         return self._upload(self._schedule.lines)
 
     def embed(self, rows: Rows) -> torch.Tensor:
-        """Return (n_rows, n_values), laid out so that neighbouring threads read neighbouring rows."""
+        """Return (n_rows, n_values), with the rows adjacent so that threads read together."""
         packed = self._upload(self._tensors.packed(rows))
         return packed.transpose(0, 1).contiguous().flatten(1).T[: len(rows)]
 

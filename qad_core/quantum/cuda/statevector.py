@@ -119,7 +119,7 @@ class CudaStatevector(base.CudaEngine):
 
 
 def _kronecker(matrices: torch.Tensor, wires: range) -> torch.Tensor:
-    """Multiply out (n_rows, n_qubits, height, width) over some wires, the lowest varying fastest."""
+    """Multiply out (n_rows, n_qubits, height, width) over some wires; the lowest runs fastest."""
     if not wires:
         return matrices.new_ones((len(matrices), 1, 1))
     product = matrices[:, wires[0]]

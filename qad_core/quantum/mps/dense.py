@@ -66,7 +66,7 @@ class DenseMps(Engine):
         products, pair_bytes, row_bytes = workload(tensors)
         n_sites = len(tensors.bonds) - 1
         self._tile_pairs = max(1, int(4e6 / pair_bytes))
-        self._pair_seconds = products / 15e9 + 1e-7 * n_sites * tensors.n_slices**2
+        self._pair_seconds = products / 25e9 + 1e-7 * n_sites * tensors.n_slices**2
         self.cost = Cost(
             row_seconds=tensors.row_seconds + row_bytes / 1e9,
             pair_seconds=self._pair_seconds / N_THREADS,

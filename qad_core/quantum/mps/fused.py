@@ -22,7 +22,7 @@ class FusedMps(Engine):
         self._tensors, self._schedule = tensors, schedule
         self.bond = max(tensors.bonds) * tensors.n_slices
         width = tensors.dtype.itemsize / 8
-        self._pair_seconds = 1e-9 + width * (schedule.n_terms + 4 * len(schedule.lines)) / 42e9
+        self._pair_seconds = 2e-9 + width * (schedule.n_terms + 4 * len(schedule.lines)) / 42e9
         self.cost = Cost(
             row_seconds=tensors.row_seconds / N_THREADS,
             pair_seconds=self._pair_seconds / N_THREADS,

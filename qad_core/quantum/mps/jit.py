@@ -12,10 +12,10 @@ import llvmlite.binding as llvm
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
 from qad_core.quantum.mps.sparse import BLOCK_ROWS
 from qad_core.quantum.mps.steps import Name, Step
+from qad_core.quantum.statevector.lanes import intrinsic
 
 _INDEX = ir.IntType(64)
 _MOST_HELD = 8

@@ -23,7 +23,7 @@ class SparseTensors:
         self.trellis, self.dtype = trellis, dtype
         self.bonds, self.n_slices = trellis.bonds, trellis.n_slices
         self.planes = trellis.program.planes
-        self.row_seconds = factor_seconds(trellis.program) + 0.7e-9 * trellis.n_products
+        self.row_seconds = factor_seconds(trellis.program) + 1.5e-9 * trellis.n_products
 
     @cached_property
     def _tensors(self) -> list[Tensor]:

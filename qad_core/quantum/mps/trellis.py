@@ -102,7 +102,8 @@ def trellis_of(program: Program) -> Trellis | None:
 
     last_site = program.n_qubits - 1
     generators: list[list[_Generator]] = [[] for _ in readings]
-    carried, sliced = [], []
+    carried: list[int] = []
+    sliced: list[int] = []
     for vector in basis:
         first, last = site_of[lowest_bit(vector)], site_of[vector.bit_length() - 1]
         if first == 0 and last == last_site > 2 and len(sliced) < _MAX_SLICE_BITS:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from qad_core.base.errors import QadError, require
+from qad_core.base.errors import QadError, install_hint
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.engine import Block, Cost, Engine, Rows
 from qad_core.quantum.statevector.layers import state_size
@@ -18,12 +18,14 @@ class DeviceStatevector(Engine):
     def __init__(self, circuit: Circuit, name: str, dtype: np.dtype) -> None:
         import pennylane as qml
 
-        if name == "lightning.gpu":
-            require("pennylane_lightning.lightning_gpu_ops", extra="lightning-gpu", purpose=name)
         try:
             qml.execute([qml.tape.QuantumScript([], [qml.state()])], qml.device(name, wires=1))
         except Exception as error:
-            raise QadError(f"The back end {name} does not start here: {error}") from error
+            needs = " It needs an NVIDIA card and an extra. " + install_hint("lightning-gpu")
+            raise QadError(
+                f"The back end {name} does not start here ({error})."
+                + needs * (name == "lightning.gpu")
+            ) from error
         self._circuit, self._name, self._dtype = circuit, name, dtype
         size = state_size(circuit.n_qubits)
         self.cost = Cost(

@@ -27,7 +27,7 @@ class HostStatevector(Engine):
             len(layer.operations) * planes**2 if layer.kind == Kind.MATRIX else 10 * planes
             for layer in layers_of(program)[1:]
         )
-        sweep_seconds = 4e-9 + size * (0.05e-9 if self._n <= 16 else 0.08e-9)
+        sweep_seconds = 12e-9 + size * (0.06e-9 if self._n <= 14 else 0.1e-9)
         self._row_seconds = factor_seconds(program) + (sweeps + 8 * planes) * sweep_seconds
         # Each thread needs a complex scratch state, so very wide states get fewer threads.
         scratch_bytes = 2 * size * dtype.itemsize
@@ -43,7 +43,8 @@ class HostStatevector(Engine):
     @cached_property
     def _tables(self) -> tuple[Integers, Integers, Integers]:
         """Flatten the layers into the arrays that `prepare` takes."""
-        layers, gathers = [], []
+        layers: list[tuple[int, int, int]] = []
+        gathers: list[list[int]] = []
         operations: list[tuple[int, ...]] = []
         for kind, members in layers_of(self._program):
             if kind == Kind.CNOT:

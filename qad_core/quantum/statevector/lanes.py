@@ -8,8 +8,10 @@ import operator
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba import extending, types
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+intrinsic: Any = extending.intrinsic  # numba's annotations count the typing context as an argument
 
 LANE_BITS = 3
 LANES = 1 << LANE_BITS

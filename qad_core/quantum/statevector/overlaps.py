@@ -18,11 +18,11 @@ _LONG_STATE = 2048  # from here on, the products outweigh moving their results a
 
 def overlap_seconds(planes: int, size: float) -> float:
     """Estimate one core's time for one fidelity."""
-    return planes**2 * size / 33e9 + 1.2e-9 * planes**2
+    return planes**2 * size / 36e9 + 2e-9 * planes
 
 
 def fill_overlaps(bras: States, kets: States, out: Block) -> None:
-    """Multiply the planes as real matrices tile by tile, and square each tile while it is cached."""
+    """Multiply the planes as real matrices by tiles, and square each tile while it is cached."""
     planes, size = bras.shape[1:]
     symmetric, is_long = bras is kets, size >= _LONG_STATE
     height = 512 if is_long else 128
