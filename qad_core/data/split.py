@@ -16,7 +16,7 @@ class Rows:
     index: NDArray[np.intp]
     """(n,) positions in the table: a row's identity across seeds."""
     values: NDArray[np.float64]
-    """(n, d); a category is coded by its frequency rank in the training rows."""
+    """(n, d); a category is coded by its place among those of the training rows."""
     labels: NDArray[np.int64]
     """(n,), 1 for an anomaly."""
 
@@ -58,7 +58,7 @@ def take_rows(table: Table, parts: list[NDArray[np.intp]]) -> Split:
     values = [table.values[index] for index in parts]
     for name, texts in table.categories.items():
         column = table.columns.index(name)
-        codes = _frequency_ranks(values[0][:, column].astype(np.intp), len(texts))
+        codes = _ordinals(values[0][:, column].astype(np.intp), len(texts))
         for part in values:
             part[:, column] = codes[part[:, column].astype(np.intp)]
     return Split(*(Rows(i, v, table.labels[i]) for i, v in zip(parts, values, strict=True)))
@@ -99,8 +99,7 @@ def _draw(
     return np.split(rng.choice(pool, sum(counts), replace=False), np.cumsum(counts[:-1]))
 
 
-def _frequency_ranks(train: NDArray[np.intp], n_categories: int) -> NDArray[np.intp]:
-    """Give the commonest training category 0, and all unseen ones the rank after the rarest."""
-    counts = np.bincount(train, minlength=n_categories)
-    ranks = np.argsort(np.argsort(-counts, kind="stable"))
-    return np.minimum(ranks, np.count_nonzero(counts))
+def _ordinals(train: NDArray[np.intp], n_categories: int) -> NDArray[np.intp]:
+    """Number the training rows' categories in order, and give all unseen ones the next number."""
+    seen = np.bincount(train, minlength=n_categories) > 0
+    return np.where(seen, np.cumsum(seen) - 1, seen.sum())

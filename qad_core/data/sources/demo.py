@@ -1,6 +1,9 @@
 """`demo`: Breast Cancer Wisconsin (Diagnostic), with benign samples as normal."""
 
+from importlib.metadata import distribution
 from pathlib import Path
+
+import numpy as np
 
 from qad_core.data.columns import column_key
 from qad_core.data.table import Table, make_table
@@ -15,11 +18,10 @@ _DIAGNOSES = {"b": 0, "benign": 0, "m": 1, "malignant": 1}
 
 
 def build() -> Table:
-    """The copy that ships with scikit-learn."""
-    from sklearn.datasets import load_breast_cancer
-
-    values, benign = load_breast_cancer(return_X_y=True)
-    return make_table(values, 1 - benign, COLUMNS)
+    """Read the copy that ships with scikit-learn, whose import would double a run's time."""
+    file = distribution("scikit-learn").locate_file("sklearn/datasets/data/breast_cancer.csv")
+    rows = np.loadtxt(str(file), delimiter=",", skiprows=1)
+    return make_table(rows[:, :-1], 1 - rows[:, -1].astype(np.int64), COLUMNS)
 
 
 def read(path: Path) -> Table:

@@ -1,5 +1,3 @@
-from collections import Counter
-
 import numpy as np
 import pytest
 
@@ -37,8 +35,7 @@ def test_the_seed_fixes_the_rows(table):
 
 def test_category_codes_come_from_training_rows_alone(table):
     split = split_table(table, **SIZES, seed=0)
-    counts = Counter(table.values[split.train.index, 1])
-    order = sorted(counts, key=lambda kind: (-counts[kind], kind))
+    order = sorted(set(table.values[split.train.index, 1]))
     kinds = table.values[split.test.index, 1]
     assert set(kinds) - set(order)
     expected = [order.index(kind) if kind in order else len(order) for kind in kinds]

@@ -26,9 +26,7 @@ def test_the_study_is_reproduced_and_the_product_twin_closes_its_gap(
 ):
     row, _ = measure(dataset, test_data / file, seeds=100)
     for column, figure in zip(COLUMNS, expected, strict=True):
-        # Wrapped angles depend on how categories are numbered: see docs/reference-study.md.
-        allowed = 0.04 if (dataset, column) == ("kdd", "no CNOTs, 2 reps") else 0.03
-        assert row[column] == pytest.approx(figure, abs=allowed), column
+        assert row[column] == pytest.approx(figure, abs=0.03), column
     assert row["dense"] - row["no CNOTs, 2 reps"] > 0.1
     assert row["product twin"] >= row["dense"]
 
