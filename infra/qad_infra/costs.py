@@ -1,0 +1,159 @@
+"""What a machine would cost, and whether a job needs one."""
+
+from decimal import Decimal, InvalidOperation
+
+from pydantic import Field
+
+from qad_core.base.errors import QadError, lookup
+from qad_core.runs.presets import Source, load_spec
+from qad_core.runs.spec import RunSpec
+from qad_core.sweeps.grid import Grid, expand
+from qad_infra.hyperstack import Flavor, Hyperstack
+from qad_infra.ledger import over_cap, transaction
+from qad_infra.records import Budget, Quote, Record
+from qad_infra.settings import MachineSettings, Price, load_settings, settings_file
+
+Hours = Decimal | float | str
+
+MIN_HOURS, MAX_HOURS = Decimal("0.001"), Decimal(168)
+
+# Booting a machine and installing on it takes minutes, so a shorter job is done sooner here.
+QUICK_SECONDS = 600
+
+
+class LocalEstimate(Record):
+    """The planner's figures for this computer. They cover the kernels, not the scorers."""
+
+    seconds: float | None = Field(description="For all seeds and cells; null if it cannot run.")
+    peak_bytes: int | None
+    method: str | None
+    quick: bool = Field(description="Whether renting makes no sense.")
+    advice: str
+
+
+class CostEstimate(Record):
+    quote: Quote | None = Field(description="Null if no flavour was named.")
+    budget: Budget
+    within_cap: bool | None
+    local: LocalEstimate | None = Field(description="Null if no spec was given.")
+    summary: str
+
+
+def estimate_cost(
+    flavor: str | None = None,
+    hours: Hours = 1,
+    spec: Source | None = None,
+    grid: Grid | None = None,
+) -> CostEstimate:
+    """Price a flavour, plan a spec (or a grid over it) for this computer, or both. Spends nothing."""
+    if flavor is None and spec is None:
+        raise QadError("Name a flavour to price, such as n3-A100x1, or give a spec to plan.")
+    settings = load_settings()
+    priced = None if flavor is None else quote(flavor, hours, settings)
+    local = None if spec is None else estimate_locally(spec, grid)
+    with transaction() as ledger:
+        budget = ledger.budget(settings.spend_cap)
+    refusal = over_cap(priced.total, budget) if priced else None
+    sentences = [local and local.advice, priced and f"{priced.flavor}: {priced.formula}.", refusal]
+    return CostEstimate(
+        quote=priced,
+        budget=budget,
+        within_cap=refusal is None if priced else None,
+        local=local,
+        summary=" ".join(sentence for sentence in sentences if isinstance(sentence, str)),
+    )
+
+
+def quote(flavor: str, hours: Hours, settings: MachineSettings) -> Quote:
+    """Price a lease from the provider's price book or, without a key, from QAD_PRICES."""
+    return lookup(quotes(hours, settings), flavor, "flavour")
+
+
+def quotes(hours: Hours, settings: MachineSettings) -> dict[str, Quote]:
+    """Price every flavour that has a price. With both sources, the higher price counts."""
+    length = _hours(hours)
+    found = {
+        name: _quote(name, price, length, settings, source="settings")
+        for name, price in settings.prices.items()
+    }
+    if settings.hyperstack_api_key is not None:
+        provider = Hyperstack.from_settings(settings)
+        book = provider.pricebook()
+        for name, flavor in provider.flavors(settings.vm_region).items():
+            price = _price(flavor, book)
+            if price and (name not in found or price.hourly >= found[name].hourly):
+                stock = flavor.stock_available
+                found[name] = _quote(name, price, length, settings, "price book", stock)
+    elif not found:
+        raise QadError(
+            f"There are no prices. Set QAD_HYPERSTACK_API_KEY or QAD_PRICES in {settings_file()}."
+        )
+    return found
+
+
+def _quote(
+    name: str,
+    price: Price,
+    hours: Decimal,
+    settings: MachineSettings,
+    source: str,
+    in_stock: bool | None = None,
+) -> Quote:
+    amounts = price.model_dump() | {"hourly": price.hourly, "total": price.hourly * hours}
+    plain = {key: f"{Decimal(value).normalize():f}" for key, value in amounts.items()}
+    facts = {"flavor": name, "region": settings.vm_region, "source": source, "in_stock": in_stock}
+    return Quote.model_validate(plain | facts | {"hours": hours})
+
+
+def _price(flavor: Flavor, book: dict[str, Decimal]) -> Price | None:
+    """Return None for a flavour that the book does not price: nothing is taken to be free."""
+    base = book.get("PublicIP", Decimal(0))
+    if flavor.gpu_count:
+        each = book.get(flavor.gpu or "")
+        return Price(base=base, gpus=flavor.gpu_count, gpu_price=each) if each else None
+    sizes = {"vCPU": flavor.cpu, "RAM": flavor.ram, "hypervisor-local-storage": flavor.disk}
+    try:
+        base += sum(book[f"{part} (cpu-only-flavors)"] * size for part, size in sizes.items())
+    except KeyError:
+        return None
+    return Price(base=base, gpus=0, gpu_price=Decimal(0))
+
+
+def _hours(hours: Hours) -> Decimal:
+    try:
+        if MIN_HOURS <= (length := Decimal(str(hours))) <= MAX_HOURS:
+            return Decimal(f"{length.normalize():f}")
+    except InvalidOperation:
+        pass
+    raise QadError(f"A lease lasts from {MIN_HOURS} to {MAX_HOURS} hours, got {hours!r}.")
+
+
+def estimate_locally(spec: Source, grid: Grid | None = None) -> LocalEstimate:
+    from qad_core.runs.kernels import quantum_kernel
+
+    specs = expand(spec, grid)[1] if grid else [load_spec(spec)]
+    widths = [_width(each) for each in specs]
+    try:
+        plans = [quantum_kernel(*job).plan for job in zip(specs, widths, strict=True)]
+    except QadError as refusal:
+        advice = f"This computer cannot run it. {refusal}"
+        return LocalEstimate(seconds=None, peak_bytes=None, method=None, quick=False, advice=advice)
+    seconds = sum(p.seconds * len(s.seed_list) for p, s in zip(plans, specs, strict=True))
+    largest, quick = max(plans, key=lambda plan: plan.peak_bytes), seconds < QUICK_SECONDS
+    verdict = "renting makes no sense" if quick else "a GPU machine may be worth its price"
+    return LocalEstimate(
+        seconds=seconds,
+        peak_bytes=largest.peak_bytes,
+        method=largest.method,
+        quick=quick,
+        advice=f"The quantum kernels take about {seconds:,.{2 if seconds < 10 else 0}f} s and "
+        f"{largest.peak_bytes / 1e6:,.1f} MB on this computer, so {verdict}.",
+    )
+
+
+def _width(spec: RunSpec) -> int:
+    from qad_core.data.datasets import load_table
+
+    if spec.encoder.kind != "none":
+        return spec.quantum.qubits
+    return len(load_table(spec.data.name, spec.data.path).columns)

@@ -1,0 +1,121 @@
+"""What the ledger holds. Money is in US dollars, as decimals; times are in UTC."""
+
+from datetime import UTC, datetime, timedelta
+from decimal import ROUND_CEILING, Decimal
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+# The reaper runs once a minute and deletion takes a moment, so both fit inside the paid hours.
+REAPING_MARGIN = timedelta(minutes=2)
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def dollars(amount: Decimal) -> str:
+    """Write an amount in cents, or to a hundredth of a cent where it has more digits."""
+    return f"${amount:,.4f}".removesuffix("0").removesuffix("0")
+
+
+def clock(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M %Z}"
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Quote(Record):
+    """total = (base + gpus × gpu_price) × hours."""
+
+    flavor: str
+    region: str
+    hours: Decimal
+    base: Decimal
+    gpus: int
+    gpu_price: Decimal
+    hourly: Decimal
+    total: Decimal
+    source: Literal["price book", "settings"]
+    in_stock: bool | None = None
+
+    @property
+    def formula(self) -> str:
+        return (
+            f"({dollars(self.base)} + {self.gpus} × {dollars(self.gpu_price)}) × {self.hours:f} h "
+            f"= {dollars(self.total)}"
+        )
+
+
+class Budget(Record):
+    cap: Decimal
+    spent: Decimal = Field(description="Booked for machines that are gone.")
+    reserved: Decimal = Field(description="Held for machines that exist, or may.")
+    left: Decimal
+
+
+class Approval(Record):
+    """One exact request, which can be carried out once."""
+
+    id: str
+    flow_run_id: str
+    action: Literal["provision", "teardown"]
+    machine: str
+    quote: Quote | None = None
+    delete_after_run: bool = False
+    purpose: str = ""
+    state: Literal["pending", "approved", "used", "rejected", "expired", "refused"] = "pending"
+    expires_at: datetime
+    note: str = ""
+    wrong_answers: int = 0
+    announced: bool = Field(default=False, description="Whether its flow has ended.")
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in ("pending", "approved")
+
+    @property
+    def question(self) -> str:
+        if self.quote is None:
+            return f"Delete {self.machine} now, with all the data on it?"
+        quote, early = self.quote, "once a run's results are home, or " * self.delete_after_run
+        return (
+            f"Rent {quote.flavor} in {quote.region} as {self.machine} for {quote.formula}? "
+            f"It is deleted, with its data, {early}when the lease ends."
+        )
+
+
+class Lease(Record):
+    """A rented machine. `creating` is written before the provider is called, and only once."""
+
+    name: str
+    quote: Quote
+    delete_after_run: bool = False
+    state: Literal["reserved", "creating", "running", "deleting", "closed"] = "reserved"
+    started_at: datetime
+    instance_id: int | None = None
+    address: str | None = None
+    closed_at: datetime | None = None
+    cost: Decimal = Field(default=Decimal(0), description="Booked when it closes.")
+    note: str = ""
+
+    @property
+    def ends_at(self) -> datetime:
+        paid = timedelta(hours=float(self.quote.hours))
+        return self.started_at + paid - min(REAPING_MARGIN, paid / 10)
+
+    @property
+    def accrued(self) -> Decimal:
+        """What the machine has cost so far."""
+        if self.state == "closed":
+            return self.cost
+        if self.instance_id is None:
+            return Decimal(0)
+        seconds = Decimal(max(0, (now() - self.started_at).total_seconds()))
+        return (self.quote.hourly * seconds / 3600).quantize(Decimal("0.0001"), ROUND_CEILING)
+
+    @property
+    def overrun(self) -> Decimal:
+        return max(Decimal(0), self.accrued - self.quote.total)
