@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from qad_app import papers_command
 from qad_app.data_command import data
 from qad_app.results_command import runs, trace
 from qad_app.run_command import run, sweep
@@ -20,6 +21,7 @@ app = typer.Typer(
 
 for command in (run, sweep, runs, trace, data):
     app.command()(command)
+app.add_typer(papers_command.app, name="papers")
 
 
 def main() -> None:

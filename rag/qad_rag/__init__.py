@@ -1,1 +1,1 @@
-"""An index of papers, and search over it."""
+"""Search in papers: an index on disk, read by keywords and by local embeddings together."""
