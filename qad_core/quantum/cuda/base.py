@@ -16,6 +16,7 @@ LAUNCH_SECONDS, UPLOAD_RATE, RESULT_SECONDS = 1.2e-5, 5e9, 6e-10
 
 _STRIP_PAIRS = 2**22
 STRIP_BYTES = 64 * _STRIP_PAIRS  # a strip of complex overlaps, and the copies made in squaring it
+_TRIANGLE_ROWS = 128  # Low strips skip most of a training Gram's upper half.
 _ALWAYS_FREE = 2**28
 
 
@@ -53,7 +54,7 @@ class CudaEngine(Engine):
         symmetric, on_card = bras is kets, self._device.type == "cuda"
         height = max(1, _STRIP_PAIRS // len(kets))
         if symmetric and len(kets) ** 2 * self.cost.pair_seconds > 100 * LAUNCH_SECONDS:
-            height = min(height, 128 * max(1, len(kets) // 1024))  # to skip most of the upper half
+            height = min(height, _TRIANGLE_ROWS * max(1, len(kets) // 1024))
         host = torch.from_numpy(out)
         waiting = []
         for top in range(0, len(bras), height):
