@@ -18,7 +18,6 @@ from tempfile import TemporaryDirectory
 from time import perf_counter
 
 import yaml
-
 from qad_rag.index import PaperIndex
 from qad_rag.settings import DEFAULT_MODEL
 

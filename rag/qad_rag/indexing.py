@@ -126,7 +126,7 @@ class Indexer:
         if others := sorted(path.name for path in set(found) - set(wanted)):
             more = f" and {len(others) - 5} more" if len(others) > 5 else ""
             self.update.notes.append(
-                f"Not PDF, Markdown or text, so left out of {folder}: {', '.join(others[:5])}{more}."
+                f"Left out of {folder}, as no PDF, Markdown or text: {', '.join(others[:5])}{more}."
             )
         gone = self._forget_missing(p for p in self._known if Path(p).is_relative_to(folder))
         if not wanted and not gone:

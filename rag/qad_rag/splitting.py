@@ -11,7 +11,8 @@ _CHARACTERS = 800
 _OVERLAP = 120
 # The splitter slows down with the square of a text's length, so it gets blocks of whole lines.
 _BLOCK = re.compile(r"(?s).{1,50000}\Z|.{1,50000}\n\n|.{1,50000}\s|.{1,50000}")
-_SENTENCE_END = re.compile(r"(?<=[.?!]\s)|(?<=\|\n)")  # A table's row counts as a sentence.
+# A table's row counts as a sentence. An empty last piece would make the splitter recurse for ever.
+_SENTENCE_END = re.compile(r"(?:(?<=[.?!]\s)|(?<=\|\n))(?!\Z)")
 
 
 def split(pages: list[str], *, numbered: bool) -> list[Piece]:

@@ -5,9 +5,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
-
 from qad_app.cli import app
+from typer.testing import CliRunner
 
 
 @pytest.fixture

@@ -2,11 +2,11 @@ import random
 from pathlib import Path
 
 import pytest
-
-from qad_core.base.errors import QadError
 from qad_rag import documents
 from qad_rag.documents import read_pages
 from qad_rag.splitting import split
+
+from qad_core.base.errors import QadError
 
 
 def test_a_pdf_loses_its_running_footer_and_keeps_its_body(pdf):
@@ -51,7 +51,7 @@ def test_limits_are_refused(tmp_path, monkeypatch):
 @pytest.mark.parametrize("seed", range(4))
 def test_passages_are_short_exact_quotes_that_cover_the_text(seed):
     rng = random.Random(seed)
-    gaps = [" "] * 30 + [". ", ".\n", "\n", "\n\n", "\n\n\n", " |\n", "  ", ", "]
+    gaps = [" "] * (30, 900)[seed % 2] + [". ", ".\n", "\n", "\n\n", "\n\n\n", " |\n", "  ", ", "]
     words = [f"w{number}x" for number in range(rng.choice([300, 9000]))]
     text = "".join(word + rng.choice(gaps) for word in words)
     lines = text.split("\n")

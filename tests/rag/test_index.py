@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 import yaml
-
-from qad_core.base.errors import QadError
 from qad_rag import documents
 from qad_rag.index import PaperIndex
+
+from qad_core.base.errors import QadError
 
 
 @pytest.fixture(autouse=True)
@@ -68,7 +68,7 @@ def test_only_what_changed_is_read_and_embedded(folder):
     assert (len(again.unchanged), again.embedded) == (3, 0)
     index.ask("bonds")
 
-    (folder / "long.md").write_text("\n\n".join([*paragraphs, "A zebra " + "grazes. " * 20]))
+    (folder / "long.md").write_text("\n\n".join([*paragraphs, "Zebras graze. " * 30]))
     (folder / "money.TXT").rename(folder / "moved.txt")
     assert "has changed or gone" in index.ask("bonds", top=1).notes[0]
     update = PaperIndex().add([folder])
@@ -78,7 +78,7 @@ def test_only_what_changed_is_read_and_embedded(folder):
         "money.TXT",
     ]
     assert update.embedded == 1
-    assert "zebra" in index.ask("striped horse").passages[0].quote  # The first index sees it too.
+    assert "Zebras" in index.ask("striped animals").passages[0].quote  # The first index sees it.
     assert index.ask("bonds").notes == []
 
 
@@ -93,7 +93,6 @@ def test_papers_added_without_the_model_are_embedded_once_it_is_there(folder, mo
 
 def test_a_model_can_come_from_a_folder_and_replaces_the_vectors(folder, monkeypatch):
     from huggingface_hub import hf_hub_download
-
     from qad_rag import embedding
 
     embedded = PaperIndex().add([folder]).embedded
