@@ -1,5 +1,6 @@
 """What a machine would cost, and whether a job needs one."""
 
+import re
 from decimal import Decimal, InvalidOperation
 
 from pydantic import Field
@@ -45,7 +46,7 @@ def estimate_cost(
     spec: Source | None = None,
     grid: Grid | None = None,
 ) -> CostEstimate:
-    """Price a flavour, plan a spec (or a grid over it) for this computer, or both. Spends nothing."""
+    """Price a flavour, plan a spec (or a grid over it) for this computer, or both."""
     if flavor is None and spec is None:
         raise QadError("Name a flavour to price, such as n3-A100x1, or give a spec to plan.")
     settings = load_settings()
@@ -106,8 +107,9 @@ def _quote(
 
 
 def _price(flavor: Flavor, book: dict[str, Decimal]) -> Price | None:
-    """Return None for a flavour that the book does not price: nothing is taken to be free."""
-    base = book.get("PublicIP", Decimal(0))
+    """Return None for a flavour that the book does not price, which is then not on offer."""
+    addresses = (rate for name, rate in book.items() if re.match(r"(?i)public.?ip", name))
+    base = max(addresses, default=Decimal(0))
     if flavor.gpu_count:
         each = book.get(flavor.gpu or "")
         return Price(base=base, gpus=flavor.gpu_count, gpu_price=each) if each else None

@@ -70,6 +70,7 @@ class Approval(Record):
     expires_at: datetime
     note: str = ""
     wrong_answers: int = 0
+    forms_read: int = 0
     announced: bool = Field(default=False, description="Whether its flow has ended.")
 
     @property
@@ -96,6 +97,7 @@ class Lease(Record):
     state: Literal["reserved", "creating", "running", "deleting", "closed"] = "reserved"
     started_at: datetime
     instance_id: int | None = None
+    seen: bool = Field(default=False, description="Whether the provider has ever listed it.")
     address: str | None = None
     closed_at: datetime | None = None
     cost: Decimal = Field(default=Decimal(0), description="Booked when it closes.")

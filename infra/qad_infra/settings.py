@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, f
 from pydantic_settings import SettingsConfigDict, SettingsError
 
 from qad_core.base.errors import QadError
+from qad_core.base.files import atomic_file
 from qad_core.base.settings import Settings
 
 Dollars = Annotated[Decimal, Field(ge=0, le=10**9)]
@@ -50,8 +51,8 @@ class MachineSettings(Settings):
     model_config = SettingsConfigDict(extra="ignore", hide_input_in_errors=True)
 
     spend_cap: Dollars = Field(default=Decimal(0), description="For all that the ledger holds.")
-    prices: dict[str, Price] = {}
-    hosts: dict[Name, Host] = {}
+    prices: dict[str, Price] = Field(default_factory=dict)
+    hosts: dict[Name, Host] = Field(default_factory=dict)
     approval_minutes: float = Field(default=60, gt=0, le=7 * 24 * 60)
     reaper: Literal["auto", "cron", "systemd", "manual"] = "auto"
 
@@ -109,3 +110,9 @@ def state_folder(*parts: str) -> Path:
     folder = root.joinpath(*parts)
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def write_private(path: Path, text: str) -> None:
+    with atomic_file(path) as temporary:
+        temporary.touch(mode=0o600)
+        temporary.write_text(text, "utf-8")
