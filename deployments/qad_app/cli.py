@@ -8,6 +8,7 @@ from qad_app import papers_command
 from qad_app.data_command import data
 from qad_app.results_command import runs, trace
 from qad_app.run_command import run, sweep
+from qad_app.server_command import schedules, up
 from qad_core.base.errors import QadError
 
 app = typer.Typer(
@@ -19,7 +20,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-for command in (run, sweep, runs, trace, data):
+for command in (run, sweep, runs, trace, data, up, schedules):
     app.command()(command)
 app.add_typer(papers_command.app, name="papers")
 

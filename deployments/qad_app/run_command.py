@@ -2,14 +2,20 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from qad_app.options import AsJson, Out
+from qad_core.base.errors import QadError
 
 if TYPE_CHECKING:
+    from qad_flows.client import Server
+
     from qad_core.runs.presets import Tree
+    from qad_core.runs.store import SavedRun
+    from qad_core.sweeps.grid import Grid
+    from qad_core.sweeps.summary import SweepSummary
 
 Source = Annotated[
     str,
@@ -39,6 +45,9 @@ Axes = Annotated[
         help="Try these values of a key, as in quantum.qubits=4,8,12. Repeatable.",
     ),
 ]
+Direct = Annotated[
+    bool, typer.Option("--direct", help="Run in this process, even while `qad up` is running.")
+]
 
 
 def run(
@@ -46,17 +55,28 @@ def run(
     data: Data = None,
     assignments: Assignments = None,
     out: Out = Path("runs"),
+    direct: Direct = False,
     as_json: AsJson = False,
 ) -> None:
     """Compare quantum and classical detectors, and give a verdict."""
+    from qad_flows.presence import find_server
+
     from qad_app.terminal.parts import late_progress
     from qad_app.terminal.results import show_result
+    from qad_core.runs.presets import load_spec
+
+    tree = _tree(source, data, assignments)
+    spec = load_spec(tree)
+    if server := None if direct else find_server():
+        show_result(_through(server, "run", _parameters(tree, out)).summary(), as_json)
+        return
+
     from qad_core.runs import pipeline
     from qad_core.runs.startup import skip_numba_extensions
 
     skip_numba_extensions()
-    with late_progress("seed") as progress:
-        summary = pipeline.run(_tree(source, data, assignments), out=out, progress=progress)
+    with late_progress(f"Running {len(spec.seed_list):,} seeds") as progress:
+        summary = pipeline.run(spec, out=out, progress=progress)
     show_result(summary, as_json)
 
 
@@ -66,20 +86,48 @@ def sweep(
     data: Data = None,
     assignments: Assignments = None,
     out: Out = Path("runs"),
+    direct: Direct = False,
+    dask: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Measure the cells on this Dask scheduler's workers."),
+    ] = None,
+    cron: Annotated[
+        str | None,
+        typer.Option(
+            "--cron", metavar="'0 2 * * *'", help="Schedule the sweep, and do not run it now."
+        ),
+    ] = None,
+    timezone: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ZONE", help="Of --cron, as in Europe/Paris. By default, this machine's."
+        ),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Search a grid of settings on validation rows, and confirm the winner once."""
-    from qad_app.terminal.parts import late_progress, printable
+    from qad_flows.presence import find_server
+
+    from qad_app.server_command import add_schedule
+    from qad_app.terminal.parts import printable
     from qad_app.terminal.results import show_result
-    from qad_core.runs.startup import skip_numba_extensions
-    from qad_core.sweeps import search
-    from qad_core.sweeps.grid import parse_grid
+    from qad_core.sweeps.grid import expand, parse_grid
     from qad_core.sweeps.text import failures
 
-    skip_numba_extensions()
+    if cron is None and timezone is not None:
+        raise QadError("--timezone belongs to a schedule, so it needs --cron.")
+    if cron is not None and direct:
+        raise QadError("A schedule runs through `qad up`, so --cron cannot go with --direct.")
     tree, grid = _tree(source, data, assignments), parse_grid(axes or [])
-    with late_progress("result") as progress:
-        summary = search.sweep(tree, grid, out=out, execution=search.Execution(progress=progress))
+    _, specs = expand(tree, grid)
+    parameters = _parameters(tree, out) | {"grid": grid, "dask_address": dask}
+    if cron is not None:
+        add_schedule(specs, parameters, cron, timezone, as_json)
+        return
+    if server := None if direct else find_server():
+        summary = _through(server, "sweep", parameters).sweep_summary()
+    else:
+        summary = _sweep_here(tree, grid, out, dask)
     show_result(summary, as_json)
     if as_json:
         for line in failures(summary):
@@ -91,3 +139,35 @@ def _tree(source: str, data: Path | None, assignments: list[str] | None) -> "Tre
 
     overrides = parse_overrides(assignments or [])
     return spec_tree(source, overrides | ({"data.path": data} if data else {}))
+
+
+def _parameters(tree: "Tree", out: Path) -> dict[str, Any]:
+    return {"spec": tree, "out": out, "folder": Path.cwd()}
+
+
+def _through(server: "Server", flow: str, parameters: dict[str, Any]) -> "SavedRun":
+    """Run a deployment and wait for it. Ctrl-C cancels it, as it would end a direct run."""
+    from qad_app.terminal.parts import late_progress
+    from qad_core.runs.store import find_flow_run
+
+    flow_run_id = server.start(flow, parameters)
+    try:
+        print(f"Running through Prefect: {server.page(flow_run_id)}", file=sys.stderr)
+        with late_progress("Running") as progress:
+            server.wait(flow_run_id, progress)
+    except KeyboardInterrupt:
+        server.cancel(flow_run_id)
+        raise
+    return find_flow_run(flow_run_id, parameters["out"])
+
+
+def _sweep_here(tree: "Tree", grid: "Grid", out: Path, dask: str | None) -> "SweepSummary":
+    from qad_app.terminal.parts import late_progress
+    from qad_core.runs.startup import skip_numba_extensions
+    from qad_core.sweeps import search
+    from qad_core.sweeps.batches import connect
+
+    skip_numba_extensions()
+    with late_progress("Sweeping") as progress, connect(dask) as cluster:
+        execution = search.Execution(cluster=cluster, progress=progress)
+        return search.sweep(tree, grid, out=out, execution=execution)

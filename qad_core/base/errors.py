@@ -13,6 +13,10 @@ class QadError(ValueError):
     """Bad input or a missing part. The message says what arrived and what to do."""
 
 
+class DownloadError(QadError):
+    """A download failed in a way that another attempt may not."""
+
+
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> QadError:
     """Build the error for a name that is not among `known`, with the nearest one."""
     names = list(known)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from platformdirs import user_data_path
-from pydantic import Field, field_validator
+from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
@@ -15,6 +15,10 @@ class Settings(BaseSettings):
     home: Path = Field(
         default_factory=lambda: user_data_path("qad", appauthor=False),
         description="The folder of per-user state, such as downloads and parsed data.",
+    )
+
+    database_url: SecretStr | None = Field(
+        default=None, description="A PostgreSQL database for `qad up`, in place of SQLite."
     )
 
     @field_validator("home")

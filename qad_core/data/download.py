@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from qad_core.base.errors import QadError
+from qad_core.base.errors import DownloadError, QadError
 from qad_core.base.files import atomic_file
 from qad_core.data.progress import progress
 
@@ -46,14 +46,14 @@ def download(remote: Remote, folder: Path) -> None:
                         digest.update(piece)
                         advance(len(piece))
                 if digest.hexdigest() != expected:
-                    raise QadError(
+                    raise DownloadError(
                         f"The download of {remote.url} has the {algorithm} checksum "
                         f"{digest.hexdigest()}, not {expected}, so it was discarded. {_REMEDY}"
                     )
     except requests.HTTPError as error:
-        raise QadError(f"Cannot download {remote.name}: {error}. {_REMEDY}") from error
+        raise DownloadError(f"Cannot download {remote.name}: {error}. {_REMEDY}") from error
     except requests.RequestException as error:
-        raise QadError(
+        raise DownloadError(
             f"Cannot download {remote.url}: there is no network, or the connection failed "
             f"({type(error).__name__}). {_REMEDY}"
         ) from error

@@ -4,7 +4,7 @@
 
 Each stage takes only what its result depends on, and every argument is hashable: settings by
 value, records by identity. So `Stages(functools.cache)` lets several specs share their data,
-encoders, Grams and baselines. A flow's subclass of `Stages` makes each `map` one task.
+encoders, Grams and baselines. A flow's subclass of `Stages` makes each `step` a task.
 """
 
 from collections import defaultdict
@@ -122,10 +122,19 @@ class Stages:
 
     def map(self, stage: Callable[..., R], calls: Sequence[tuple], label: str = "") -> list[R]:
         """Call a stage once per tuple of arguments. `label` says what the calls have in common."""
-        start, wrapped = perf_counter(), self._wrapped(stage)
-        results = [wrapped(*arguments) for arguments in calls]
-        self.seconds[stage.__name__] += perf_counter() - start
-        return results
+        wrapped = self._wrapped(stage)
+
+        def work() -> list[R]:
+            start = perf_counter()
+            results = [wrapped(*arguments) for arguments in calls]
+            self.seconds[stage.__name__] += perf_counter() - start
+            return results
+
+        return self.step(stage.__name__, label, work)
+
+    def step(self, name: str, label: str, work: Callable[[], R]) -> R:
+        """Do one named piece of work."""
+        return work()
 
     def call(self, stage: Callable[..., R], *arguments: Any) -> R:
         return self.map(stage, [arguments])[0]

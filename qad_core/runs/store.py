@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -93,3 +93,12 @@ def find_run(name: str = "latest", out: Path | str = "runs") -> SavedRun:
         problem = f"{len(found)} runs in {out} match" if found else f"No run in {out} matches"
         raise QadError(f"{problem} {name!r}. `qad runs` lists their ids.")
     return found[0]
+
+
+def find_flow_run(flow_run_id: str, out: Path | str = "runs") -> SavedRun:
+    """Return what a flow run saved in `out`."""
+    for saved in reversed(list_runs(out)):
+        with suppress(QadError):  # Another run's damaged folder says nothing about this one.
+            if saved.manifest().get("flow_run_id") == flow_run_id:
+                return saved
+    raise QadError(f"No run in {out} comes from the flow run {flow_run_id}.")

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from statistics import fmean, stdev
 from typing import Any
@@ -17,7 +17,7 @@ from qad_core.runs.pools import fit_to_pools, split_pools
 from qad_core.runs.stages import Stages, ingest
 from qad_core.sweeps.grid import Cell
 from qad_core.sweeps.journal import Journal
-from qad_core.sweeps.measure import Outcome, Work, measure
+from qad_core.sweeps.measure import Outcome, Work
 from qad_core.sweeps.summary import CellResult, Validation
 
 MOST_BATCHES = 16  # per worker: enough to balance them, and few enough to cost little as tasks
@@ -50,7 +50,11 @@ class Cells:
             if left := [work for work in works if work.cells]:
                 yield left
 
-    def record(self, outcome: Outcome) -> None:
+    def record(self, outcomes: Iterable[Outcome]) -> None:
+        for outcome in outcomes:
+            self._record(outcome)
+
+    def _record(self, outcome: Outcome) -> None:
         if outcome.error is not None:
             self.errors.setdefault(outcome.cell, outcome.error)
             return
@@ -130,16 +134,6 @@ class Cells:
         tables = {cell.spec.data: self.tables[cell.number] for cell in alive}
         splits = {data: split_pools(table, data, seed, "search") for data, table in tables.items()}
         return Work(seed, alive, splits)
-
-
-# Measures all of `batches()`, and hands every outcome to `record`.
-Runner = Callable[[Cells], None]
-
-
-def run_here(cells: Cells) -> None:
-    for batch in cells.batches():
-        for outcome in measure(batch):
-            cells.record(outcome)
 
 
 def _cut(items: list, size: int) -> list[list]:

@@ -31,8 +31,8 @@ def compare(cells: Cells, results: Sequence[CellResult]) -> list[Comparison]:
     groups: dict[tuple, list[CellResult]] = defaultdict(list)
     for result in results:
         if result.error is None:
-            data = cells.cells[result.cell].spec.data
-            groups[tuple(data.model_dump(exclude={"n_train"}).items())].append(result)
+            spec = cells.cells[result.cell].spec
+            groups[tuple(spec.data.model_dump(exclude={"n_train"}).items())].append(result)
     comparisons = []
     for rows, members in groups.items():
         data, others = dict(rows), [dict(other) for other in groups]

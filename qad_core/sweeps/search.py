@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from qad_core.base.errors import QadError
 from qad_core.runs.pipeline import Progress
@@ -11,12 +12,16 @@ from qad_core.runs.presets import Source, spec_keys
 from qad_core.runs.stages import Stages
 from qad_core.runs.store import SavedRun
 from qad_core.runs.writer import check_writable
-from qad_core.sweeps.cells import Cells, Runner, run_here
+from qad_core.sweeps.batches import run_batches
+from qad_core.sweeps.cells import Cells
 from qad_core.sweeps.confirmation import compare, confirm
 from qad_core.sweeps.grid import Cell, Grid, axes_of, expand, make_cells
 from qad_core.sweeps.journal import Journal
 from qad_core.sweeps.summary import SweepSummary
 from qad_core.sweeps.writer import report
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,7 @@ class Execution:
     """How a sweep's work is carried out. None of it changes a result."""
 
     stages: Stages | None = None
-    runner: Runner = run_here
+    cluster: "Client | None" = None  # of Dask; without one, the cells are measured here
     flow_run_id: str | None = None
     progress: Progress | None = None
 
@@ -83,7 +88,7 @@ def _execute(
     stages = how.stages or Stages()
     with TemporaryDirectory(prefix="qad-") as scratch:
         cells = Cells(listed, Journal(Path(scratch if out is None else out)), stages, how.progress)
-        how.runner(cells)
+        run_batches(cells, stages, how.cluster)
         results = [cells.summarise(cell, keys) for cell in listed]
     comparisons = compare(cells, results)
     if not comparisons:

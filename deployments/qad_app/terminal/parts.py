@@ -33,7 +33,7 @@ def show_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 @contextmanager
-def late_progress(noun: str) -> Iterator[Callable[[int, int], None]]:
+def late_progress(title: str) -> Iterator[Callable[[int, int], None]]:
     """Yield the function to tell how much is done. A bar appears once the work proves long."""
     start, shown = monotonic(), 0
     advance: Callable[[int], None] | None = None
@@ -42,7 +42,7 @@ def late_progress(noun: str) -> Iterator[Callable[[int, int], None]]:
         def update(done: int, total: int) -> None:
             nonlocal advance, shown
             if not advance and done < total and monotonic() - start > _QUIET_SECONDS:
-                advance = stack.enter_context(progress(f"Running {count(total, noun)}", total))
+                advance = stack.enter_context(progress(title, total))
             if advance:
                 advance(done - shown)
                 shown = done

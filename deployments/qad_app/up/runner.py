@@ -1,0 +1,76 @@
+"""Serve the deployments: take each flow run that falls due, and run it in its own process."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import Callable
+from pathlib import Path
+from uuid import UUID
+
+from prefect import Flow
+from prefect.runner import Runner
+from prefect.types.entrypoint import EntrypointType
+from qad_flows import flows, schedules
+from qad_flows.client import Server
+
+from qad_core.base.errors import QadError
+
+POLL_SECONDS = 0.4
+SCHEDULES_SECONDS = 3.0
+RUNS_AT_ONCE = 5
+
+
+async def serve(server: Server, out: Path, on_ready: Callable[[], None]) -> None:
+    """Serve until a signal asks to stop, and then cancel the flow runs that are in progress."""
+    runner = Runner(
+        name="qad",
+        query_seconds=POLL_SECONDS,
+        prefetch_seconds=1,
+        limit=RUNS_AT_ONCE,
+        pause_on_shutdown=False,
+    )
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, runner.handle_sigterm)
+    defaults = {"out": str(out), "folder": str(Path.cwd())}
+    served = [
+        await runner.aadd_flow(
+            flow, server.deployment, parameters=defaults, entrypoint_type=EntrypointType.MODULE_PATH
+        )
+        for flow in flows.FLOWS
+    ]
+    for schedule in schedules.listed(server):
+        schedules.skip_missed(server, schedule)
+        served.append(UUID(schedule.id))
+    _end_abandoned_runs(server, served)
+    following = asyncio.create_task(_follow_schedules(runner, server))
+    on_ready()
+    try:
+        await runner.start()
+    finally:
+        following.cancel()
+
+
+async def _follow_schedules(runner: Runner, server: Server) -> None:
+    while True:
+        try:
+            for schedule in await asyncio.to_thread(schedules.listed, server):
+                _adopt(runner, UUID(schedule.id), schedule.name, flows.sweep)
+        except QadError as error:
+            logging.getLogger("prefect.runner").warning("Cannot list the schedules. %s", error)
+        await asyncio.sleep(SCHEDULES_SECONDS)
+
+
+def _adopt(runner: Runner, deployment: UUID, name: str, flow: Flow) -> None:
+    # The public `add_flow` would write the deployment again, undoing a pause or a removal.
+    runner._deployment_registry.register_deployment(deployment, name)
+    runner._deployment_registry.register_flow(deployment, flow)
+
+
+def _end_abandoned_runs(server: Server, deployments: list[UUID]) -> None:
+    """No process is left of the runs that a killed `qad up` had in progress."""
+    in_progress = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
+    query = {"flow_runs": {"deployment_id": {"any_": deployments}, "state": in_progress}}
+    for run in server.request("POST", "/flow_runs/filter", query):
+        state = "CANCELLED" if run["state_type"] == "CANCELLING" else "CRASHED"
+        server.set_state(run["id"], state, "`qad up` was killed during this run.")

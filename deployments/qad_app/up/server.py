@@ -1,0 +1,55 @@
+"""Prefect's server on a thread of this process, so that it cannot outlive `qad up`."""
+
+import asyncio
+import errno
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from qad_app.up.environment import HOST
+from qad_core.base.errors import QadError
+
+
+def listen(port: int) -> socket.socket:
+    """Take the port first, so that a taken one is reported before anything slow starts."""
+    try:
+        return socket.create_server((HOST, port))
+    except OSError as error:
+        cause = "is in use" if error.errno == errno.EADDRINUSE else f"cannot be used ({error})"
+        raise QadError(f"Port {port} {cause}. Choose another with --port.") from error
+
+
+@contextmanager
+def running_server(listener: socket.socket) -> Iterator[None]:
+    import uvicorn
+    from prefect.server.api.server import create_app
+
+    asyncio.run(_check_database())
+    config = uvicorn.Config(create_app(), log_level="warning", timeout_graceful_shutdown=3)
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, args=([listener],), name="server", daemon=True)
+    thread.start()
+    try:
+        while not server.started:
+            thread.join(0.05)
+            if not thread.is_alive():
+                raise QadError("Prefect's server did not start; its own message is above.")
+        yield
+    finally:
+        server.should_exit = True
+        thread.join(20)
+
+
+async def _check_database() -> None:
+    """Connect once, since the server would report a wrong address with pages of traceback."""
+    from prefect.server.database import provide_database_interface
+
+    try:
+        engine = await provide_database_interface().engine()
+        async with engine.connect():
+            pass
+        await engine.dispose()
+    except Exception as error:  # Each driver has its own.
+        cause = str(error).partition("\n")[0] or type(error).__name__
+        raise QadError(f"Cannot connect to Prefect's database: {cause}") from error

@@ -1,0 +1,92 @@
+"""Stage results on disk, found by the content that they were computed from.
+
+A result's key is a hash of its stage, its settings and the keys of its inputs, down to the table's
+digest, so no large array is ever hashed. Prefect's own result store would base64 every Gram.
+"""
+
+import logging
+import os
+import pickle
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from qad_core.base.files import atomic_file
+from qad_core.data.split import Split
+from qad_core.data.table import Table
+from qad_core.quantum.circuit import Circuit
+from qad_core.runs.identity import content_key
+from qad_core.runs.kernels import Grams, Kernel
+from qad_core.runs.spec import DataSpec
+from qad_core.runs.stages import Encoded, baselines, encode, kernel, score, split
+
+MAX_BYTES = 2 << 30
+_CACHED = (split, encode, kernel, score, baselines)
+
+
+class StageCache:
+    """One flow run's view of the cache. `hits` and `misses` count calls of cached stages."""
+
+    def __init__(self, folder: Path, logger: logging.Logger | logging.LoggerAdapter) -> None:
+        self.hits = self.misses = 0
+        self._folder, self._logger, self._room = folder, logger, MAX_BYTES
+        self._keys: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
+
+    def wrap(self, stage: Callable) -> Callable:
+        def cached(*arguments: Any) -> Any:
+            key = content_key(stage.__name__, *map(self._identity, arguments))
+            try:
+                result = pickle.loads((self._folder / key).read_bytes())
+                os.utime(self._folder / key)
+                self.hits += 1
+            except (OSError, EOFError, pickle.UnpicklingError):
+                result = stage(*arguments)
+                self._store(key, result)
+                self.misses += 1
+            if isinstance(result, Split | Encoded | Grams):
+                self._keys[result] = key
+            return result
+
+        return cached if stage in _CACHED else stage
+
+    def prune(self) -> None:
+        """Delete the results that were used longest ago, down to the limit."""
+        entries = []
+        for path in self._folder.glob("[!.]*"):
+            with suppress(FileNotFoundError):  # Another flow run is pruning too.
+                entries.append((path.stat().st_mtime, path.stat().st_size, path))
+        total = 0
+        for _, size, path in sorted(entries, reverse=True):
+            total += size
+            if total > MAX_BYTES:
+                path.unlink(missing_ok=True)
+
+    def _store(self, key: str, result: Any) -> None:
+        if self._room <= 0 or (isinstance(result, Grams) and result.query.nbytes > self._room):
+            return
+        try:
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with atomic_file(self._folder / key) as temporary, temporary.open("wb") as stream:
+                pickle.dump(result, stream, protocol=5)
+                self._room -= stream.tell()
+        except OSError as error:
+            self._logger.warning("The rest of this run is not cached: %s", error)
+            self._room = 0
+
+    def _identity(self, argument: Any) -> Any:
+        match argument:
+            case Table():
+                return argument.digest
+            case Circuit():
+                return argument.digest()
+            case Split() | Encoded() | Grams():
+                return self._keys[argument]
+            case DataSpec():
+                return argument.model_dump(exclude={"name", "path"})
+        if isinstance(argument, Kernel):
+            compared = (field.name for field in fields(argument) if field.compare)
+            return {name: self._identity(getattr(argument, name)) for name in compared}
+        return argument

@@ -1,0 +1,115 @@
+"""Start, follow and cancel flow runs over Prefect's REST API.
+
+Importing Prefect takes longer than a small run does, and the flow's own process already pays that.
+"""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+import requests
+from pydantic_core import to_jsonable_python
+
+from qad_core.base.errors import QadError
+from qad_flows.presence import find_server
+
+_TIMEOUT_SECONDS = (5, 60)  # To connect, and for the reply.
+_FINAL = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
+
+
+@dataclass(frozen=True)
+class Status:
+    """`type` is one of Prefect's state types, such as RUNNING. A failure's cause is `message`."""
+
+    type: str
+    message: str
+
+    @property
+    def finished(self) -> bool:
+        return self.type in _FINAL
+
+
+@dataclass(frozen=True)
+class Server:
+    """A Prefect server, and the name of the deployments that one `qad up` serves on it."""
+
+    api_url: str
+    ui_url: str
+    deployment: str
+    authorization: str | None = field(repr=False)  # the header's value
+
+    def start(self, flow: str, parameters: Mapping[str, Any]) -> str:
+        """Start `run`, `sweep` or `confirm-search`, and return the flow run's id at once."""
+        path = f"/deployments/{self.read_deployment(flow)['id']}/create_flow_run"
+        return self.request("POST", path, {"parameters": parameters})["id"]
+
+    def status(self, flow_run_id: str) -> Status:
+        state = self.request("GET", f"/flow_runs/{quote(flow_run_id, safe='')}")["state"]
+        return Status(state["type"], state["message"] or "")
+
+    def percent_done(self, flow_run_id: str) -> float:
+        wanted = {"flow_run_id": {"any_": [flow_run_id]}, "type": {"any_": ["progress"]}}
+        found = self.request("POST", "/artifacts/filter", {"artifacts": wanted})
+        return max((artifact["data"] or 0.0 for artifact in found), default=0.0)
+
+    def wait(self, flow_run_id: str, progress: Callable[[int, int], None] | None = None) -> None:
+        """Return when the flow run has completed. Any other end raises its cause."""
+        start = time.monotonic()
+        while not (status := self.status(flow_run_id)).finished:
+            if find_server() is None:
+                raise QadError("`qad up` stopped before the flow run had finished.")
+            waited = time.monotonic() - start
+            if progress and waited > 10:
+                progress(int(self.percent_done(flow_run_id)), 100)
+            time.sleep(min(0.2 + waited / 100, 2))
+        if status.type == "FAILED":
+            raise QadError(status.message)
+        if status.type != "COMPLETED":
+            raise QadError(f"The flow run ended as {status.type.lower()}. {status.message}")
+        if progress:
+            progress(100, 100)
+
+    def cancel(self, flow_run_id: str) -> None:
+        """Ask for a flow run to stop, unless it has finished."""
+        if not self.status(flow_run_id).finished:
+            self.set_state(flow_run_id, "CANCELLING")
+
+    def set_state(self, flow_run_id: str, state: str, message: str | None = None) -> None:
+        body = {"state": {"type": state, "message": message}}
+        self.request("POST", f"/flow_runs/{quote(flow_run_id, safe='')}/set_state", body)
+
+    def page(self, flow_run_id: str) -> str:
+        return f"{self.ui_url}/runs/flow-run/{flow_run_id}"
+
+    def read_deployment(self, flow: str) -> dict[str, Any]:
+        return self.request("GET", f"/deployments/name/qad-{flow}/{quote(self.deployment)}")
+
+    def request(self, method: str, path: str, body: Any = None) -> Any:
+        with requests.Session() as session:
+            # A proxy from the environment must not see the secret of a server on this machine.
+            session.trust_env = urlsplit(self.api_url).hostname not in ("127.0.0.1", "localhost")
+            try:
+                reply = session.request(
+                    method,
+                    self.api_url + path,
+                    json=to_jsonable_python(body),
+                    headers={"Authorization": self.authorization} if self.authorization else {},
+                    timeout=_TIMEOUT_SECONDS,
+                )
+                if reply.ok:
+                    return reply.json() if reply.content else None
+            except requests.RequestException as error:
+                raise QadError(
+                    f"No Prefect server answers at {self.api_url} ({type(error).__name__}). Check "
+                    "the server and PREFECT_API_URL; a run or sweep with --direct needs neither."
+                ) from error
+        if reply.status_code in (401, 403):
+            raise QadError(
+                f"The Prefect server at {self.api_url} refuses the login. For a server of your "
+                "own, set PREFECT_API_AUTH_STRING or PREFECT_API_KEY."
+            )
+        raise QadError(
+            f"{self.api_url} answers {method} {path} with {reply.status_code}: {reply.text[:300]!r}"
+        )

@@ -1,0 +1,172 @@
+"""The flows. Their signatures and docstrings are the forms in the Prefect UI."""
+
+from collections.abc import Callable, Iterator
+from contextlib import chdir, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from prefect import flow
+from prefect.client.schemas.objects import State
+from prefect.runtime import flow_run
+from prefect.states import Completed, Failed
+
+from qad_core.base.errors import QadError, require
+from qad_core.encoders import ENCODERS
+from qad_core.quantum.maps import MAPS
+from qad_core.runs import pipeline
+from qad_core.runs.presets import PRESETS, Tree, spec_tree
+from qad_core.runs.startup import skip_numba_extensions
+from qad_core.runs.summary import Summary
+from qad_core.scorers.kernel import SCORERS
+from qad_core.sweeps import search
+from qad_core.sweeps.batches import connect
+from qad_core.sweeps.summary import SweepSummary
+from qad_flows.artifacts import ProgressArtifact, publish
+from qad_flows.tasks import TaskStages
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+    Preset = FeatureMap = Encoder = Scorer = str
+else:
+    Preset, FeatureMap, Encoder, Scorer = (
+        Literal[tuple(names)] for names in (PRESETS, MAPS, ENCODERS, SCORERS)
+    )
+
+
+@flow(name="qad-run")
+def run(
+    preset: Preset = "demo",
+    data: str | None = None,
+    seeds: int | None = None,
+    qubits: int | None = None,
+    feature_map: FeatureMap | None = None,
+    encoder: Encoder | None = None,
+    scorers: list[Scorer] | None = None,
+    spec: dict[str, Any] | None = None,
+    out: str = "runs",
+    folder: str = ".",
+) -> State:
+    """Compare a quantum kernel with classical detectors. An empty field keeps the preset's value.
+
+    Args:
+        preset: The dataset, with sizes that fit it.
+        data: A file to read in place of the download.
+        seeds: How many splits to average over.
+        qubits: The encoder's width.
+        feature_map: The circuit.
+        encoder: How columns become latent values.
+        scorers: The detectors on the quantum kernel and its twins.
+        spec: Any other keys of the spec, such as {"quantum.reps": 1}.
+        out: The folder of runs.
+        folder: Where relative paths start, on the machine that runs the flow.
+    """
+    fields = _fields(qubits, feature_map, encoder, scorers)
+
+    def work(how: search.Execution) -> Summary:
+        tree = spec_tree(_tree(preset, spec, data, seeds), fields)
+        return pipeline.run(
+            tree, out=out, stages=how.stages, flow_run_id=how.flow_run_id, progress=how.progress
+        )
+
+    return _carry_out(work, folder)
+
+
+@flow(name="qad-sweep")
+def sweep(
+    preset: Preset = "demo",
+    data: str | None = None,
+    seeds: int | None = None,
+    qubits: list[int] | None = None,
+    feature_maps: list[FeatureMap] | None = None,
+    encoders: list[Encoder] | None = None,
+    scorers: list[Scorer] | None = None,
+    grid: dict[str, list[Any]] | None = None,
+    spec: dict[str, Any] | None = None,
+    dask_address: str | None = None,
+    search_id: str | None = None,
+    out: str = "runs",
+    folder: str = ".",
+) -> State:
+    """Try every combination on validation rows, and confirm the winner once on untouched rows.
+
+    Args:
+        preset: The dataset, with sizes that fit it.
+        data: A file to read in place of the download.
+        seeds: How many splits to average over.
+        qubits: The widths to try.
+        feature_maps: The circuits to try.
+        encoders: The encoders to try.
+        scorers: The scorers to try.
+        grid: Values to try for other keys, such as {"quantum.reps": [1, 2]}.
+        spec: Keys that all cells share, such as {"data.n_train": 200}.
+        dask_address: A Dask scheduler whose workers measure the cells.
+        search_id: Add the cells to this search, and confirm nothing yet.
+        out: The folder of runs.
+        folder: Where relative paths start, on the machine that runs the flow.
+    """
+    axes = (grid or {}) | _fields(qubits, feature_maps, encoders, scorers)
+
+    def work(how: search.Execution) -> SweepSummary:
+        tree = _tree(preset, spec, data, seeds)
+        return search.sweep(tree, axes, out=out, search_id=search_id, execution=how)
+
+    return _carry_out(work, folder, dask_address or None)
+
+
+@flow(name="qad-confirm-search")
+def confirm_search(search_id: str, out: str = "runs", folder: str = ".") -> State:
+    """End a search, and confirm the best of all its trials on untouched rows.
+
+    Args:
+        search_id: The one that its sweeps were given.
+        out: The folder of runs that holds the search.
+        folder: Where relative paths start, on the machine that runs the flow.
+    """
+    return _carry_out(lambda how: search.confirm_search(search_id, out=out, execution=how), folder)
+
+
+FLOWS = (run, sweep, confirm_search)
+
+
+def _fields(*values: Any) -> dict[str, Any]:
+    keys = "quantum.qubits", "quantum.feature_map", "encoder.kind", "quantum.scorers"
+    return _filled(dict(zip(keys, values, strict=True)))
+
+
+def _tree(preset: str, spec: Tree | None, data: str | None, seeds: int | None) -> Tree:
+    return spec_tree(spec_tree(preset, spec), _filled({"data.path": data, "seeds": seeds}))
+
+
+def _filled(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value not in (None, "", [])}
+
+
+def _carry_out(
+    work: Callable[[search.Execution], Summary | SweepSummary],
+    folder: str,
+    dask_address: str | None = None,
+) -> State:
+    """Do the work as tasks, and publish it. Bad input fails the flow run with its cause alone."""
+    skip_numba_extensions()
+    stages = TaskStages()
+    try:
+        if not Path(folder).is_dir():
+            raise QadError(f"The folder {folder}, where relative paths start, does not exist.")
+        with chdir(folder), connect(dask_address, _dask_client) as cluster:
+            summary = work(search.Execution(stages, cluster, flow_run.id, ProgressArtifact()))
+    except QadError as error:
+        return Failed(message=str(error))
+    finally:
+        stages.cache.prune()
+    publish(summary)
+    return Completed(message=f"Saved in {summary.folder}", data=summary)
+
+
+@contextmanager
+def _dask_client(address: str, timeout: float) -> Iterator["Client"]:
+    # Workers get plain batches, and the tasks that wait for them stay in this process. A task
+    # sent to a worker would carry the server's secret, and an address on this machine's loopback.
+    prefect_dask = require("prefect_dask", extra="dask", purpose="A sweep on Dask")
+    with prefect_dask.DaskTaskRunner(address=address, client_kwargs={"timeout": timeout}) as runner:
+        yield runner.client

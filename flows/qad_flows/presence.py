@@ -1,0 +1,90 @@
+"""How other processes find a running `qad up`: a file in QAD_HOME, locked while it lives.
+
+The system drops the lock when its holder dies, so a killed `qad up` leaves no false trace.
+"""
+
+import json
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+from qad_core.base.errors import QadError
+from qad_core.base.settings import Settings
+
+if TYPE_CHECKING:
+    from qad_flows.client import Server
+
+FORMAT_VERSION = 1
+_LOOK_SECONDS = 0.5  # Longer than `find_server` ever holds the lock.
+
+
+def prefect_folder() -> Path:
+    return Settings().home / "prefect"
+
+
+def open_private(path: Path) -> IO[str]:
+    """Open a file that only its owner can read, to read and append."""
+    stream = os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600), "a+")
+    os.fchmod(stream.fileno(), 0o600)
+    stream.seek(0)
+    return stream
+
+
+def find_server() -> "Server | None":
+    """Return the server of a running `qad up`, or None if there is none or it is not ready."""
+    path = prefect_folder() / "up.json"
+    if not path.exists():
+        return None
+    with path.open() as stream:
+        if _lock(stream, shared=True) or not (text := stream.read()):
+            return None
+    from qad_flows.client import Server
+
+    facts = json.loads(text)
+    if facts.pop("format_version") != FORMAT_VERSION:
+        raise QadError("The running `qad up` is another version of qad. Restart it.")
+    return Server(**facts)
+
+
+@contextmanager
+def claim() -> Iterator[Callable[["Server | None"], None]]:
+    """Be QAD_HOME's only `qad up`. Yield the function that announces its server, or none."""
+    folder = prefect_folder()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        stream = open_private(folder / "up.json")
+    except OSError as error:
+        raise QadError(f"Cannot use {folder}: {error.strerror}. QAD_HOME sets it.") from error
+
+    def announce(server: "Server | None") -> None:
+        stream.truncate(0)
+        if server:
+            stream.write(json.dumps({"format_version": FORMAT_VERSION, **asdict(server)}))
+            stream.flush()
+
+    with stream:
+        deadline = time.monotonic() + _LOOK_SECONDS
+        while not _lock(stream, shared=False):
+            if time.monotonic() > deadline:
+                where = f", at {server.ui_url}" if (server := find_server()) else ""
+                raise QadError(f"`qad up` is already running for {folder.parent}{where}.")
+            time.sleep(0.05)
+        try:
+            announce(None)
+            yield announce
+        finally:
+            announce(None)
+
+
+def _lock(stream: IO[str], shared: bool) -> bool:
+    import fcntl
+
+    try:
+        fcntl.flock(stream, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,55 @@
+"""The engine's stages as Prefect tasks: one task per stage and batch of seeds."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from prefect import Task, get_run_logger
+from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import State
+from prefect.states import Completed
+
+from qad_core.base.errors import DownloadError
+from qad_core.base.settings import Settings
+from qad_core.runs.spec import DataSpec
+from qad_core.runs.stages import Stages, gram_bytes
+from qad_flows.cache import StageCache
+
+R = TypeVar("R")
+
+BATCH_BYTES = 256 << 20  # of Grams
+RETRY_SECONDS = [1.0, 5.0, 20.0]
+
+
+class TaskStages(Stages):
+    def __init__(self) -> None:
+        self.cache = StageCache(Settings().home / "stages", get_run_logger())
+        super().__init__(self.cache.wrap)
+
+    def seeds_at_once(self, data: DataSpec) -> int:
+        return max(BATCH_BYTES // gram_bytes(data), 1)
+
+    def step(self, name: str, label: str, work: Callable[[], R]) -> R:
+        # Arrays go in and out by closure: Prefect would walk through arguments and results.
+        results: list[R] = []
+
+        def stage() -> State | None:
+            hits, misses = self.cache.hits, self.cache.misses
+            results.append(work())
+            unchanged = self.cache.hits > hits and self.cache.misses == misses
+            return Completed(name="Cached") if unchanged else None
+
+        Task(
+            stage,
+            name=name,
+            task_run_name=lambda: f"{name} {label}".strip(),
+            cache_policy=NO_CACHE,
+            persist_result=False,
+            retries=len(RETRY_SECONDS) if name == "ingest" else 0,
+            retry_delay_seconds=RETRY_SECONDS,
+            retry_condition_fn=_download_failed,
+        )()
+        return results[0]
+
+
+def _download_failed(task: Any, task_run: Any, state: State) -> bool:
+    return isinstance(state.data, DownloadError)

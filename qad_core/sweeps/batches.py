@@ -1,0 +1,81 @@
+"""Work through a sweep's batches, in this process or on a Dask cluster."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from qad_core.base.errors import QadError, require
+from qad_core.runs.identity import engine_digest
+from qad_core.runs.stages import Stages
+from qad_core.sweeps.cells import Cells
+from qad_core.sweeps.measure import Outcome, Work, describe, measure
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+CONNECT_SECONDS = 5
+FIRST_WORKER_SECONDS = 60
+
+
+def run_batches(cells: Cells, stages: Stages, cluster: "Client | None") -> None:
+    """Measure and record all that is left, with one `search` step per batch."""
+    batches = _on_cluster(cells, cluster) if cluster else map(measure, cells.batches())
+    for number, outcomes in enumerate(batches, 1):
+        stages.step("search", f"batch {number}", partial(cells.record, outcomes))
+
+
+@contextmanager
+def connect(
+    address: str | None, open_client: Callable[..., AbstractContextManager] | None = None
+) -> Iterator["Client | None"]:
+    """Yield a client of the Dask scheduler at `address`, or None without an address."""
+    if address is None:
+        yield None
+        return
+    distributed = require("distributed", extra="dask", purpose="A sweep on Dask")
+    with ExitStack() as stack:
+        try:
+            if not address.strip():  # Dask would start a cluster of its own.
+                raise ValueError("the address is empty")
+            opening = (open_client or distributed.Client)(address, timeout=CONNECT_SECONDS)
+            client = stack.enter_context(opening)
+            client.wait_for_workers(1, timeout=FIRST_WORKER_SECONDS)
+        except (OSError, ValueError) as error:
+            raise QadError(
+                f"Cannot use the Dask scheduler at {address!r}: {error}. Give an address such as "
+                "tcp://HOST:8786, of a scheduler that has a worker."
+            ) from error
+        yield client
+
+
+def _on_cluster(cells: Cells, cluster: "Client") -> Iterator[Iterator[Outcome]]:
+    """Keep every worker busy, with few batches in memory, and yield each as it finishes."""
+    from distributed import as_completed
+
+    workers = sum(cluster.nthreads().values()) or 1
+    left, running = cells.batches(workers), as_completed(loop=cluster.loop)
+
+    def next_finished() -> Iterator[Outcome]:
+        try:
+            yield from next(running).result()
+        except (Exception, CancelledError) as error:
+            raise QadError(
+                f"A batch failed on the Dask cluster: {describe(error)} Finished results are "
+                "kept, so the same command resumes."
+            ) from error
+
+    while True:
+        for batch in islice(left, 2 * workers - running.count()):
+            running.add(cluster.submit(_measure_batch, batch, engine_digest(), pure=False))
+        if running.is_empty():
+            return
+        yield next_finished()
+
+
+def _measure_batch(batch: Sequence[Work], engine: str) -> list[Outcome]:
+    if engine != engine_digest():
+        raise QadError("A worker has other versions of qad, NumPy or SciPy than this machine.")
+    return list(measure(batch))
