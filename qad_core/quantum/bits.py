@@ -37,15 +37,19 @@ def shortest_basis(vectors: Iterable[int]) -> list[int]:
     by_lowest: dict[int, int] = {}
     for vector in vectors:
         while (lowest := lowest_bit(vector)) in by_lowest:
-            vector ^= by_lowest[lowest]
+            # Keeping the newer one adds neighbours to each other, and so ends this loop at once.
+            by_lowest[lowest], vector = vector, vector ^ by_lowest[lowest]
         by_lowest[lowest] = vector
     by_highest: dict[int, int] = {}
-    for lowest in sorted(by_lowest, reverse=True):
+    for lowest in sorted(by_lowest):
         vector = by_lowest[lowest]
         while (highest := vector.bit_length()) in by_highest:
-            vector ^= by_highest[highest]
+            # The vector that starts later keeps this end; their sum starts where the other did.
+            other = by_highest[highest]
+            by_highest[highest] = max(vector, other, key=lowest_bit)
+            vector ^= other
         by_highest[highest] = vector
-    return list(by_highest.values())[::-1]
+    return sorted(by_highest.values(), key=lowest_bit)
 
 
 def cleared(vector: int, others: Iterable[int], within: int) -> int:

@@ -6,10 +6,13 @@ from qad_core.quantum.engine import Engine
 from qad_core.quantum.mps.dense import DenseMps, Tensors
 from qad_core.quantum.mps.fused import FusedMps
 from qad_core.quantum.mps.gatewise import GatewiseTensors
+from qad_core.quantum.mps.ordering import reordered
 from qad_core.quantum.mps.sparse import SparseTensors
 from qad_core.quantum.mps.steps import Schedule, schedule_of
 from qad_core.quantum.mps.trellis import trellis_of
 from qad_core.quantum.simplify import Program
+
+_WIDE = 14  # Narrower circuits are quick as statevectors, in any order.
 
 
 def tensor_sources(
@@ -17,6 +20,10 @@ def tensor_sources(
 ) -> tuple[dict[str, Tensors], tuple[SparseTensors, Schedule] | None]:
     """Return the sources of dense tensors by name, and the fused form if the bonds are small."""
     trellis = trellis_of(program)
+    if program.n_qubits >= _WIDE and (trellis is None or schedule_of(trellis) is None):
+        other = trellis_of(reordered(program))
+        if trellis is None or (other and other.bond < trellis.bond):
+            program, trellis = reordered(program), other
     if trellis is None:
         return {"gatewise": GatewiseTensors(program, dtype)}, None
     sparse, schedule = SparseTensors(trellis, dtype), schedule_of(trellis)

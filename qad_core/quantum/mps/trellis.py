@@ -62,6 +62,7 @@ class Trellis:
         self.program, self._sites = program, sites
         self.n_slices = 1 << len(sites[0].sliced)
         self.bonds = [1, *(1 << sum(g.to_right for g in site.generators) for site in sites)]
+        self.bond = max(self.bonds) * self.n_slices
         self.n_products = sum(
             len(set(xor_table(site.sliced))) * max(1, len(site.factors)) << len(site.generators)
             for site in sites

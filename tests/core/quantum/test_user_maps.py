@@ -108,6 +108,19 @@ def test_published_circuits_match_and_have_small_bonds(function, x, y, expected,
     assert plan(feature_circuit(function, n_qubits, reps=1), 1000, 0).bond == bond
 
 
+def test_distant_pairs_are_brought_together():
+    def distant(x):
+        half = len(x) // 2
+        qml.AngleEmbedding(x, range(len(x)), rotation="Y")
+        for i in range(half):
+            qml.CNOT([i, i + half])
+
+    assert plan(feature_circuit(distant, 60), 100, 100).bond == 2
+    rows = np.random.default_rng(0).normal(1, 0.2, size=(4, 16))
+    expected = gram(rows, feature_map=distant, backend="statevector")
+    np.testing.assert_allclose(gram(rows, feature_map=distant, backend="mps"), expected, rtol=1e-10)
+
+
 def test_a_changed_setting_of_the_function_is_seen():
     scale = 1.0
 
