@@ -2,17 +2,20 @@
 
 import re
 from decimal import Decimal, InvalidOperation
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
 from qad_core.base.errors import QadError, lookup
-from qad_core.runs.presets import Source, load_spec
-from qad_core.runs.spec import RunSpec
-from qad_core.sweeps.grid import Grid, expand
 from qad_infra.hyperstack import Flavor, Hyperstack
 from qad_infra.ledger import over_cap, transaction
 from qad_infra.records import Budget, Quote, Record
 from qad_infra.settings import MachineSettings, Price, load_settings, settings_file
+
+if TYPE_CHECKING:
+    from qad_core.runs.presets import Source
+    from qad_core.runs.spec import RunSpec
+    from qad_core.sweeps.grid import Grid
 
 Hours = Decimal | float | str
 
@@ -43,8 +46,8 @@ class CostEstimate(Record):
 def estimate_cost(
     flavor: str | None = None,
     hours: Hours = 1,
-    spec: Source | None = None,
-    grid: Grid | None = None,
+    spec: "Source | None" = None,
+    grid: "Grid | None" = None,
 ) -> CostEstimate:
     """Price a flavour, plan a spec (or a grid over it) for this computer, or both."""
     if flavor is None and spec is None:
@@ -130,10 +133,11 @@ def _hours(hours: Hours) -> Decimal:
     raise QadError(f"A lease lasts from {MIN_HOURS} to {MAX_HOURS} hours, got {hours!r}.")
 
 
-def estimate_locally(spec: Source, grid: Grid | None = None) -> LocalEstimate:
+def estimate_locally(spec: "Source", grid: "Grid | None" = None) -> LocalEstimate:
     from qad_core.runs.kernels import quantum_kernel
+    from qad_core.sweeps.grid import expand
 
-    specs = expand(spec, grid)[1] if grid else [load_spec(spec)]
+    specs = expand(spec, grid or {})[1]
     widths = [_width(each) for each in specs]
     try:
         plans = [quantum_kernel(*job).plan for job in zip(specs, widths, strict=True)]
@@ -153,7 +157,7 @@ def estimate_locally(spec: Source, grid: Grid | None = None) -> LocalEstimate:
     )
 
 
-def _width(spec: RunSpec) -> int:
+def _width(spec: "RunSpec") -> int:
     from qad_core.data.datasets import load_table
 
     if spec.encoder.kind != "none":

@@ -15,8 +15,11 @@ class Reaping(Record):
     open: list[Lease]
     problems: list[str]
 
+    def news(self) -> list[str]:
+        return [*map(describe, self.closed), *self.problems]
+
     def lines(self) -> list[str]:
-        return [*map(describe, self.closed + self.open), *self.problems]
+        return [*map(describe, self.open), *self.news()]
 
 
 def describe(lease: Lease) -> str:

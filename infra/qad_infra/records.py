@@ -70,7 +70,6 @@ class Approval(Record):
     expires_at: datetime
     note: str = ""
     wrong_answers: int = 0
-    forms_read: int = 0
     announced: bool = Field(default=False, description="Whether its flow has ended.")
 
     @property

@@ -79,7 +79,7 @@ def requirements(specs: Sequence[RunSpec], has_gpu: bool) -> list[str]:
     }
     wanted = named & declared
     backends = {spec.quantum.backend for spec in specs}
-    if has_gpu or "cuda" in backends or any(spec.encoder.kind == "autoencoder" for spec in specs):
+    if has_gpu or "cuda" in backends or any("autoencoder" in spec.encoder.kind for spec in specs):
         wanted.add("torch")
     if "lightning.gpu" in backends:
         wanted.add("pennylane-lightning-gpu")

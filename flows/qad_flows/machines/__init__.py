@@ -1,0 +1,1 @@
+"""The flows that spend money, their gate, and what tools may ask of them."""

@@ -1,0 +1,76 @@
+"""Takes the UI's answers before they reach Prefect, which would store the passphrase as it is."""
+
+import asyncio
+import json
+import re
+import secrets
+from typing import Any
+from uuid import UUID
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from qad_core.base.errors import QadError
+from qad_infra import approvals
+from qad_infra.records import Approval
+
+_RESUME = re.compile(r"/flow_runs/([^/]+)/resume$")
+
+
+class Desk:
+    """Wraps Prefect's app. A resume of a gate goes on only once its answer is in the ledger."""
+
+    def __init__(self, app: ASGIApp, authorization: str) -> None:
+        self._app, self._authorization = app, authorization.encode()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        approval = await asyncio.to_thread(_request, scope) if self._is_resume(scope) else None
+        if approval is None:
+            await self._app(scope, receive, send)
+            return
+        try:
+            await asyncio.to_thread(_record, approval, await Request(scope, receive).body())
+        except QadError as error:
+            details = {"type": "reject_details", "reason": str(error)}
+            refusal = {"state": None, "status": "REJECT", "details": details}
+            await JSONResponse(refusal)(scope, receive, send)
+            return
+        body = b"{}"
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def without_answer() -> Message:
+            return unread.pop() if unread else await receive()
+
+        headers = dict(scope["headers"]) | {b"content-length": b"%d" % len(body)}
+        await self._app({**scope, "headers": list(headers.items())}, without_answer, send)
+
+    def _is_resume(self, scope: Scope) -> bool:
+        """A request without the server's secret goes on to Prefect, which turns it away."""
+        if scope.get("method") != "POST" or not _RESUME.search(scope["path"]):
+            return False
+        given = dict(scope["headers"]).get(b"authorization", b"")
+        return secrets.compare_digest(given, self._authorization)
+
+
+def _request(scope: Scope) -> Approval | None:
+    try:
+        return approvals.of_flow_run(str(UUID(scope["path"].split("/")[-2])))
+    except ValueError:
+        return None
+
+
+def _record(approval: Approval, body: bytes) -> None:
+    try:
+        answer: Any = json.loads(body)["run_input"]
+    except (ValueError, KeyError, TypeError):
+        answer = None
+    match answer:
+        case {"request": request} if request != approval.id:
+            raise QadError(f"This answer is for another request than {approval.id}.")
+        case {"request": _, "decision": "reject"}:
+            approvals.reject(approval.id)
+        case {"request": _, "decision": "approve", "passphrase": str(passphrase)} if passphrase:
+            approvals.approve(approval.id, passphrase)
+        case _:
+            raise QadError("Approving takes the request's id and the approver's passphrase.")

@@ -1,0 +1,130 @@
+"""The machine flows. Their signatures and docstrings are the forms in the Prefect UI.
+
+A resumed or retried flow run starts from the top. It acts on the request in the ledger, so
+changing its parameters after the question was asked changes nothing.
+"""
+
+from collections.abc import Callable
+from contextlib import chdir
+from typing import Any
+
+from prefect import flow, get_run_logger
+from prefect.client.schemas.objects import State
+from prefect.runtime import flow_run
+from prefect.states import Completed, Failed
+
+from qad_core.base.errors import QadError
+from qad_flows.artifacts import ProgressArtifact, publish
+from qad_flows.machines import gate, service
+from qad_infra import approvals, leases, machines
+from qad_infra.records import Approval
+
+BOOT_SECONDS = 3 * leases.SETTLE.total_seconds()
+
+
+@flow(name="qad-provision")
+def provision(
+    flavor: str, hours: float = 1, purpose: str = "", delete_after_run: bool = False
+) -> State:
+    """Rent a GPU machine, once a person has approved its price.
+
+    Args:
+        flavor: One that `qad vm prices` lists, such as n3-A100x1.
+        hours: The lease. The machine is deleted when it ends.
+        purpose: Shown to the person who approves.
+        delete_after_run: Delete it as soon as the results of one run or sweep are home.
+    """
+
+    def ask(flow_run_id: str) -> Approval:
+        quote = approvals.check_provision(flavor, hours)
+        return approvals.ask_provision(flow_run_id, quote, purpose, delete_after_run)
+
+    return _behind_gate(ask)
+
+
+@flow(name="qad-teardown")
+def teardown(machine: str, purpose: str = "") -> State:
+    """Delete a rented machine and its data before its lease ends, once a person has approved.
+
+    Args:
+        machine: One that `qad vm` lists.
+        purpose: Shown to the person who approves.
+    """
+    return _behind_gate(
+        lambda run_id: approvals.ask_teardown(run_id, approvals.check_teardown(machine), purpose)
+    )
+
+
+@flow(name="qad-on-machine")
+def on_machine(
+    machine: str,
+    preset: str = "demo",
+    spec: dict[str, Any] | None = None,
+    grid: dict[str, list[Any]] | None = None,
+    search_id: str | None = None,
+    out: str = "runs",
+    folder: str = ".",
+) -> State:
+    """Run a comparison or a sweep on another machine, and bring its folder home.
+
+    Args:
+        machine: One that `qad vm` lists.
+        preset: The dataset, with sizes that fit it.
+        spec: Keys of the spec, such as {"quantum.qubits": 24}.
+        grid: Values to try, such as {"quantum.reps": [1, 2]}. With none it is one run.
+        search_id: Add the cells to this search, and confirm nothing yet.
+        out: The folder of runs.
+        folder: Where relative paths start, on the machine that runs the flow.
+    """
+    from qad_core.runs.presets import spec_tree
+    from qad_infra.remote.runner import Watcher
+
+    watcher = Watcher(say=get_run_logger().info, progress=ProgressArtifact())
+    try:
+        with chdir(folder):
+            saved = service.run_on_machine(
+                machine,
+                spec_tree(preset, spec),
+                grid,
+                out=out,
+                search_id=search_id or None,
+                flow_run_id=flow_run.id,
+                watcher=watcher,
+            )
+    except (QadError, OSError) as error:
+        return Failed(message=str(error))
+    publish(summary := saved.any_summary())
+    return Completed(message=f"Saved in {summary.folder}", data=summary)
+
+
+SPENDING_FLOWS = (provision, teardown)
+
+
+def _behind_gate(ask: Callable[[str], Approval]) -> State:
+    flow_run_id = str(flow_run.id)
+    approval = approvals.of_flow_run(flow_run_id)
+    if approval is None or approval.state == "pending":
+        try:
+            approval = ask(flow_run_id)
+        except QadError as error:
+            if (approval := approvals.of_flow_run(flow_run_id)) is None:
+                return Failed(message=str(error))
+            approval = approvals.refuse(approval.id, str(error))
+    if approval.state == "pending":
+        gate.wait_for_answer(approval)
+    approval = leases.carry_out(approval.id)
+    outcome, detail = _outcome(approval)
+    gate.announce(approval, outcome, detail)
+    approvals.update(approval.id, announced=True)
+    went_well = outcome == ("active" if approval.action == "provision" else "deleted")
+    return (Completed if went_well else Failed)(name=outcome.capitalize(), message=detail)
+
+
+def _outcome(approval: Approval) -> tuple[str, str]:
+    if approval.state != "used":
+        return approval.state, f"The request was {approval.state}. {approval.note}".strip()
+    machine = machines.wait_active(approval.machine, BOOT_SECONDS * bool(approval.quote))
+    state = (
+        "deleted" if (approval.action, machine.state) == ("teardown", "failed") else machine.state
+    )
+    return state, f"{machine.name} is {state}. {machine.detail}".strip()

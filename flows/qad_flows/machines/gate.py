@@ -1,0 +1,66 @@
+"""The one gate. It shows a request, and suspends its flow run until the ledger holds an answer.
+
+The gate never reads what a resume carries, so resuming buys nothing. An answer reaches the ledger
+from `qad approve`, or from the UI's form through `desk`, and either way with the passphrase.
+"""
+
+from typing import Any, Literal
+from uuid import uuid4
+
+from prefect import get_run_logger
+from prefect.artifacts import create_markdown_artifact
+from prefect.events import emit_event
+from prefect.flow_runs import suspend_flow_run
+from prefect.input import RunInput
+from pydantic import Field, SecretStr
+
+from qad_flows.artifacts import _text
+from qad_flows.presence import find_server
+from qad_infra import machines
+from qad_infra.records import Approval, clock, dollars
+
+OWN_SERVER = "local"
+
+
+class Answer(RunInput):
+    decision: Literal["approve", "reject"] = "approve"
+    passphrase: SecretStr | None = Field(default=None, description="Not needed to reject.")
+    request: str = Field(default="", description="The request that this answers. Leave it as is.")
+
+
+def wait_for_answer(approval: Approval) -> None:
+    """Suspend. The process ends here, and the flow starts from its top when it is resumed."""
+    description = _describe(approval)
+    create_markdown_artifact(description, key="approval", description="Waiting for approval")
+    get_run_logger().info("%s Answer with `qad approve %s`.", approval.question, approval.id)
+    server, key = find_server(), uuid4().hex
+    if server is None or server.deployment != OWN_SERVER:
+        # Another server has no desk: it would store the form, passphrase and all.
+        suspend_flow_run(key=key)
+    else:
+        form = Answer.with_initial_data(description=description, request=approval.id)
+        suspend_flow_run(wait_for_input=form, key=key)
+
+
+def announce(approval: Approval, outcome: str, detail: str) -> None:
+    """Emit `qad.provision.OUTCOME` or `qad.teardown.OUTCOME`, for whatever waits on it."""
+    payload: dict[str, Any] = {"approval_id": approval.id, "flow_run_id": approval.flow_run_id}
+    emit_event(
+        f"qad.{approval.action}.{outcome}",
+        {"prefect.resource.id": f"qad.machine.{approval.machine}", "qad.approval": approval.id},
+        payload=payload | {"machine": approval.machine, "detail": detail},
+    )
+
+
+def _describe(approval: Approval) -> str:
+    paragraphs = [f"**{_text(approval.question)}**"]
+    if approval.quote:
+        budget = machines.overview().budget
+        paragraphs.append(_text(f"{dollars(budget.left)} of {dollars(budget.cap)} is left."))
+    if approval.purpose:
+        paragraphs.append(_text(f"The requester says: {approval.purpose!r}"))
+    paragraphs.append(
+        f"Request `{approval.id}` expires at {clock(approval.expires_at)}. In a terminal, "
+        f"`qad approve {approval.id}` or `qad reject {approval.id}` answers it."
+    )
+    return "\n\n".join(paragraphs)
