@@ -1,1 +1,1 @@
-"""qad as tools for any MCP client."""
+"""qad's MCP server: thin tools over runs, sweeps, costs, papers and machines."""

@@ -1,0 +1,223 @@
+"""Start work, through Prefect or directly, then follow or cancel it by its id."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from itertools import islice
+from typing import Any
+
+from qad_flows.machines import service
+from qad_flows.presence import find_server
+
+from qad_core.base.errors import QadError
+from qad_core.runs.store import SavedRun, find_flow_run
+from qad_mcp.pool import Pool
+from qad_mcp.records import Job, Records
+from qad_mcp.results import UNDER_WAY, Kind, Run, RunLine, State, of_saved
+from qad_mcp.workspace import Workspace
+
+_KINDS: dict[str, Kind] = {"run": "run", "download": "download"}
+_FLOW_STATES: dict[str, State] = {
+    "SCHEDULED": "queued",
+    "PENDING": "queued",
+    "COMPLETED": "completed",
+    "FAILED": "failed",
+    "CRASHED": "failed",
+    "CANCELLED": "cancelled",
+}
+_INTERRUPTED = "The server stopped before this had finished. Call the tool again."
+
+
+class Jobs:
+    """Its coroutines belong to the server's event loop. The other methods block."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self._records = Records(workspace)
+        self._pool = Pool()
+        self._here: dict[str, tuple[Job, asyncio.Task]] = {}
+        self._confirmations: dict[str, str] = {}  # job ids, by search
+        self._confirming = asyncio.Lock()
+
+    @asynccontextmanager
+    async def serving(self) -> AsyncIterator[None]:
+        await self._pool.warm()
+        try:
+            yield
+        finally:
+            await asyncio.gather(
+                *(
+                    self._stop(job, task, "failed", _INTERRUPTED)
+                    for job, task in self._here.values()
+                ),
+                self._pool.close(),
+                return_exceptions=True,
+            )
+
+    async def start(self, work: str, parameters: dict[str, Any], machine: str | None = None) -> str:
+        """Start `run`, `sweep`, `confirm-search` or `download`, and return the job's id."""
+        job = Job(kind=_KINDS.get(work, "sweep"), search_id=parameters.get("search_id"))
+        if work != "download":
+            parameters = parameters | {"out": str(self.workspace.runs)}
+            if await asyncio.to_thread(self._start_flow, job, work, parameters, machine):
+                return job.id
+        self._records.save(job)
+        self._here[job.id] = job, asyncio.create_task(self._carry_out(job, work, parameters))
+        return job.id
+
+    async def confirm(self, search_id: str) -> str:
+        """Start a search's confirmation, or join the one that is under way."""
+        async with self._confirming:
+            earlier = self._confirmations.get(search_id)
+            if (
+                not earlier
+                or (await asyncio.to_thread(self.status, earlier)).state not in UNDER_WAY
+            ):
+                earlier = await self.start("confirm-search", {"search_id": search_id})
+            self._confirmations[search_id] = earlier
+            return earlier
+
+    async def wait(
+        self, run_id: str, seconds: float, tell: Callable[[float], Awaitable[None]], offset: int = 0
+    ) -> Run:
+        """Return the status once the work has ended or `seconds` have passed. `tell` gets progress."""
+        deadline, told = time.monotonic() + seconds, 0.0
+        while True:
+            run = await asyncio.to_thread(self.status, run_id, offset)
+            left = deadline - time.monotonic()
+            if run.state not in UNDER_WAY or left <= 0:
+                return run
+            if run.progress and run.progress > told:
+                await tell(told := run.progress)
+            if run_id in self._here:
+                await asyncio.wait([self._here[run_id][1]], timeout=min(left, 0.5))
+            elif run.flow_run_id:
+                await asyncio.sleep(min(left, 0.25))
+            else:  # It has ended this moment, or is another server's.
+                await asyncio.sleep(min(left, 0.05))
+
+    async def cancel(self, run_id: str) -> None:
+        """Stop work that is under way. Work that has ended stays as it is."""
+        if run_id in self._here:
+            await self._stop(*self._here[run_id], "cancelled", "")
+        else:
+            await asyncio.to_thread(self._cancel_elsewhere, run_id)
+
+    async def abandon(self, job_id: str) -> None:
+        """Stop direct work that nobody waits for. A flow run goes on, and stays in the list."""
+        if job_id in self._here:
+            await self.cancel(job_id)
+
+    def status(self, run_id: str, offset: int = 0) -> Run:
+        job = self._job(run_id)
+        if job is None or job.run_id:
+            return of_saved(self.saved(run_id), offset)
+        run = Run(**dict(job) | {"run_id": job.id})
+        if run.state in UNDER_WAY:
+            run.detail = f"{job.detail} Follow it with get_run, or stop it with cancel_run.".strip()
+        return run
+
+    def saved(self, run_id: str) -> SavedRun:
+        """Return a completed run, by either of its ids."""
+        job = self._job(run_id)
+        if job and not job.run_id:
+            raise QadError(f"{run_id} has no results: this {job.kind} is {job.state}.")
+        return self.workspace.saved((job and job.run_id) or run_id)
+
+    def lines(self, limit: int) -> list[RunLine]:
+        """Return work that is under way, then the newest of the rest."""
+        unsaved = filter(self._is_unsaved, sorted(self._records.ids(), reverse=True))
+        # A job that completes meanwhile becomes a folder, so the folders are read second.
+        ids = [*islice(unsaved, limit), *self.workspace.run_ids()[:limit]]
+        lines = {line.run_id: line for line in map(self._line, ids)}.values()
+        return sorted(lines, key=lambda r: (r.state in UNDER_WAY, r.run_id[:15]), reverse=True)[
+            :limit
+        ]
+
+    def _is_unsaved(self, job_id: str) -> bool:
+        with suppress(QadError):
+            return not ((job := self._records.read(job_id)) and job.run_id)
+        return True
+
+    def _line(self, run_id: str) -> RunLine:
+        try:
+            return RunLine(**dict(self.status(run_id)))
+        except QadError as error:
+            return RunLine(run_id=run_id, state="unknown", detail=str(error))
+
+    def _start_flow(
+        self, job: Job, work: str, parameters: dict[str, Any], machine: str | None
+    ) -> bool:
+        """Hand the job to Prefect, unless it is for this computer and no server is up."""
+        if machine is not None:
+            job.flow_run_id = service.start_on_machine(machine, **parameters)
+        elif server := find_server():
+            job.flow_run_id = server.start(work, parameters)
+        else:
+            return False
+        self._records.save(job)
+        return True
+
+    async def _carry_out(self, job: Job, work: str, parameters: dict[str, Any]) -> None:
+        def progress(done: float) -> None:
+            job.state, job.progress = "running", done
+
+        try:
+            job.run_id = await self._pool.run(work, parameters, progress)
+        except (QadError, OSError) as error:
+            self._end(job, "failed", str(error))
+        else:
+            self._end(job, "completed", "")
+
+    async def _stop(self, job: Job, task: asyncio.Task, state: State, detail: str) -> None:
+        if not task.cancelling():
+            task.cancel()
+        await asyncio.wait([task])
+        if job.state in UNDER_WAY:
+            self._end(job, state, detail)
+
+    def _end(self, job: Job, state: State, detail: str) -> None:
+        job.detail, job.progress, job.state = detail, None, state
+        self._records.save(job)
+        del self._here[job.id]
+
+    def _job(self, run_id: str) -> Job | None:
+        """Return a job as it stands now, or None if this is no job's id."""
+        if here := self._here.get(run_id):
+            return here[0].model_copy()
+        job = self._records.read(run_id)
+        if job is None or job.state not in UNDER_WAY:
+            return job
+        if job.flow_run_id:
+            self._follow(job, job.flow_run_id)
+        elif job.server_is_alive:
+            job.state, job.detail = "running", "Another `qad mcp` process is doing it."
+        else:
+            job.state, job.detail = "failed", _INTERRUPTED
+        return job
+
+    def _follow(self, job: Job, flow_run_id: str) -> None:
+        server = find_server()
+        if server is None:
+            job.state, job.detail = "unknown", "`qad up` has stopped. The user must start it again."
+            with suppress(QadError):
+                job.run_id = find_flow_run(flow_run_id, self.workspace.runs).folder.name
+            return
+        status = server.status(flow_run_id)
+        job.state = _FLOW_STATES.get(status.type, "running")
+        if job.state == "completed":
+            job.run_id = find_flow_run(flow_run_id, self.workspace.runs).folder.name
+        elif job.state == "running":
+            job.progress = server.percent_done(flow_run_id) / 100
+        job.detail = "It is being stopped." if status.type == "CANCELLING" else status.message
+        if status.finished:
+            self._records.save(job)
+
+    def _cancel_elsewhere(self, run_id: str) -> None:
+        job = self._job(run_id)
+        if job is None or job.run_id or job.state not in (*UNDER_WAY, "unknown"):
+            return
+        if not job.flow_run_id or not (server := find_server()):
+            raise QadError(f"This server cannot stop {run_id}. {job.detail}")
+        server.cancel(job.flow_run_id)

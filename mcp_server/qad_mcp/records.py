@@ -1,0 +1,68 @@
+"""A file per piece of work, so that its id outlives the server that gave it out."""
+
+import os
+import secrets
+from datetime import UTC, datetime
+from typing import Literal
+
+import psutil
+from pydantic import BaseModel, Field, ValidationError
+
+from qad_core.base.errors import QadError
+from qad_core.base.files import atomic_file
+from qad_mcp.results import Kind, State
+from qad_mcp.workspace import RUN_ID, Workspace
+
+
+def _new_id() -> str:
+    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-job-{secrets.token_hex(4)}"
+
+
+def _identity(pid: int) -> tuple[int, float] | None:
+    """A process id can be used again, but not with the same time of birth."""
+    try:
+        process = psutil.Process(pid)
+        return None if process.status() == psutil.STATUS_ZOMBIE else (pid, process.create_time())
+    except psutil.Error:
+        return None
+
+
+class Job(BaseModel):
+    format_version: Literal[1] = 1
+    id: str = Field(default_factory=_new_id)
+    kind: Kind
+    search_id: str | None = None
+    state: State = "queued"
+    progress: float | None = None
+    detail: str = ""
+    run_id: str | None = None
+    flow_run_id: str | None = None
+    server: tuple[int, float] | None = Field(default_factory=lambda: _identity(os.getpid()))
+
+    @property
+    def server_is_alive(self) -> bool:
+        return self.server is not None and _identity(self.server[0]) == self.server
+
+
+class Records:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+
+    def save(self, job: Job) -> None:
+        try:
+            with atomic_file(self._workspace.jobs / f"{job.id}.json") as temporary:
+                temporary.write_text(job.model_dump_json(), "utf-8")
+        except OSError as error:
+            raise QadError(f"Cannot write in {self._workspace.runs}: {error.strerror}.") from error
+
+    def read(self, job_id: str) -> Job | None:
+        path = self._workspace.jobs / f"{job_id}.json"
+        if not RUN_ID.fullmatch(job_id) or not path.is_file():
+            return None
+        try:
+            return Job.model_validate_json(path.read_bytes())
+        except (OSError, ValidationError) as error:
+            raise QadError(f"{path} is damaged, or from another version of qad.") from error
+
+    def ids(self) -> list[str]:
+        return [path.stem for path in self._workspace.jobs.glob("*.json")]

@@ -1,0 +1,132 @@
+"""What a client is told about a run: its state, and the few figures that a next step needs."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field, JsonValue
+
+from qad_core.evaluation.sides import sides
+from qad_core.evaluation.verdict import Verdict
+from qad_core.runs.store import SavedRun
+from qad_core.runs.summary import Summary
+from qad_core.sweeps.summary import CellResult, Choice, SweepSummary
+
+PAGE = 20
+"""How many cells one answer holds."""
+
+State = Literal["queued", "running", "completed", "failed", "cancelled", "unknown"]
+Kind = Literal["run", "sweep", "download"]
+UNDER_WAY: tuple[State, ...] = "queued", "running"
+
+
+class Scores(BaseModel):
+    roc_auc: float
+    average_precision: float
+
+
+class Trial(BaseModel):
+    """One cell of a sweep or a search, on validation rows."""
+
+    cell: int
+    settings: dict[str, JsonValue]
+    val_roc_auc: dict[str, float] = Field(
+        description="Of each quantum method, the best classical one and the best product twin."
+    )
+    concentration: float | None = Field(
+        description="Variance of the quantum kernel's values. Near 0, all rows look equally alike."
+    )
+    error: str | None
+
+
+class Best(BaseModel):
+    """Each side's best among the cells that share their rows."""
+
+    label: str
+    quantum: Choice
+    classical: Choice
+    verdict: Verdict | None = Field(description="Null until it is confirmed.")
+
+
+class RunLine(BaseModel):
+    run_id: str = Field(description="It changes once, on completion. The first id stays valid.")
+    state: State
+    kind: Kind | None = None
+    detail: str = Field("", description="The verdict's sentence, a failure's cause, or what next.")
+    search_id: str | None = None
+
+
+class Run(RunLine):
+    progress: float | None = Field(None, description="From 0 to 1, while it is running.")
+    flow_run_id: str | None = Field(None, description="Null unless it went through Prefect.")
+    folder: str | None = None
+    verdict: Verdict | None = Field(None, description="Computed by qad. Null within a search.")
+    results: dict[str, Scores] | None = Field(None, description="A run's means on test rows.")
+    concentration: float | None = Field(None, description="Of a run's quantum kernel.")
+    comparisons: list[Best] | None = None
+    n_cells: int | None = None
+    cells: list[Trial] | None = Field(None, description=f"Up to {PAGE}, the best quantum first.")
+
+
+def of_saved(saved: SavedRun, offset: int = 0) -> Run:
+    summary = saved.any_summary()
+    run = Run(
+        run_id=saved.folder.name,
+        state="completed",
+        detail=summary.verdict.sentence if summary.verdict else "",
+        flow_run_id=summary.flow_run_id,
+        folder=summary.folder,
+        verdict=summary.verdict,
+    )
+    if isinstance(summary, Summary):
+        run.kind, run.concentration = "run", _concentration(summary)
+        run.results = {name: Scores(**dict(result)) for name, result in summary.results.items()}
+    else:
+        _add_sweep(run, summary, offset)
+    return run
+
+
+def _add_sweep(run: Run, summary: SweepSummary, offset: int) -> None:
+    run.kind, run.search_id, run.n_cells = "sweep", summary.search_id, len(summary.cells)
+    run.comparisons = [
+        Best(**dict(each), verdict=each.confirmation.verdict if each.confirmation else None)
+        for each in summary.comparisons[:PAGE]
+    ]
+    ranked = sorted(summary.cells, key=_best_quantum, reverse=True)
+    run.cells = [_trial(cell) for cell in ranked[offset : offset + PAGE]]
+    sentences = [run.detail]
+    if run.comparisons[0].verdict is None:
+        sentences.append(
+            "These are validation results, which flatter the best cell. confirm_search ends the "
+            "search and gives the verdict."
+        )
+    elif len(summary.comparisons) > 1:
+        sentences.append(f"Each of {len(summary.comparisons)} comparisons has its own verdict.")
+    if len(summary.comparisons) > PAGE:
+        sentences.append(f"The resource qad://runs/{run.run_id} has those after the first {PAGE}.")
+    if failed := sum(cell.error is not None for cell in summary.cells):
+        sentences.append(f"{failed} of {run.n_cells} cells failed; they come last, with the cause.")
+    if offset + PAGE < run.n_cells:
+        sentences.append(f"get_run with offset={offset + PAGE} gives the next cells.")
+    run.detail = " ".join(filter(None, sentences))
+
+
+def _trial(cell: CellResult) -> Trial:
+    figures = {name: result.val_roc_auc for name, result in cell.results.items()}
+    quantum, *others = sides(list(figures))
+    shown = quantum + [max(side, key=figures.__getitem__) for side in others if side]
+    return Trial(
+        cell=cell.cell,
+        settings=cell.settings,
+        val_roc_auc={name: figures[name] for name in shown},
+        concentration=_concentration(cell),
+        error=cell.error,
+    )
+
+
+def _best_quantum(cell: CellResult) -> float:
+    quantum = sides(list(cell.results))[0]
+    return max((cell.results[name].val_roc_auc for name in quantum), default=-1.0)
+
+
+def _concentration(result: Summary | CellResult) -> float | None:
+    quantum = sides(list(result.kernels))[0]
+    return result.kernels[quantum[0]].concentration if quantum else None

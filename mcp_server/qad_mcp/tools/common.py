@@ -1,0 +1,75 @@
+"""What the tools share: how one is declared, and their common parameters."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial, wraps
+from typing import Annotated, Any
+
+from anyio import CapacityLimiter, to_thread
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.server.mcpserver.tools import Tool
+from mcp.types import ToolAnnotations
+from pydantic import Field
+
+from qad_core.base.errors import QadError
+
+WAIT_SECONDS = 30  # Clients commonly give up on a call after a minute.
+
+Preset = Annotated[
+    str | None, Field(description="A dataset with sizes that fit it; list_options names them.")
+]
+Spec = Annotated[
+    dict[str, Any] | None,
+    Field(
+        description="Changes to the preset, nested or by dotted key; list_options has the keys. "
+        "data.path is a file in the workspace.",
+        examples=[{"seeds": 5, "quantum": {"qubits": 4}}, {"quantum.feature_map": "iqp"}],
+    ),
+]
+Grid = Annotated[
+    dict[str, list[Any]] | None,
+    Field(
+        description="The values to try for each dotted key of the spec, except seeds.",
+        examples=[{"quantum.qubits": [4, 8], "quantum.feature_map": ["dense", "angle"]}],
+    ),
+]
+RunId = Annotated[str, Field(description="From a tool that started work, or from list_runs.")]
+Wait = Annotated[
+    float, Field(ge=0, le=300, description="How long to wait for the end before answering.")
+]
+
+# Slow tools have their own threads, so that they cannot starve the transport, status or cancel.
+_THREADS = CapacityLimiter(32)
+
+
+def tool(
+    function: Callable[..., Any],
+    title: str,
+    *,
+    read_only: bool = False,
+    destructive: bool = False,
+    idempotent: bool = False,
+    open_world: bool = False,
+) -> Tool:
+    """Declare a tool. A plain function runs in a thread, and a `QadError` reaches the client."""
+
+    @wraps(function)
+    async def call(**arguments: Any) -> Any:
+        try:
+            if inspect.iscoroutinefunction(function):
+                return await function(**arguments)
+            work = partial(function, **arguments)
+            return await to_thread.run_sync(work, abandon_on_cancel=True, limiter=_THREADS)
+        except QadError as error:
+            raise ToolError(str(error)) from error
+
+    hints = ToolAnnotations(
+        read_only_hint=read_only,
+        destructive_hint=destructive,
+        idempotent_hint=idempotent or read_only,
+        open_world_hint=open_world,
+    )
+    description = " ".join(str(function.__doc__).split())
+    declared = Tool.from_function(call, title=title, description=description, annotations=hints)
+    declared.parameters["additionalProperties"] = False
+    return declared

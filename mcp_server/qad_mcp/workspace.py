@@ -1,0 +1,67 @@
+"""The one folder that a client may read from, and whose `runs` it writes to."""
+
+import os
+import re
+from pathlib import Path
+
+from qad_core.base.errors import QadError
+from qad_core.base.settings import Settings
+from qad_core.runs.store import SavedRun, list_runs
+
+RUN_ID = re.compile(r"\w[\w.-]{0,199}", re.ASCII)
+
+
+class Workspace:
+    def __init__(self, root: Path) -> None:
+        self.root = Path(os.path.realpath(root))
+
+    @property
+    def runs(self) -> Path:
+        return self._inside(self.root / "runs", "The folder of runs")
+
+    @property
+    def jobs(self) -> Path:
+        return self._inside(self.runs / ".jobs", "The folder of jobs")
+
+    def data(self, given: object) -> Path:
+        """Return the real path of a client's file, or of a folder with the files in it."""
+        if not isinstance(given, str) or not given or "\0" in given:
+            raise QadError(f"data.path is a path inside the workspace {self.root}, got {given!r}.")
+        path = self._inside(self.root / given, f"data.path {given!r}")
+        if not os.path.exists(path):  # noqa: PTH110 (Path's raises for a name that is too long)
+            raise QadError(f"There is no {given!r} in the workspace {self.root}.")
+        # A reader's error can quote a line of the file, so files that hold secrets are kept away.
+        home = Settings().home.resolve()
+        for file in [path, *(path.iterdir() if path.is_dir() else [])]:
+            real = self._inside(file, f"{file.name!r} in data.path {given!r}")
+            hidden = any(part.startswith(".") for part in real.relative_to(self.root).parts)
+            own = real.is_relative_to(home) and home not in self.root.parents
+            if own or (hidden and (file == path or file.is_symlink())):
+                raise QadError(
+                    f"data.path {given!r} leads to a hidden file or into qad's own state. Give "
+                    "another file of the workspace."
+                )
+        return path
+
+    def saved(self, run_id: str) -> SavedRun:
+        """Return the finished run with exactly this id."""
+        folder = self.runs / run_id
+        if not RUN_ID.fullmatch(run_id) or not (folder / "manifest.json").exists():
+            raise QadError(f"There is no finished run {run_id!r}. list_runs gives the ids.")
+        for path in (folder, *folder.glob("*"), *folder.glob("*/*")):
+            if path.is_symlink():
+                self._inside(path, f"The run {run_id}")
+        return SavedRun(folder)
+
+    def run_ids(self) -> list[str]:
+        """Return the finished runs' ids, newest first."""
+        return [saved.folder.name for saved in reversed(list_runs(self.runs))]
+
+    def _inside(self, path: Path, what: str) -> Path:
+        real = Path(os.path.realpath(path))
+        if not real.is_relative_to(self.root):
+            raise QadError(
+                f"{what} leads outside the workspace {self.root}. Use a path inside it; only the "
+                "user can choose another workspace, with `qad mcp --workspace`."
+            )
+        return real
