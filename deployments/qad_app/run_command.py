@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from qad_app.machines.options import LeaseHours, On, check_on
 from qad_app.options import AsJson, Out
 from qad_core.base.errors import QadError
 
@@ -56,6 +57,8 @@ def run(
     assignments: Assignments = None,
     out: Out = Path("runs"),
     direct: Direct = False,
+    on: On = None,
+    hours: LeaseHours = None,
     as_json: AsJson = False,
 ) -> None:
     """Compare quantum and classical detectors, and give a verdict."""
@@ -67,6 +70,12 @@ def run(
 
     tree = _tree(source, data, assignments)
     spec = load_spec(tree)
+    check_on(on, hours, direct=direct)
+    if on is not None:
+        from qad_app.machines.remote_run import run_on
+
+        show_result(run_on(on, hours, tree, None, out).summary(), as_json)
+        return
     if server := None if direct else find_server():
         show_result(_through(server, "run", _parameters(tree, out)).summary(), as_json)
         return
@@ -87,6 +96,8 @@ def sweep(
     assignments: Assignments = None,
     out: Out = Path("runs"),
     direct: Direct = False,
+    on: On = None,
+    hours: LeaseHours = None,
     dask: Annotated[
         str | None,
         typer.Option(metavar="ADDRESS", help="Measure the cells on this Dask scheduler's workers."),
@@ -114,6 +125,7 @@ def sweep(
     from qad_core.sweeps.grid import expand, parse_grid
     from qad_core.sweeps.text import failures
 
+    check_on(on, hours, direct=direct, dask=dask, cron=cron)
     if cron is None and timezone is not None:
         raise QadError("--timezone belongs to a schedule, so it needs --cron.")
     if cron is not None and direct:
@@ -124,7 +136,11 @@ def sweep(
     if cron is not None:
         add_schedule(specs, parameters, cron, timezone, as_json)
         return
-    if server := None if direct else find_server():
+    if on is not None:
+        from qad_app.machines.remote_run import run_on
+
+        summary = run_on(on, hours, tree, grid, out).sweep_summary()
+    elif server := None if direct else find_server():
         summary = _through(server, "sweep", parameters).sweep_summary()
     else:
         summary = _sweep_here(tree, grid, out, dask)

@@ -64,12 +64,15 @@ def up(
             server = environment.use_own_server(listener.getsockname()[1], database)
             login = f"Log in with the password in {environment.secret_file()}\n"
             print("Starting Prefect's server…", file=sys.stderr)
-            stack.enter_context(running_server(listener))
+            stack.enter_context(running_server(listener, server.authorization))
+
+        from qad_flows.machines.steward import stewarding
 
         from qad_app.up.runner import serve
 
         def on_ready() -> None:
             announce(server)
+            stack.enter_context(stewarding(server))
             print(f"qad is up. The Prefect UI is at {server.ui_url}\n{login}", end="")
             print("`qad run` and `qad sweep` now go through it. Ctrl-C stops it.", flush=True)
 

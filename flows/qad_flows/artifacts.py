@@ -44,7 +44,7 @@ def publish(summary: Summary | SweepSummary) -> None:
     from qad_core.report.picture import picture
 
     paragraphs, rows = _run(summary) if isinstance(summary, Summary) else _sweep(summary)
-    paragraphs.append(_text(f"Saved in {summary.folder}"))
+    paragraphs.append(markdown_text(f"Saved in {summary.folder}"))
     create_markdown_artifact("\n\n".join(paragraphs), key="verdict", description="Verdict")
     create_table_artifact(rows, key="metrics", description="Metrics")
     mime_type, image = picture(Path(str(summary.folder)))
@@ -59,7 +59,7 @@ def _run(summary: Summary) -> tuple[list[str], list[dict]]:
         | {"Validation ROC-AUC": round(result.val_roc_auc, 4)}
         for method, result in summary.results.items()
     ]
-    return [f"**{_text(summary.verdict.sentence)}**"], rows
+    return [f"**{markdown_text(summary.verdict.sentence)}**"], rows
 
 
 def _sweep(summary: SweepSummary) -> tuple[list[str], list[dict]]:
@@ -68,11 +68,11 @@ def _sweep(summary: SweepSummary) -> tuple[list[str], list[dict]]:
         headers, cells = cell_table(summary, comparison, MOST_CELLS)
         rows += [dict(zip(headers, cell, strict=True)) for cell in cells]
         if comparison.confirmation:
-            paragraphs.append(f"**{_text(comparison.confirmation.verdict.sentence)}**")
-        paragraphs.append(_text(" ".join(choice_sentences(comparison, len(cells)))))
-    return paragraphs + [_text(line) for line in failures(summary)], rows
+            paragraphs.append(f"**{markdown_text(comparison.confirmation.verdict.sentence)}**")
+        paragraphs.append(markdown_text(" ".join(choice_sentences(comparison, len(cells)))))
+    return paragraphs + [markdown_text(line) for line in failures(summary)], rows
 
 
-def _text(plain: str) -> str:
+def markdown_text(plain: str) -> str:
     """Keep paths and column names from being read as Markdown or HTML."""
     return re.sub(r"[\\`*_\[\]<>&#|~!$]", r"\\\g<0>", " ".join(plain.split()))

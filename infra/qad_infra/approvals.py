@@ -62,6 +62,11 @@ def ask_teardown(flow_run_id: str, lease: Lease, purpose: str = "") -> Approval:
     return _ask(flow_run_id, lease.name, purpose, action="teardown")
 
 
+def id_in(name: str) -> str:
+    """Return a request's id, which ends both its flow run's id and its machine's name."""
+    return name[-8:]
+
+
 def of_flow_run(flow_run_id: str) -> Approval | None:
     with transaction() as ledger:
         return _of_flow_run(ledger, flow_run_id)
@@ -126,7 +131,7 @@ def check_pending(approval: Approval) -> Approval:
 def _ask(flow_run_id: str, machine: str | None, purpose: str, **request: Any) -> Approval:
     """Record a flow run's request. The first record stands, so an answer is to that one alone."""
     expires_at = now() + timedelta(minutes=load_settings().approval_minutes)
-    approval_id = flow_run_id[-8:]
+    approval_id = id_in(flow_run_id)
     with transaction() as ledger:
         return _of_flow_run(ledger, flow_run_id) or ledger.save_approval(
             Approval(
@@ -141,7 +146,7 @@ def _ask(flow_run_id: str, machine: str | None, purpose: str, **request: Any) ->
 
 
 def _of_flow_run(ledger: Ledger, flow_run_id: str) -> Approval | None:
-    approval = ledger.approval(flow_run_id[-8:])
+    approval = ledger.approval(id_in(flow_run_id))
     if approval and approval.flow_run_id != flow_run_id:
         raise QadError(f"The id {approval.id} belongs to an earlier request. Ask again.")
     return approval

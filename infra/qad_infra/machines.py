@@ -11,6 +11,7 @@ from pydantic import Field
 
 from qad_core.base.errors import QadError
 from qad_infra import leases
+from qad_infra.approvals import id_in
 from qad_infra.hyperstack import ProviderError
 from qad_infra.ledger import transaction
 from qad_infra.records import Approval, Budget, Lease, Record, clock, now
@@ -168,10 +169,10 @@ def run_command(name: str, command: str, timeout: float) -> "CommandResult":
 def _request(name: str) -> Approval | None:
     """Find the request for a machine, by the machine's name or the request's id."""
     with transaction() as ledger:
-        approval = ledger.approval(name[-8:])
+        approval = ledger.approval(id_in(name))
         if approval is None or name not in (approval.id, approval.machine):
             return None
-        return ledger.approval(approval.machine[-8:])
+        return ledger.approval(id_in(approval.machine))
 
 
 def _known_request(name: str, settings: MachineSettings) -> Approval:

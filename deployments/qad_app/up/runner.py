@@ -12,6 +12,7 @@ from prefect.runner import Runner
 from prefect.types.entrypoint import EntrypointType
 from qad_flows import flows, schedules
 from qad_flows.client import Server
+from qad_flows.machines.flows import SPENDING_FLOWS, on_machine
 
 from qad_core.base.errors import QadError
 
@@ -35,9 +36,12 @@ async def serve(server: Server, out: Path, on_ready: Callable[[], None]) -> None
     defaults = {"out": str(out), "folder": str(Path.cwd())}
     served = [
         await runner.aadd_flow(
-            flow, server.deployment, parameters=defaults, entrypoint_type=EntrypointType.MODULE_PATH
+            flow,
+            server.deployment,
+            parameters={} if flow in SPENDING_FLOWS else defaults,
+            entrypoint_type=EntrypointType.MODULE_PATH,
         )
-        for flow in flows.FLOWS
+        for flow in (*flows.FLOWS, on_machine, *SPENDING_FLOWS)
     ]
     for schedule in schedules.listed(server):
         schedules.skip_missed(server, schedule)

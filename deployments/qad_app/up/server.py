@@ -21,12 +21,14 @@ def listen(port: int) -> socket.socket:
 
 
 @contextmanager
-def running_server(listener: socket.socket) -> Iterator[None]:
+def running_server(listener: socket.socket, authorization: str | None) -> Iterator[None]:
     import uvicorn
     from prefect.server.api.server import create_app
+    from qad_flows.machines.desk import Desk
 
     asyncio.run(_check_database())
-    config = uvicorn.Config(create_app(), log_level="warning", timeout_graceful_shutdown=3)
+    app = Desk(create_app(), authorization or "")
+    config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=3)
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=([listener],), name="server", daemon=True)
     thread.start()

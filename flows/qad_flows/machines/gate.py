@@ -13,11 +13,11 @@ from prefect.events import emit_event
 from prefect.flow_runs import suspend_flow_run
 from prefect.input import RunInput
 from pydantic import Field, SecretStr
-
-from qad_flows.artifacts import _text
-from qad_flows.presence import find_server
 from qad_infra import machines
 from qad_infra.records import Approval, clock, dollars
+
+from qad_flows.artifacts import markdown_text
+from qad_flows.presence import find_server
 
 OWN_SERVER = "local"
 
@@ -53,12 +53,15 @@ def announce(approval: Approval, outcome: str, detail: str) -> None:
 
 
 def _describe(approval: Approval) -> str:
-    paragraphs = [f"**{_text(approval.question)}**"]
+    paragraphs = [f"**{markdown_text(approval.question)}**"]
     if approval.quote:
         budget = machines.overview().budget
-        paragraphs.append(_text(f"{dollars(budget.left)} of {dollars(budget.cap)} is left."))
+        left = f"{dollars(budget.left)} is left under the cap of {dollars(budget.cap)}."
+        paragraphs.append(
+            markdown_text(left)
+        )
     if approval.purpose:
-        paragraphs.append(_text(f"The requester says: {approval.purpose!r}"))
+        paragraphs.append(markdown_text(f"The requester says: {approval.purpose!r}"))
     paragraphs.append(
         f"Request `{approval.id}` expires at {clock(approval.expires_at)}. In a terminal, "
         f"`qad approve {approval.id}` or `qad reject {approval.id}` answers it."
