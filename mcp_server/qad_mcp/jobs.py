@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from itertools import islice
 from typing import Any
 
 from qad_flows.machines import service
@@ -81,7 +80,7 @@ class Jobs:
     async def wait(
         self, run_id: str, seconds: float, tell: Callable[[float], Awaitable[None]], offset: int = 0
     ) -> Run:
-        """Return the status once the work has ended or `seconds` have passed. `tell` gets progress."""
+        """Return the status when the work ends or after `seconds`. `tell` hears of progress."""
         deadline, told = time.monotonic() + seconds, 0.0
         while True:
             run = await asyncio.to_thread(self.status, run_id, offset)
@@ -127,18 +126,14 @@ class Jobs:
 
     def lines(self, limit: int) -> list[RunLine]:
         """Return work that is under way, then the newest of the rest."""
-        unsaved = filter(self._is_unsaved, sorted(self._records.ids(), reverse=True))
+        jobs = self._records.unsaved()
+        ended = [job.id for job in jobs if job.state not in UNDER_WAY]
+        ids = [job.id for job in jobs if job.state in UNDER_WAY] + ended[:limit]
         # A job that completes meanwhile becomes a folder, so the folders are read second.
-        ids = [*islice(unsaved, limit), *self.workspace.run_ids()[:limit]]
-        lines = {line.run_id: line for line in map(self._line, ids)}.values()
-        return sorted(lines, key=lambda r: (r.state in UNDER_WAY, r.run_id[:15]), reverse=True)[
-            :limit
-        ]
-
-    def _is_unsaved(self, job_id: str) -> bool:
-        with suppress(QadError):
-            return not ((job := self._records.read(job_id)) and job.run_id)
-        return True
+        ids += self.workspace.run_ids()[:limit]
+        lines = list({line.run_id: line for line in map(self._line, ids)}.values())
+        lines.sort(key=lambda line: (line.state in UNDER_WAY, line.run_id[:15]), reverse=True)
+        return lines[:limit]
 
     def _line(self, run_id: str) -> RunLine:
         try:

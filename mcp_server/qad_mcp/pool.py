@@ -11,7 +11,7 @@ from typing import Any
 
 from qad_core.base.errors import QadError
 
-# At least two, so that a short run need not wait for a long one. Each spreads over the cores itself.
+# At least two, so that a short run need not wait for a long one. Each uses all the cores.
 SIZE = min(4, max(2, (os.cpu_count() or 2) // 2))
 
 _GRACE_SECONDS = 1

@@ -3,6 +3,7 @@
 import os
 import secrets
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Literal
 
 import psutil
@@ -57,12 +58,21 @@ class Records:
 
     def read(self, job_id: str) -> Job | None:
         path = self._workspace.jobs / f"{job_id}.json"
-        if not RUN_ID.fullmatch(job_id) or not path.is_file():
-            return None
-        try:
-            return Job.model_validate_json(path.read_bytes())
-        except (OSError, ValidationError) as error:
-            raise QadError(f"{path} is damaged, or from another version of qad.") from error
+        return _load(path) if RUN_ID.fullmatch(job_id) and path.is_file() else None
 
-    def ids(self) -> list[str]:
-        return [path.stem for path in self._workspace.jobs.glob("*.json")]
+    def unsaved(self) -> list[Job]:
+        """Return the jobs that have no run folder to stand for them, newest first."""
+        jobs = []
+        for path in sorted(self._workspace.jobs.glob("*.json"), reverse=True):
+            try:
+                jobs.append(_load(path))
+            except QadError:
+                jobs.append(Job(id=path.stem, kind="run", state="unknown"))
+        return [job for job in jobs if job.run_id is None]
+
+
+def _load(path: Path) -> Job:
+    try:
+        return Job.model_validate_json(path.read_bytes())
+    except (OSError, ValidationError) as error:
+        raise QadError(f"{path} is damaged, or from another version of qad.") from error

@@ -85,7 +85,7 @@ class QadServer(MCPServer):
         ]
 
     async def serve_stdio(self, wire: TextIO) -> None:
-        """Serve on a stream from `take_stdout`; the SDK alone guards stdout only while it serves."""
+        """Serve on `take_stdout`'s stream. The SDK alone guards stdout only while it serves."""
         async with stdio_server(stdout=anyio.wrap_file(wire)) as streams:
             server = self._lowlevel_server
             await server.run(*streams, server.create_initialization_options())

@@ -22,7 +22,10 @@ def application(server: "QadServer", token: str, port: int) -> ASGIApp:
     hosts = [f"{name}:{port}" for name in (HOST, "localhost")]
     origins = [f"http://{host}" for host in hosts]
     security = TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins)
-    inner = server.streamable_http_app(transport_security=security)
+    # Plain JSON replies: a report is larger than the events that clients take from a stream.
+    inner = server.streamable_http_app(
+        transport_security=security, json_response=True, json_cancel_on_disconnect=True
+    )
     refusal = JSONResponse(
         {"error": "Send `Authorization: Bearer TOKEN`. `qad mcp --http --config` prints it."},
         status_code=401,

@@ -1,6 +1,7 @@
 """What the tools share: how one is declared, and their common parameters."""
 
 import inspect
+import logging
 from collections.abc import Callable
 from functools import partial, wraps
 from typing import Annotated, Any
@@ -62,6 +63,12 @@ def tool(
             return await to_thread.run_sync(work, abandon_on_cancel=True, limiter=_THREADS)
         except QadError as error:
             raise ToolError(str(error)) from error
+        except Exception as error:  # Its text was not written for a client, and may hold a secret.
+            logging.getLogger(__name__).exception("%s failed", function.__name__)
+            raise ToolError(
+                f"qad failed with {type(error).__name__}, which is no fault of this call. The "
+                "server's log has the details."
+            ) from error
 
     hints = ToolAnnotations(
         read_only_hint=read_only,
