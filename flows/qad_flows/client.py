@@ -11,11 +11,16 @@ from urllib.parse import quote, urlsplit
 
 import requests
 from pydantic_core import to_jsonable_python
+from requests.adapters import HTTPAdapter, Retry
 
 from qad_core.base.errors import QadError
 from qad_flows.presence import find_server
 
 _TIMEOUT_SECONDS = (5, 60)  # To connect, and for the reply.
+# Prefect answers 503 when its database is busy, and has then done nothing.
+_WHEN_BUSY = Retry(
+    8, connect=0, read=0, allowed_methods=None, status_forcelist=[503], backoff_factor=0.05
+)
 _FINAL = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
 
 
@@ -90,6 +95,7 @@ class Server:
         with requests.Session() as session:
             # A proxy from the environment must not see the secret of a server on this machine.
             session.trust_env = urlsplit(self.api_url).hostname not in ("127.0.0.1", "localhost")
+            session.mount(self.api_url, HTTPAdapter(max_retries=_WHEN_BUSY))
             try:
                 reply = session.request(
                     method,
