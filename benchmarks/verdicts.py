@@ -3,21 +3,31 @@
     python benchmarks/verdicts.py [--trials 1000] [--only TEXT]
 
 Every trial draws a fresh pool of rows from one population, and every seed splits that pool, so
-rows recur across seeds as they do in a run.
+rows recur across seeds as they do in a run. A sweep's cases go through its own pools, choice and
+verdict; the last one is `sweep` itself, on rows whose labels mean nothing.
 """
 
 import argparse
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 from scipy.special import ndtri
 
+from qad_core import sweep
+from qad_core.data.table import make_table
 from qad_core.evaluation.trials import ScoredRows, Trial
 from qad_core.evaluation.verdict import decide
+from qad_core.runs.pools import fit_to_pools, split_pools
+from qad_core.runs.spec import DataSpec
 from qad_core.scorers.baselines import knn
 from qad_core.scorers.settings import ScoringSpec
+from qad_core.sweeps.confirmation import best_trial
+from qad_core.sweeps.grid import Cell, expand, make_cells
 
 # Scores of shape (methods, query rows), given training rows and query rows.
 Detectors = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -32,6 +42,7 @@ class Pool:
 
 
 TINY = Pool(200, 12, 60, 60)
+SCANT = Pool(300, 24, 60, 60)  # A sweep needs more, to set a third aside.
 SMALL = Pool(700, 70, 60, 300)
 LARGE = Pool(45_000, 5_000, 60, 300)
 
@@ -44,13 +55,21 @@ class Case:
     gap: float = 0.0
     roc_auc: float = 0.85
     fitted: bool = False  # real detectors in place of drawn scores
+    rivals: int = 1  # equally good methods on the classical side
+    swept: bool = False  # chosen and confirmed as in a sweep
+    whole: bool = False  # by the whole engine
 
     def __str__(self) -> str:
         methods = "fitted knn" if self.fitted else f"scores near {self.roc_auc}"
         rivals = f", best of {self.cells}" if self.cells > 1 else ""
+        if self.swept:
+            methods = "real kernels on noise" if self.whole else methods
+            rivals = f", sweep of {self.cells} against {self.rivals}"
         rows = f"{self.pool.normal + self.pool.anomalies:,} rows, {self.pool.anomalies:,} anomalies"
         return f"{rows} | {self.seeds} | {methods}{rivals} | {self.gap}"
 
+
+swept = partial(Case, cells=50, rivals=50, swept=True)
 
 CASES = [
     *(Case(pool, seeds) for pool in (TINY, SMALL, LARGE) for seeds in (3, 10, 30)),
@@ -61,12 +80,18 @@ CASES = [
     *(Case(pool, 30, cells=50) for pool in (TINY, SMALL, LARGE)),
     *(Case(LARGE, seeds, gap=0.05) for seeds in (10, 30)),
     Case(SMALL, 30, gap=0.05),
+    *(swept(pool, 30) for pool in (SCANT, SMALL, LARGE)),
+    swept(SMALL, 10),
+    *(swept(pool, 30, rivals=1) for pool in (SMALL, LARGE)),
+    swept(SMALL, 10, fitted=True),
+    *(swept(pool, 30, gap=0.05) for pool in (LARGE, SMALL)),
+    swept(SMALL, 5, whole=True),
 ]
 
 
 def drawn_scores(case: Case, labels: np.ndarray, rng: np.random.Generator) -> Detectors:
     """Unit-variance scores: a part per row, a part per row and method, and a part per seed."""
-    roc_aucs = np.array([case.roc_auc] + [case.roc_auc + case.gap] * case.cells)
+    roc_aucs = np.array([case.roc_auc] * case.rivals + [case.roc_auc + case.gap] * case.cells)
     shift = np.sqrt(2) * ndtri(roc_aucs)[:, None]
     lasting = np.sqrt(0.4) * rng.standard_normal((len(labels), 1), dtype=np.float32)
     lasting = lasting + np.sqrt(0.4) * rng.standard_normal((len(labels), len(shift)), np.float32)
@@ -81,7 +106,7 @@ def drawn_scores(case: Case, labels: np.ndarray, rng: np.random.Generator) -> De
 
 def fitted_scores(case: Case, labels: np.ndarray, rng: np.random.Generator) -> Detectors:
     """Nearest neighbours on separate columns of one distribution: equally good by symmetry."""
-    views = rng.standard_t(5, (case.cells + 1, len(labels), 3)) + 1.5 * labels[:, None]
+    views = rng.standard_t(5, (case.cells + case.rivals, len(labels), 3)) + 1.5 * labels[:, None]
     settings = ScoringSpec()
     return lambda train, query: np.stack([knn(v[train], v[query], settings, 0) for v in views])
 
@@ -107,9 +132,68 @@ def simulate(case: Case, rng: np.random.Generator) -> str:
     return decide(trials, names[1:], names[:1]).outcome
 
 
+def simulate_sweep(case: Case, rng: np.random.Generator) -> str:
+    """Return the outcome of one sweep on a fresh pool."""
+    pool, size = case.pool, case.pool.n_held_out
+    labels = np.repeat([0, 1], [pool.normal, pool.anomalies])
+    table = make_table(rng.standard_normal((len(labels), 4)), labels, "abcd")
+    spec, grid = sweep_of(case)
+    if case.whole:
+        with patch("qad_core.runs.stages.load_table", return_value=table):
+            return sweep(spec, grid, out=None).verdict.outcome
+    detect = (fitted_scores if case.fitted else drawn_scores)(case, labels, rng)
+    data = fit_to_pools(table, DataSpec(n_train=pool.n_train, n_val=size, n_test=size))
+
+    roc_aucs = np.zeros(case.rivals + case.cells)
+    for seed in range(case.seeds):
+        rows = split_pools(table, data, seed, "search")
+        scores, anomalous = detect(rows.train.index, rows.val.index), rows.val.labels == 1
+        ranked = scores[:, anomalous, None] > scores[:, None, ~anomalous]
+        roc_aucs += ranked.mean(axis=(1, 2)) / case.seeds
+    # Cell i holds the i-th method of each side.
+    position = {"quantum:": lambda i: case.rivals + i, "twin:rbf-tuned:": lambda i: i % case.rivals}
+    members = [
+        SimpleNamespace(
+            cell=i,
+            results={m: SimpleNamespace(val_roc_auc=roc_aucs[at(i)]) for m, at in position.items()},
+        )
+        for i in range(case.cells)
+    ]
+    choices = [best_trial(cells_of(case), members, side) for side in (0, 1)]
+    chosen = {choice.method: position[choice.method](choice.cell) for choice in choices}
+
+    trials = []
+    for seed in range(case.seeds):
+        rows = split_pools(table, data, seed, "confirmation")
+        scores = detect(rows.train.index, rows.test.index)
+        test = ScoredRows(
+            rows.test.index, rows.test.labels, {m: scores[i] for m, i in chosen.items()}
+        )
+        trials.append(
+            Trial(rows.train.index, ScoredRows(rows.val.index, rows.val.labels, {}), test)
+        )
+    return decide(trials, *([method] for method in chosen)).outcome
+
+
+def sweep_of(case: Case) -> tuple[dict, dict]:
+    size = case.pool.n_held_out
+    spec = {
+        "seeds": case.seeds,
+        "data": {"n_train": case.pool.n_train, "n_val": size, "n_test": size},
+        "quantum": {"qubits": 3, "scorers": ["gp"]},
+        "baselines": ["knn"],
+    }
+    return spec, {"quantum.max_angle": np.linspace(0.3, 3, case.cells)}
+
+
+@cache
+def cells_of(case: Case) -> dict[int, Cell]:
+    return dict(enumerate(make_cells(expand(*sweep_of(case))[1])))
+
+
 def outcomes(case: Case, trials: int) -> Counter[str]:
     rng = np.random.default_rng(0)
-    return Counter(simulate(case, rng) for _ in range(trials))
+    return Counter((simulate_sweep if case.swept else simulate)(case, rng) for _ in range(trials))
 
 
 def main() -> None:

@@ -1,9 +1,18 @@
 """Shared fixtures and the rules for skipping. It must load on a bare GPU image."""
 
+import json
 import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
@@ -21,6 +30,8 @@ def _session_home(tmp_path_factory):
     """Do the same for module and session fixtures, which are set up before `qad_home`."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("QAD_HOME", str(tmp_path_factory.mktemp("qad_home")))
+        for name in ("PREFECT_API_URL", "QAD_DATABASE_URL"):
+            patch.delenv(name, raising=False)
         yield
 
 
@@ -33,6 +44,137 @@ def test_data():
     if not Path(folder).is_dir():
         pytest.fail(f"QAD_TEST_DATA is {folder}, which is not a folder")
     return Path(folder)
+
+
+def _until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"Still waiting after {seconds} s"
+        time.sleep(0.05)
+    return found
+
+
+@pytest.fixture(scope="session")
+def until():
+    """Poll a condition until it holds, and return its value."""
+    return _until
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Find a program on the PATH, next to Python or in Debian's PostgreSQL, or skip the test."""
+    folders = [Path(sys.executable).parent, *Path("/usr/lib/postgresql").glob("*/bin")]
+    path = os.pathsep.join([*map(str, folders), os.environ["PATH"]])
+    return lambda name: shutil.which(name, path=path) or pytest.skip(f"{name} is not installed")
+
+
+@pytest.fixture(scope="session")
+def free_port():
+    def find():
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            return listener.getsockname()[1]
+
+    return find
+
+
+@contextmanager
+def _background(command, **options):
+    with subprocess.Popen(list(map(str, command)), **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+            try:
+                process.wait(60)
+            finally:
+                process.kill()
+
+
+@pytest.fixture(scope="session")
+def background():
+    """A context manager that runs a command, and leaves no process behind."""
+    return _background
+
+
+@dataclass(frozen=True)
+class Up:
+    """A running `qad up`, started in the folder `home`, which is also its QAD_HOME."""
+
+    process: subprocess.Popen
+    home: Path
+    server: object  # qad_flows.client.Server
+
+    @property
+    def log(self):
+        return (self.home / "up.log").read_text()
+
+    @property
+    def login(self):
+        return (self.home / "prefect" / "secret").read_text().strip()
+
+
+@pytest.fixture(scope="session")
+def start_up(program):
+    """A context manager that runs `qad up` with a home, arguments and environment variables."""
+    from qad_flows.presence import find_server
+
+    @contextmanager
+    def start(home, *arguments, **variables):
+        env = os.environ | variables | {"QAD_HOME": str(home)}
+        path = home / "up.log"
+        command = [program("qad"), "up", *arguments]
+        with (
+            path.open("w") as log,
+            _background(command, cwd=home, env=env, stdout=log, stderr=log) as process,
+        ):
+            _until(lambda: "Ctrl-C stops it" in path.read_text() or process.poll() is not None)
+            with pytest.MonkeyPatch.context() as patch:
+                patch.setenv("QAD_HOME", str(home))
+                server = find_server()
+            assert server, path.read_text()
+            yield Up(process, home, server)
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def shared_up(start_up, tmp_path_factory):
+    with start_up(tmp_path_factory.mktemp("up"), "--port", 0) as running:
+        yield running
+
+
+@pytest.fixture
+def up(shared_up, qad_home, monkeypatch):
+    """The one `qad up` that all tests share, found through QAD_HOME as a user's would be."""
+    monkeypatch.setenv("QAD_HOME", str(shared_up.home))
+    return shared_up
+
+
+class Result(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def qad(tmp_path, monkeypatch, capsys):
+    """Call the command in this process, from an empty folder."""
+    from qad_app.cli import main
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "80")
+
+    def call(*args):
+        monkeypatch.setattr(sys, "argv", ["qad", *map(str, args)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return Result(stop.value.code, *capsys.readouterr())
+
+    return call
 
 
 @cache

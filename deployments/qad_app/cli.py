@@ -23,9 +23,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-for command in (run, sweep, runs, trace, data, up, schedules, mcp):
-    app.command()(command)
-for command in (approvals, approve, reject):
+for command in (run, sweep, runs, trace, data, up, schedules, mcp, approvals, approve, reject):
     app.command()(command)
 app.add_typer(vm_commands.app, name="vm")
 app.add_typer(papers_command.app, name="papers")

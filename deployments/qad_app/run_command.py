@@ -1,5 +1,6 @@
 """`qad run` and `qad sweep`."""
 
+import signal
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -132,7 +133,7 @@ def sweep(
         raise QadError("A schedule runs through `qad up`, so --cron cannot go with --direct.")
     tree, grid = _tree(source, data, assignments), parse_grid(axes or [])
     _, specs = expand(tree, grid)
-    parameters = _parameters(tree, out) | {"grid": grid, "dask_address": dask}
+    parameters = _parameters(tree, out) | {"grid": grid, "dask_address": dask or ""}
     if cron is not None:
         add_schedule(specs, parameters, cron, timezone, as_json)
         return
@@ -162,11 +163,12 @@ def _parameters(tree: "Tree", out: Path) -> dict[str, Any]:
 
 
 def _through(server: "Server", flow: str, parameters: dict[str, Any]) -> "SavedRun":
-    """Run a deployment and wait for it. Ctrl-C cancels it, as it would end a direct run."""
+    """Run a deployment and wait for it. Ctrl-C or SIGTERM cancels it, as they end a direct run."""
     from qad_app.terminal.parts import late_progress
     from qad_core.runs.store import find_flow_run
 
     flow_run_id = server.start(flow, parameters)
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         print(f"Running through Prefect: {server.page(flow_run_id)}", file=sys.stderr)
         with late_progress("Running") as progress:
@@ -174,6 +176,8 @@ def _through(server: "Server", flow: str, parameters: dict[str, Any]) -> "SavedR
     except KeyboardInterrupt:
         server.cancel(flow_run_id)
         raise
+    finally:
+        signal.signal(signal.SIGTERM, before)
     return find_flow_run(flow_run_id, parameters["out"])
 
 

@@ -4,6 +4,7 @@ import base64
 import re
 from pathlib import Path
 from time import monotonic
+from typing import cast
 from uuid import UUID
 
 from prefect.artifacts import (
@@ -34,7 +35,8 @@ class ProgressArtifact:
         if self._id is not None and (due or done == total):
             update_progress_artifact(self._id, 100 * done / total)
         elif due and done < total:
-            self._id = create_progress_artifact(100 * done / total, description="Progress")
+            created = create_progress_artifact(100 * done / total, description="Progress")
+            self._id = cast(UUID, created)
         else:
             return
         self._shown = monotonic()

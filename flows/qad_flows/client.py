@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, urlsplit
+from uuid import uuid4
 
 import requests
 from pydantic_core import to_jsonable_python
@@ -17,9 +18,18 @@ from qad_core.base.errors import QadError
 from qad_flows.presence import find_server
 
 _TIMEOUT_SECONDS = (5, 60)  # To connect, and for the reply.
-# Prefect answers 503 when its database is busy, and has then done nothing.
-_WHEN_BUSY = Retry(
-    8, connect=0, read=0, allowed_methods=None, status_forcelist=[503], backoff_factor=0.05
+# The server answers 503 while its SQLite file is locked, and expects to be asked again.
+_WHILE_BUSY = Retry(
+    total=10,
+    connect=0,
+    read=0,
+    other=0,
+    status_forcelist=(429, 503),
+    allowed_methods=None,
+    backoff_factor=0.05,
+    backoff_max=5,
+    backoff_jitter=0.1,
+    raise_on_status=False,
 )
 _FINAL = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
 
@@ -48,7 +58,8 @@ class Server:
     def start(self, flow: str, parameters: Mapping[str, Any]) -> str:
         """Start `run`, `sweep` or `confirm-search`, and return the flow run's id at once."""
         path = f"/deployments/{self.read_deployment(flow)['id']}/create_flow_run"
-        return self.request("POST", path, {"parameters": parameters})["id"]
+        body = {"parameters": parameters, "idempotency_key": uuid4()}
+        return self.request("POST", path, body)["id"]
 
     def status(self, flow_run_id: str) -> Status:
         state = self.request("GET", f"/flow_runs/{quote(flow_run_id, safe='')}")["state"]
@@ -95,7 +106,7 @@ class Server:
         with requests.Session() as session:
             # A proxy from the environment must not see the secret of a server on this machine.
             session.trust_env = urlsplit(self.api_url).hostname not in ("127.0.0.1", "localhost")
-            session.mount(self.api_url, HTTPAdapter(max_retries=_WHEN_BUSY))
+            session.mount(self.api_url, HTTPAdapter(max_retries=_WHILE_BUSY))
             try:
                 reply = session.request(
                     method,

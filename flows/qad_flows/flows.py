@@ -1,6 +1,6 @@
 """The flows. Their signatures and docstrings are the forms in the Prefect UI."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -14,7 +14,8 @@ from qad_core.base.errors import QadError, require
 from qad_core.encoders import ENCODERS
 from qad_core.quantum.maps import MAPS
 from qad_core.runs import pipeline
-from qad_core.runs.presets import PRESETS, Tree, spec_tree
+from qad_core.runs.presets import PRESETS, spec_tree
+from qad_core.runs.spec import RunSpec
 from qad_core.runs.startup import skip_numba_extensions
 from qad_core.runs.summary import Summary
 from qad_core.scorers.kernel import SCORERS
@@ -27,23 +28,30 @@ from qad_flows.tasks import TaskStages
 if TYPE_CHECKING:
     from distributed import Client
 
-    Preset = FeatureMap = Encoder = Scorer = str
+    Preset = str
+    FeatureMap = str
+    Encoder = str
+    Scorer = str
 else:
     Preset, FeatureMap, Encoder, Scorer = (
         Literal[tuple(names)] for names in (PRESETS, MAPS, ENCODERS, SCORERS)
     )
 
+# No preset changes the keys that have a number or a name in the forms. An optional type would
+# hide its field behind a tab named "None".
+_DEFAULT = RunSpec()
+
 
 @flow(name="qad-run")
 def run(
     preset: Preset = "demo",
-    data: str | None = None,
-    seeds: int | None = None,
-    qubits: int | None = None,
-    feature_map: FeatureMap | None = None,
-    encoder: Encoder | None = None,
-    scorers: list[Scorer] | None = None,
-    spec: dict[str, Any] | None = None,
+    data: str = "",
+    seeds: int = len(_DEFAULT.seed_list),
+    qubits: int = _DEFAULT.quantum.qubits,
+    feature_map: FeatureMap = _DEFAULT.quantum.map_name,
+    encoder: Encoder = _DEFAULT.encoder.kind,
+    scorers: Sequence[Scorer] = (),
+    spec: Mapping[str, Any] = {},
     out: str = "runs",
     folder: str = ".",
 ) -> State:
@@ -57,14 +65,14 @@ def run(
         feature_map: The circuit.
         encoder: How columns become latent values.
         scorers: The detectors on the quantum kernel and its twins.
-        spec: Any other keys of the spec, such as {"quantum.reps": 1}.
+        spec: Any keys of the spec, such as {"quantum.reps": 1}. They outrank the fields above.
         out: The folder of runs.
         folder: Where relative paths start, on the machine that runs the flow.
     """
-    fields = _fields(qubits, feature_map, encoder, scorers)
+    fields = _shared(data, seeds) | _kernel(qubits, feature_map, encoder, scorers)
+    tree = spec_tree(spec_tree(preset, fields), spec)
 
     def work(how: search.Execution) -> Summary:
-        tree = spec_tree(_tree(preset, spec, data, seeds), fields)
         return pipeline.run(
             tree, out=out, stages=how.stages, flow_run_id=how.flow_run_id, progress=how.progress
         )
@@ -75,16 +83,16 @@ def run(
 @flow(name="qad-sweep")
 def sweep(
     preset: Preset = "demo",
-    data: str | None = None,
-    seeds: int | None = None,
-    qubits: list[int] | None = None,
-    feature_maps: list[FeatureMap] | None = None,
-    encoders: list[Encoder] | None = None,
-    scorers: list[Scorer] | None = None,
-    grid: dict[str, list[Any]] | None = None,
-    spec: dict[str, Any] | None = None,
-    dask_address: str | None = None,
-    search_id: str | None = None,
+    data: str = "",
+    seeds: int = len(_DEFAULT.seed_list),
+    qubits: Sequence[int] = (),
+    feature_maps: Sequence[FeatureMap] = (),
+    encoders: Sequence[Encoder] = (),
+    scorers: Sequence[Scorer] = (),
+    grid: Mapping[str, list[Any]] = {},
+    spec: Mapping[str, Any] = {},
+    dask_address: str = "",
+    search_id: str = "",
     out: str = "runs",
     folder: str = ".",
 ) -> State:
@@ -105,11 +113,11 @@ def sweep(
         out: The folder of runs.
         folder: Where relative paths start, on the machine that runs the flow.
     """
-    axes = (grid or {}) | _fields(qubits, feature_maps, encoders, scorers)
+    tree = spec_tree(spec_tree(preset, _shared(data, seeds)), spec)
+    axes = _kernel(qubits, feature_maps, encoders, scorers) | dict(grid)
 
     def work(how: search.Execution) -> SweepSummary:
-        tree = _tree(preset, spec, data, seeds)
-        return search.sweep(tree, axes, out=out, search_id=search_id, execution=how)
+        return search.sweep(tree, axes, out=out, search_id=search_id or None, execution=how)
 
     return _carry_out(work, folder, dask_address or None)
 
@@ -129,17 +137,17 @@ def confirm_search(search_id: str, out: str = "runs", folder: str = ".") -> Stat
 FLOWS = (run, sweep, confirm_search)
 
 
-def _fields(*values: Any) -> dict[str, Any]:
+def _kernel(*values: Any) -> dict[str, Any]:
     keys = "quantum.qubits", "quantum.feature_map", "encoder.kind", "quantum.scorers"
     return _filled(dict(zip(keys, values, strict=True)))
 
 
-def _tree(preset: str, spec: Tree | None, data: str | None, seeds: int | None) -> Tree:
-    return spec_tree(spec_tree(preset, spec), _filled({"data.path": data, "seeds": seeds}))
+def _shared(data: str, seeds: int) -> dict[str, Any]:
+    return _filled({"data.path": data, "seeds": seeds})
 
 
 def _filled(fields: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in fields.items() if value not in (None, "", [])}
+    return {key: value for key, value in fields.items() if value not in ("", (), [])}
 
 
 def _carry_out(

@@ -45,8 +45,8 @@ def compare(cells: Cells, results: Sequence[CellResult]) -> list[Comparison]:
             Comparison(
                 label=", ".join([data["name"], *apart]),
                 cells=[member.cell for member in members],
-                quantum=_best(cells.cells, members, side=0),
-                classical=_best(cells.cells, members, side=1),
+                quantum=best_trial(cells.cells, members, side=0),
+                classical=best_trial(cells.cells, members, side=1),
                 n_test=data["n_test"],
                 pool_rows=len(pool.normal) + len(pool.anomalies),
                 pool_anomalies=len(pool.anomalies),
@@ -73,7 +73,8 @@ def confirm(comparison: Comparison, cells: Cells, stages: Stages) -> Confirmatio
     return Confirmation(job, results, stages.call(evaluate, job, results, chosen))
 
 
-def _best(cells: Mapping[int, Cell], members: Sequence[CellResult], side: int) -> Choice:
+def best_trial(cells: Mapping[int, Cell], members: Sequence[CellResult], side: int) -> Choice:
+    """Return the best distinct method of the quantum (0) or classical (1) side."""
     trials: dict[tuple, tuple[float, int, str]] = {}
     for member in members:
         for method in sides(list(member.results))[side]:

@@ -3,39 +3,13 @@ import json
 import subprocess
 import sys
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pytest
 import requests
-from qad_app.cli import main
 from sklearn.datasets import load_breast_cancer
 
 QUICK = "--set", "seeds=2"
-
-
-class Result(NamedTuple):
-    code: int
-    out: str
-    err: str
-
-    def json(self):
-        assert self.code == 0, self.err
-        return json.loads(self.out)
-
-
-@pytest.fixture
-def qad(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("COLUMNS", "80")
-
-    def call(*args):
-        monkeypatch.setattr(sys, "argv", ["qad", *map(str, args)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return Result(stop.value.code, *capsys.readouterr())
-
-    return call
 
 
 def write_rows(path, labels, first_column="x0", poison=None):

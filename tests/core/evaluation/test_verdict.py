@@ -141,3 +141,13 @@ def test_equal_methods_rarely_give_a_winner(pool, cells):
 
 def test_a_real_gap_is_found():
     assert simulation.outcomes(simulation.Case(simulation.LARGE, 30, gap=0.05), 40)["quantum"] >= 32
+
+
+def test_a_sweep_of_fifty_equal_cells_names_few_winners():
+    seen = simulation.outcomes(simulation.swept(simulation.SMALL, 10), trials=150)
+    assert seen["quantum"] + seen["classical"] <= 0.05 * 150
+
+
+def test_a_sweep_finds_a_true_gap():
+    case = simulation.swept(simulation.LARGE, 30, gap=0.05, cells=5, rivals=5)
+    assert simulation.outcomes(case, 30)["quantum"] >= 24

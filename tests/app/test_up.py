@@ -1,0 +1,175 @@
+import os
+import shutil
+import signal
+import socket
+import stat
+import subprocess
+import tempfile
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import psutil
+import pytest
+import requests
+from qad_flows import schedules
+from qad_flows.presence import find_server
+
+from qad_core.runs.store import list_runs
+
+SMALL = {"seeds": 2, "quantum": {"qubits": 2, "scorers": ["gp"]}, "baselines": ["knn"]}
+
+
+@pytest.fixture
+def postgres(program, background, free_port, until):
+    user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
+    port, quiet = free_port(), {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, user)
+        options = {"user": user, "cwd": folder, **quiet}
+        create = [program("initdb"), "-D", folder, "-U", "qad", "-A", "trust", "-E", "UTF8", "-N"]
+        subprocess.run(create, check=True, **options)
+        serve = [program("postgres"), "-D", folder, "-h", "127.0.0.1", "-p", port, "-k", "", "-F"]
+        ready = [program("pg_isready"), "-h", "127.0.0.1", "-p", str(port)]
+        with background(serve, **options):
+            until(lambda: subprocess.run(ready, **quiet).returncode == 0)
+            yield f"postgresql://qad@127.0.0.1:{port}/postgres"
+
+
+@pytest.fixture
+def fails(program, tmp_path):
+    """Run `qad up`, which must stop at once, and return its error."""
+
+    def error(*arguments, **variables):
+        command, env = [program("qad"), "up", *map(str, arguments)], os.environ | variables
+        done = subprocess.run(
+            command, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=120
+        )
+        assert (done.returncode, done.stdout, done.stderr.count("\n") <= 2) == (2, "", True), done
+        return done.stderr
+
+    return error
+
+
+def start_long_sweep(running, until):
+    """Return the id of a flow run that is in progress, and every process of this `qad up`."""
+    flow_run_id = running.server.start("sweep", {"seeds": 10_000, "out": "long"})
+    until(lambda: list((running.home / "long").glob(".sweeps*")))
+    return flow_run_id, psutil.Process(running.process.pid).children(recursive=True)
+
+
+def all_gone(processes):
+    def gone(process):
+        try:
+            return process.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    return processes and all(map(gone, processes))
+
+
+def test_the_server_needs_the_secret_and_allows_no_other_origin(up):
+    with requests.Session() as http:
+        http.trust_env, address = False, f"{up.server.api_url}/flows/count"
+        login = tuple(up.login.split(":"))
+        codes = [http.post(address, auth=auth).status_code for auth in (None, ("qad", "x"), login)]
+        assert codes == [401, 401, 200]
+        foreign = {"Origin": "http://other.example", "Access-Control-Request-Method": "POST"}
+        for reply in http.options(address, headers=foreign), http.post(address, headers=foreign):
+            assert "access-control-allow-origin" not in reply.headers
+    for name in "secret", "up.json":
+        assert stat.S_IMODE((up.home / "prefect" / name).stat().st_mode) == 0o600
+    assert up.server.ui_url in up.log
+    assert str(up.home / "prefect" / "secret") in up.log
+    settings = up.server.request("GET", "/admin/settings")
+    assert login[1] not in up.log + str(settings) + repr(up.server)
+    assert settings["server"]["analytics_enabled"] is False
+    sockets = psutil.Process(up.process.pid).net_connections()
+    assert {s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
+
+
+def test_a_taken_port_a_missing_server_and_a_wrong_database_get_short_errors(fails, free_port):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert f"Port {port} is in use" in fails("--port", port)
+    nobody = f"127.0.0.1:{free_port()}"
+    assert "No Prefect server answers" in fails(PREFECT_API_URL=f"http://{nobody}/api")
+    assert "postgresql://USER" in fails("--port", 0, "--database", "mysql://x")
+    error = fails("--port", 0, QAD_DATABASE_URL=f"postgresql://qad:hunter2@{nobody}/qad")
+    assert ("Cannot connect to Prefect's database" in error, "hunter2" in error) == (True, False)
+
+
+def test_a_second_up_names_the_first(up, fails):
+    assert f"already running for {up.home}, at {up.server.ui_url}" in fails("--port", 0)
+
+
+def test_schedules_are_added_once_listed_and_removed(up, qad):
+    command = "sweep", "--grid", "quantum.qubits=2,4", "--cron", "0 2 29 2 *", "--json"
+    added = qad(*command, "--timezone", "Asia/Tokyo").json()
+    assert qad(*command, "--timezone", "Asia/Tokyo").json() == added
+    assert added["crons"] == [{"cron": "0 2 29 2 *", "timezone": "Asia/Tokyo"}]
+    assert qad("schedules", "--json").json() == [added]
+    assert added["name"] in qad("schedules").out
+    assert "Unknown schedule 'local'" in qad("schedules", "--remove", "local").err
+    assert qad("schedules", "--remove", added["name"]).code == 0
+    assert qad("schedules", "--json").json() == []
+    assert not Path("runs").exists()
+
+
+def test_only_the_latest_missed_run_is_kept(up):
+    unserved = {"name": "unserved", "flow_id": up.server.read_deployment("sweep")["flow_id"]}
+    deployment = up.server.request("POST", "/deployments/", unserved)["id"]
+
+    def due_in(hours, tags):
+        details = {"scheduled_time": datetime.now(UTC) + timedelta(hours=hours)}
+        body = {"state": {"type": "SCHEDULED", "state_details": details}, "tags": tags}
+        return up.server.request("POST", f"/deployments/{deployment}/create_flow_run", body)["id"]
+
+    runs = [due_in(hours, ["auto-scheduled"]) for hours in (-3, -2, -1, 1)] + [due_in(-4, [])]
+    schedules.skip_missed(up.server, schedules.Schedule(deployment, "unserved", [], False, {}))
+    assert [up.server.status(run).type for run in runs] == ["CANCELLED"] * 2 + ["SCHEDULED"] * 3
+
+
+def test_on_postgresql_a_schedule_survives_a_kill_and_fires(start_up, postgres, qad_home, until):
+    with start_up(qad_home, "--port", 0, "--database", postgres) as first:
+        killed, processes = start_long_sweep(first, until)
+        # With a sixth field, for seconds, the test need not wait for a full minute.
+        when = schedules.Cron("* * * * * */10", "UTC")
+        parameters = {"spec": SMALL, "out": qad_home / "nightly"}
+        schedule = schedules.add(first.server, "often", parameters, when)
+        login = first.login
+        first.process.kill()
+    until(lambda: all_gone(processes))
+    assert find_server() is None
+    assert not (qad_home / "prefect" / "prefect.db").exists()
+
+    port = urlsplit(first.server.api_url).port
+    with start_up(qad_home, "--port", port, QAD_DATABASE_URL=postgres) as second:
+        assert (second.login, schedules.listed(second.server)) == (login, [schedule])
+        assert second.server.status(killed).type == "CRASHED"
+        fired = until(lambda: list_runs(qad_home / "nightly"))[0].sweep_summary()
+        flow_run = second.server.request("GET", f"/flow_runs/{fired.flow_run_id}")
+        assert (flow_run["deployment_id"], flow_run["auto_scheduled"]) == (schedule.id, True)
+        processes = [psutil.Process(second.process.pid)]
+        processes += processes[0].children(recursive=True)
+        second.process.terminate()
+        assert second.process.wait(120) == 0
+    until(lambda: all_gone(processes))
+    socket.create_server(("127.0.0.1", port)).close()
+
+
+def test_another_server_is_used_and_ctrl_c_cancels_what_runs(
+    shared_up, start_up, fails, qad_home, until
+):
+    other = {"PREFECT_API_URL": shared_up.server.api_url}
+    assert "refuses the login" in fails(**other)
+    with start_up(qad_home, **other, PREFECT_API_AUTH_STRING=shared_up.login) as running:
+        assert running.server.deployment != shared_up.server.deployment
+        flow_run_id, processes = start_long_sweep(running, until)
+        running.process.send_signal(signal.SIGINT)
+        assert running.process.wait(120) == 0
+    until(lambda: all_gone(processes))
+    assert shared_up.server.status(flow_run_id).type == "CANCELLED"
+    assert "Traceback" not in running.log
+    assert find_server() is None
