@@ -133,7 +133,7 @@ def sweep(
         raise QadError("A schedule runs through `qad up`, so --cron cannot go with --direct.")
     tree, grid = _tree(source, data, assignments), parse_grid(axes or [])
     _, specs = expand(tree, grid)
-    parameters = _parameters(tree, out) | {"grid": grid, "dask_address": dask or ""}
+    parameters = _parameters(tree, out) | {"grid": grid, "dask_address": dask}
     if cron is not None:
         add_schedule(specs, parameters, cron, timezone, as_json)
         return

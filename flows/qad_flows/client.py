@@ -34,6 +34,11 @@ _WHILE_BUSY = Retry(
 _FINAL = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
 
 
+def given(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Leave out the parameters that are None, so that they take the flow's defaults."""
+    return {name: value for name, value in parameters.items() if value is not None}
+
+
 @dataclass(frozen=True)
 class Status:
     """`type` is one of Prefect's state types, such as RUNNING. A failure's cause is `message`."""
@@ -56,9 +61,9 @@ class Server:
     authorization: str | None = field(repr=False)  # the header's value
 
     def start(self, flow: str, parameters: Mapping[str, Any]) -> str:
-        """Start `run`, `sweep` or `confirm-search`, and return the flow run's id at once."""
+        """Start a flow, such as `run`, and return its run's id at once."""
         path = f"/deployments/{self.read_deployment(flow)['id']}/create_flow_run"
-        body = {"parameters": parameters, "idempotency_key": uuid4()}
+        body = {"parameters": given(parameters), "idempotency_key": uuid4()}
         return self.request("POST", path, body)["id"]
 
     def status(self, flow_run_id: str) -> Status:

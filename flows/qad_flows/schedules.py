@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic_core import to_json
 
 from qad_core.base.errors import QadError, lookup
-from qad_flows.client import Server
+from qad_flows.client import Server, given
 
 _PAGE = 200  # the most that Prefect returns at once
 
@@ -52,7 +52,7 @@ def add(server: Server, title: str, parameters: Mapping[str, Any], when: Cron) -
     served = server.read_deployment("sweep")
     deployment = {
         "name": f"{title}-{hashlib.sha256(content).hexdigest()[:6]}",
-        "parameters": parameters,
+        "parameters": given(parameters),
         "schedules": [{"schedule": when}],
         "tags": [_tag(server)],
     } | {key: served[key] for key in ("flow_id", "entrypoint", "parameter_openapi_schema")}
