@@ -17,9 +17,7 @@ On = Annotated[
 ]
 LeaseHours = Annotated[
     str | None,
-    typer.Option(
-        "--hours", metavar="HOURS", help="The lease for --on FLAVOR; 1 by default."
-    ),
+    typer.Option("--hours", metavar="HOURS", help="The lease for --on FLAVOR; 1 by default."),
 ]
 
 
@@ -28,6 +26,4 @@ def check_on(on: str | None, hours: str | None, **exclusive: object) -> None:
         raise QadError("--hours is the lease of a rented machine, so it needs --on FLAVOR.")
     for option, value in exclusive.items():
         if on is not None and value:
-            raise QadError(
-                f"--on runs the job now and there, so it cannot go with --{option}."
-            )
+            raise QadError(f"--on runs the job now and there, so it cannot go with --{option}.")

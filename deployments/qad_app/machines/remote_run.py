@@ -38,9 +38,7 @@ def run_on(where: str, hours: str | None, tree: Tree, grid: Grid | None, out: Pa
     finally:
         if not existing:
             with suppress(QadError):  # Nobody is left to use a machine that is approved later.
-                approvals.reject(
-                    approvals.id_in(name), "The command that asked has stopped."
-                )
+                approvals.reject(approvals.id_in(name), "The command that asked has stopped.")
         with suppress(QadError):  # There is no lease for the user's own host.
             _say(reaper.describe(leases.read(name)))
 

@@ -32,9 +32,7 @@ def serve(machine: str, model: str, port: int) -> None:
         body = f"[ -x vllm-env/bin/vllm ] || {{ {build.FIND_UV} }}\nexec {start} 2>&1"
         with tunnel(link, port, remote_port) as local_port:
             url = f"http://127.0.0.1:{local_port}/v1"
-            Thread(
-                target=_say_when_ready, args=(url, model, stopped), daemon=True
-            ).start()
+            Thread(target=_say_when_ready, args=(url, model, stopped), daemon=True).start()
             print(f"Starting vLLM on {link.name}. A first start takes long.", file=sys.stderr)
             seconds = (lease.ends_at - now()).total_seconds() if lease else float("inf")
             try:

@@ -94,9 +94,7 @@ def wait(
 
 @app.command()
 def reap(
-    quiet: Annotated[
-        bool, typer.Option("--quiet", help="Say only what is new.")
-    ] = False,
+    quiet: Annotated[bool, typer.Option("--quiet", help="Say only what is new.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Delete machines past their lease, and book what they cost. Exits 1 if one may remain."""

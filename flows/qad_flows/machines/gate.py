@@ -12,7 +12,7 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.events import emit_event
 from prefect.flow_runs import suspend_flow_run
 from prefect.input import RunInput
-from pydantic import Field, SecretStr
+from pydantic import Field
 from qad_infra import machines
 from qad_infra.records import Approval, clock, dollars
 
@@ -24,7 +24,7 @@ OWN_SERVER = "local"
 
 class Answer(RunInput):
     decision: Literal["approve", "reject"] = "approve"
-    passphrase: SecretStr | None = Field(default=None, description="Not needed to reject.")
+    passphrase: str = Field(default="", json_schema_extra={"format": "password"})
     request: str = Field(default="", description="The request that this answers. Leave it as is.")
 
 
@@ -57,9 +57,7 @@ def _describe(approval: Approval) -> str:
     if approval.quote:
         budget = machines.overview().budget
         left = f"{dollars(budget.left)} is left under the cap of {dollars(budget.cap)}."
-        paragraphs.append(
-            markdown_text(left)
-        )
+        paragraphs.append(markdown_text(left))
     if approval.purpose:
         paragraphs.append(markdown_text(f"The requester says: {approval.purpose!r}"))
     paragraphs.append(

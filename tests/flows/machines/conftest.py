@@ -1,0 +1,27 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+from qad_infra.ledger import transaction
+from qad_infra.settings import settings_file, state_folder
+
+from tests.infra.fixtures import _no_real_account, sshd, stand_in, use_provider  # noqa: F401
+from tests.infra.provider import Provider
+
+
+def _forget_machines():
+    settings_file().unlink(missing_ok=True)
+    with transaction():
+        path = state_folder() / "ledger.sqlite"
+    with closing(sqlite3.connect(path, timeout=120)) as database, database:
+        database.execute("DELETE FROM entries")
+
+
+@pytest.fixture
+def cloud(up, sshd):  # noqa: F811
+    """The fake provider, set up for the shared `qad up` with an empty ledger."""
+    _forget_machines()
+    with Provider() as fake:
+        use_provider(fake, sshd)
+        yield fake
+        _forget_machines()
