@@ -31,7 +31,7 @@ def add(
     with _index() as index:
         update = index.add(sources or [])
     if as_json:
-        print(update.model_dump_json(indent=2))
+        print(json.dumps(update.model_dump(), indent=2))
     else:
         print(
             f"{len(update.added)} added, {len(update.updated)} updated, {len(update.unchanged)} "
@@ -50,20 +50,22 @@ def ask(
 ) -> None:
     """Quote the passages that fit a question best."""
     from shutil import get_terminal_size
-    from textwrap import fill
+    from textwrap import wrap
 
     with _index() as index:
         answer = index.ask(" ".join(question), top)
     _warn(answer.notes)
     if as_json:
-        print(answer.model_dump_json(indent=2))
+        print(json.dumps(answer.model_dump(), indent=2))
         return
-    width = min(100, get_terminal_size().columns)
+    width = min(100, max(40, get_terminal_size().columns))
     for rank, passage in enumerate(answer.passages, start=1):
         place = f"page {passage.page}" if passage.page else f"line {passage.line}"
         quote = " ".join(passage.quote.split())
-        print(f"{rank}. {_printable(passage.path)}, {place}")
-        print(fill(quote, width, initial_indent="   > ", subsequent_indent="   > "), end="\n\n")
+        _show(f"{rank}. {passage.path}, {place}")
+        for line in wrap(quote, width - 5):
+            _show(f"   > {line}")
+        print()
     if not answer.passages:
         print("No passage holds any of these words.")
 
@@ -77,7 +79,7 @@ def list_papers(as_json: AsJson = False) -> None:
         print(json.dumps([entry.model_dump() for entry in entries], indent=2))
         return
     for entry in entries:
-        print(f"{entry.passages:6} passages  {_printable(entry.path)}")
+        _show(f"{entry.passages:6} passages  {entry.path}")
 
 
 @app.command()
@@ -107,11 +109,14 @@ def _index() -> Iterator["PaperIndex"]:
         )
 
 
+def _show(line: str, *, err: bool = False) -> None:
+    """Papers hold any character, and not every terminal or pipe takes them all."""
+    from qad_app.terminal.parts import printable
+
+    stream = sys.stderr if err else sys.stdout
+    print(printable(line).encode(stream.encoding, "replace").decode(stream.encoding), file=stream)
+
+
 def _warn(notes: Iterable[str]) -> None:
     for note in notes:
-        print(_printable(note), file=sys.stderr)
-
-
-def _printable(text: str) -> str:
-    """A file's name may hold characters that drive a terminal."""
-    return "".join(character if character.isprintable() else "?" for character in text)
+        _show(note, err=True)

@@ -112,7 +112,7 @@ class Jobs:
         job = self._job(run_id)
         if job is None or job.run_id:
             return of_saved(self.saved(run_id), offset)
-        run = Run(**dict(job) | {"run_id": job.id})
+        run = Run.model_validate(dict(job) | {"run_id": job.id})
         if run.state in UNDER_WAY:
             run.detail = f"{job.detail} Follow it with get_run, or stop it with cancel_run.".strip()
         return run

@@ -50,20 +50,30 @@ class RunLine(BaseModel):
     run_id: str = Field(description="It changes once, on completion. The first id stays valid.")
     state: State
     kind: Kind | None = None
-    detail: str = Field("", description="The verdict's sentence, a failure's cause, or what next.")
+    detail: str = Field(
+        default="", description="The verdict's sentence, a failure's cause, or what next."
+    )
     search_id: str | None = None
 
 
 class Run(RunLine):
-    progress: float | None = Field(None, description="From 0 to 1, while it is running.")
-    flow_run_id: str | None = Field(None, description="Null unless it went through Prefect.")
+    progress: float | None = Field(default=None, description="From 0 to 1, while it is running.")
+    flow_run_id: str | None = Field(
+        default=None, description="Null unless it went through Prefect."
+    )
     folder: str | None = None
-    verdict: Verdict | None = Field(None, description="Computed by qad. Null within a search.")
-    results: dict[str, Scores] | None = Field(None, description="A run's means on test rows.")
-    concentration: float | None = Field(None, description="Of a run's quantum kernel.")
+    verdict: Verdict | None = Field(
+        default=None, description="Computed by qad. Null within a search."
+    )
+    results: dict[str, Scores] | None = Field(
+        default=None, description="A run's means on test rows."
+    )
+    concentration: float | None = Field(default=None, description="Of a run's quantum kernel.")
     comparisons: list[Best] | None = None
     n_cells: int | None = None
-    cells: list[Trial] | None = Field(None, description=f"Up to {PAGE}, the best quantum first.")
+    cells: list[Trial] | None = Field(
+        default=None, description=f"Up to {PAGE}, the best quantum first."
+    )
 
 
 def of_saved(saved: SavedRun, offset: int = 0) -> Run:

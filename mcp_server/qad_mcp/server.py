@@ -86,9 +86,9 @@ class QadServer(MCPServer):
 
     async def serve_stdio(self, wire: TextIO) -> None:
         """Serve on `take_stdout`'s stream. The SDK alone guards stdout only while it serves."""
-        async with stdio_server(stdout=anyio.wrap_file(wire)) as streams:
+        async with stdio_server(stdout=anyio.wrap_file(wire)) as (read, write):
             server = self._lowlevel_server
-            await server.run(*streams, server.create_initialization_options())
+            await server.run(read, write, server.create_initialization_options())
 
 
 def _read(read: Callable[[], Any]) -> Any:

@@ -14,7 +14,7 @@ MAX_CHARACTERS = 20_000_000
 _OWN_PAGES = ("methods.md", "kernels.md")
 # Control, direction and invisible tag characters can drive a terminal or hide words from a reader.
 _UNPRINTABLE = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\ue000-\uf8ff"
+    "\x1b\\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\ue000-\uf8ff"
     "\U000e0000-\U000e007f]"
 )
 _LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}

@@ -58,16 +58,23 @@ def load(model: str) -> Embedder | str:
         return "QAD_EMBEDDING_MODEL is none."
     if model != DEFAULT_MODEL:
         return _from_folder(Path(model).expanduser().resolve())
-    from huggingface_hub import hf_hub_download
-
     try:
-        files = [Path(hf_hub_download(model, name, revision=_REVISION)) for name in _FILES]
+        files = [_from_hub(name) for name in _FILES]
     except Exception as error:  # The hub's client raises its HTTP library's errors as they are.
         return (
             f"The embedding model {model} (24 MB) could not be downloaded ({type(error).__name__})."
             " Try again with a network, or set QAD_EMBEDDING_MODEL to a folder that holds it."
         )
     return Embedder(f"{model}@{_REVISION}", *files)
+
+
+def _from_hub(name: str) -> Path:
+    import huggingface_hub as hub
+
+    if not hub.try_to_load_from_cache(DEFAULT_MODEL, name, revision=_REVISION):
+        # With no network this fails at once, where a download would keep trying for half a minute.
+        hub.get_hf_file_metadata(hub.hf_hub_url(DEFAULT_MODEL, name, revision=_REVISION))
+    return Path(hub.hf_hub_download(DEFAULT_MODEL, name, revision=_REVISION))
 
 
 def _from_folder(folder: Path) -> Embedder:

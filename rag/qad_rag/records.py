@@ -36,7 +36,9 @@ class Update(BaseModel):
     removed: list[str] = []
     failed: list[Failure] = []
     notes: list[str] = []
-    embedded: int = Field(0, description="How many passages went through the embedding model.")
+    embedded: int = Field(
+        default=0, description="How many passages went through the embedding model."
+    )
 
 
 class Entry(BaseModel):

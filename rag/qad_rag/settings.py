@@ -11,7 +11,7 @@ DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 class PaperSettings(Settings):
     embedding_model: str = Field(
-        DEFAULT_MODEL,
+        default=DEFAULT_MODEL,
         description="The default model, a folder with model.onnx and tokenizer.json, or none.",
     )
     arxiv_url: str = "https://export.arxiv.org"

@@ -1,4 +1,4 @@
-"""The protocol's own tools against `qad mcp`. They need Node, so pytest runs this file only by name.
+"""The protocol's own tools against `qad mcp`. They need Node, so this file runs only by name.
 
 npm install --prefix FOLDER @modelcontextprotocol/inspector @modelcontextprotocol/conformance
 PATH=FOLDER/node_modules/.bin:$PATH pytest tests/mcp_server/outside_checks.py

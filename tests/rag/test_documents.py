@@ -30,6 +30,7 @@ def test_a_word_broken_at_a_line_end_is_joined_and_a_compound_is_not(pdf):
     [
         "café\nbar".encode(),
         "café\r\nbar".encode("utf-8-sig"),
+        "\x1b[1;32mcafé\x1b[0m\nbar".encode(),
         "cafe\u0301\rbar".encode(),
         "ca\x1bfé\u202e\U000e0041\nbar".encode(),
     ],

@@ -1,5 +1,6 @@
 """What a client can choose from."""
 
+from collections.abc import Iterable
 from decimal import Decimal
 from functools import reduce
 from typing import Annotated
@@ -70,7 +71,7 @@ def _keys() -> dict[str, Key]:
     from qad_core.runs import spec
     from qad_core.runs.presets import load_spec, spec_keys
 
-    choices = {
+    choices: dict[str, Iterable[str]] = {
         "data.name": spec.DATASETS,
         "encoder.kind": spec.ENCODERS,
         "quantum.feature_map": spec.MAPS,

@@ -37,7 +37,7 @@ class Runs(BaseModel):
 class Dataset(BaseModel):
     name: str
     ready: bool
-    run_id: str | None = Field(None, description="For get_run, while the download goes on.")
+    run_id: str | None = Field(default=None, description="For get_run, while the download goes on.")
     detail: str
 
 
