@@ -176,6 +176,8 @@ def test_a_cost_is_in_decimals_and_a_quick_job_needs_no_machine(call):
         ("run_pipeline", {"spec": {"data.n_train": 10**6}}, "rows"),
         ("run_pipeline", {"wait_seconds": -1}, "greater than or equal to 0"),
         ("run_sweep", {"grid": {"quantum.qubits": 4}}, "valid list"),
+        ("run_sweep", {"grid": {"seeds": [1, 2]}}, "--set is the argument `spec`"),
+        ("run_pipeline", {"spec": {"seeds": "x" * 9999}}, "x … x"),
         ("run_swep", {}, "Did you mean 'run_sweep'"),
         ("get_run", {"run_id": "absent"}, "list_runs"),
         ("cancel_run", {"run_id": "x" * 999}, "list_runs"),

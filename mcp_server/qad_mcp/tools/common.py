@@ -39,6 +39,9 @@ Wait = Annotated[
     float, Field(ge=0, le=300, description="How long to wait for the end before answering.")
 ]
 
+_MAX_ERROR = 2000
+_OPTIONS = {"--set": "the argument `spec`", "--data": "data.path in `spec`"}
+
 # Slow tools have their own threads, so that they cannot starve the transport, status or cancel.
 _THREADS = CapacityLimiter(32)
 
@@ -62,7 +65,7 @@ def tool(
             work = partial(function, **arguments)
             return await to_thread.run_sync(work, abandon_on_cancel=True, limiter=_THREADS)
         except QadError as error:
-            raise ToolError(str(error)) from error
+            raise ToolError(_for_a_client(str(error))) from error
         except Exception as error:  # Its text was not written for a client, and may hold a secret.
             logging.getLogger(__name__).exception("%s failed", function.__name__)
             raise ToolError(
@@ -80,3 +83,11 @@ def tool(
     declared = Tool.from_function(call, title=title, description=description, annotations=hints)
     declared.parameters["additionalProperties"] = False
     return declared
+
+
+def _for_a_client(message: str) -> str:
+    """Keep a message short, and translate the command's options that the core's messages name."""
+    if len(message) > _MAX_ERROR:
+        message = f"{message[: _MAX_ERROR // 2]} … {message[-_MAX_ERROR // 2 :]}"
+    notes = [f"Here, {option} is {same}." for option, same in _OPTIONS.items() if option in message]
+    return " ".join([message, *notes])
