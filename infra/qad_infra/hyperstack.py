@@ -35,7 +35,7 @@ class Flavor(BaseModel):
     name: str
     gpu: str | None = None
     gpu_count: int = 0
-    cpu: int = 0
+    cpu: Decimal = Decimal(0)
     ram: Decimal = Decimal(0)
     disk: Decimal = Decimal(0)
     stock_available: bool | None = None

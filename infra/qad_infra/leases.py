@@ -7,6 +7,7 @@ unknown. After that the machine is looked for by name, and never asked for again
 import json
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypeVar
@@ -219,7 +220,8 @@ def _close(name: str, expected: str, note: str) -> Lease:
         lease = ledger.save_lease(lease, state="closed", **booked)
     _account_file(name).unlink(missing_ok=True)
     keys.pin_file(name).unlink(missing_ok=True)
-    disarm_if_idle()
+    with suppress(QadError):  # A timer that stays tries again in a minute, and reports it then.
+        disarm_if_idle()
     return lease
 
 

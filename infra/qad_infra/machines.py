@@ -80,7 +80,7 @@ def status(name: str) -> Machine:
         name=approval.machine,
         state="starting",
         approval_id=approval.id,
-        flavor=approval.quote and approval.quote.flavor,
+        flavor=approval.quote.flavor if approval.quote else None,
     )
     if approval.state == "used":
         return machine.model_copy(update=_lease_status(approval.machine, settings))

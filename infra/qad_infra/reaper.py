@@ -55,7 +55,7 @@ def _settle(name: str) -> str | None:
             lease = leases.delete(name, "Its lease ended.")
         elif lease.state == "deleting":
             lease = leases.delete(name)
-    except QadError as error:
+    except (QadError, OSError) as error:
         return f"{name} may still be billed. {error}"
     return f"{name} is still billed: it is not gone yet." if lease.state == "deleting" else None
 
@@ -80,14 +80,14 @@ def _find_strays() -> list[str]:
     for instance in provider.search("qad-"):
         with transaction() as ledger:
             known = ledger.lease(instance.name)
-        if known:
-            leases.attach(instance.name, instance, provider)
-        else:
+        if known is None:
             problems.append(
                 f"Hyperstack has a machine {instance.name!r} (id {instance.id}) that this ledger "
                 "does not hold. qad leaves it alone; unless it is another user's, delete it in "
                 "the provider's console."
             )
+        elif known.state == "closed" and provider.get(instance.id):  # Not deleted just now.
+            leases.attach(instance.name, instance, provider)
     return problems
 
 

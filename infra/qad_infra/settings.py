@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import SettingsConfigDict, SettingsError
 
-from qad_core.base.errors import QadError
+from qad_core.base.errors import QadError, unknown_name
 from qad_core.base.files import atomic_file
 from qad_core.base.settings import Settings
 
@@ -48,7 +48,7 @@ class Host(BaseModel):
 
 
 class MachineSettings(Settings):
-    model_config = SettingsConfigDict(extra="ignore", hide_input_in_errors=True)
+    model_config = SettingsConfigDict(extra="forbid", hide_input_in_errors=True)
 
     spend_cap: Dollars = Field(default=Decimal(0), description="For all that the ledger holds.")
     prices: dict[str, Price] = Field(default_factory=dict)
@@ -93,14 +93,18 @@ def load_settings() -> MachineSettings:
     try:
         return MachineSettings(_env_file=settings_file())  # type: ignore[call-arg]
     except ValidationError as error:
-        problems = (
-            f"QAD_{'.'.join([str(name).upper(), *map(str, inner)])}: {problem['msg']}."
-            for problem in error.errors()
-            for name, *inner in [problem["loc"]]
-        )
+        problems = (_explain(problem["loc"], problem["msg"]) for problem in error.errors())
         raise QadError(" ".join(problems)) from None
     except SettingsError as error:
         raise QadError(f"QAD_PRICES and QAD_HOSTS must be JSON: {error}.") from None
+
+
+def _explain(where: tuple[int | str, ...], message: str) -> str:
+    name = str(where[0]).upper().removeprefix("QAD_")
+    if name.lower() not in MachineSettings.model_fields:
+        known = (f"QAD_{field.upper()}" for field in MachineSettings.model_fields)
+        return f"In {settings_file()}: {unknown_name('setting', str(where[0]).upper(), known)}"
+    return f"{'.'.join([f'QAD_{name}', *map(str, where[1:])])}: {message}."
 
 
 def state_folder(*parts: str) -> Path:

@@ -4,6 +4,7 @@ import logging
 import select
 import shlex
 import socket
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -84,8 +85,8 @@ class Connection:
         stops the command by raising.
         """
         deadline, out, err = time.monotonic() + timeout, _Ends(limit), _Ends(limit)
-        with self._errors(), self.transport.open_session(timeout=CONNECT_SECONDS) as channel:
-            channel.exec_command(f"exec sh -c {shlex.quote(_WATCHED)} sh {shlex.quote(command)}")
+        watched = f"exec sh -c {shlex.quote(_WATCHED)} sh {shlex.quote(command)}"
+        with self._session(lambda channel: channel.exec_command(watched)) as channel:
             heard = time.monotonic()
             while time.monotonic() < deadline:
                 if tick:
@@ -140,15 +141,22 @@ class Connection:
 
     @contextmanager
     def _files(self) -> Iterator[paramiko.SFTPClient]:
-        with self._errors(), self.transport.open_session(timeout=CONNECT_SECONDS) as channel:
-            channel.settimeout(STALL_SECONDS)
-            channel.invoke_subsystem("sftp")
+        with self._session(lambda channel: channel.invoke_subsystem("sftp")) as channel:
             yield paramiko.SFTPClient(channel)
 
     @contextmanager
-    def _errors(self) -> Iterator[None]:
+    def _session(self, start: Callable[[paramiko.Channel], None]) -> Iterator[paramiko.Channel]:
         try:
-            yield
+            with self.transport.open_session(timeout=CONNECT_SECONDS) as channel:
+                channel.settimeout(STALL_SECONDS)
+                # paramiko would wait for ever for the answer to the request.
+                patience = threading.Timer(STALL_SECONDS, channel.close)
+                patience.start()
+                try:
+                    start(channel)
+                finally:
+                    patience.cancel()
+                yield channel
         except (paramiko.SSHException, OSError, EOFError) as error:
             raise Unreachable(f"SSH to {self.name} failed: {error!r}.") from error
 

@@ -46,7 +46,7 @@ class Provider:
     """`faults[call]` lists what the next such calls meet, in place of a plain answer.
 
     A number is that status, with no effect. "lost" and "late 500" take effect, and then drop the
-    connection or answer 500. A function is called with one that takes effect, and the reply is lost.
+    connection or answer 500. A function is given one that takes effect; its reply is lost.
     """
 
     def __init__(self, on_key=lambda _key: None):

@@ -70,6 +70,7 @@ def test_a_quick_job_needs_no_machine_and_a_huge_one_is_named():
         ("spend_cap", "-1"),
         ("spend_cap", "nan"),
         ("spend_cap", "$5"),
+        ("hyperstack_key", KEY),
         ("hosts", "lab"),
         ("hosts", {"../x": {"address": "a", "user": "u"}}),
         ("hyperstack_url", "http://provider.invalid/v1"),

@@ -1,5 +1,6 @@
 """`--on`: a run or a sweep on another machine, which is rented first if a flavour is named."""
 
+import signal
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -30,12 +31,14 @@ def run_on(where: str, hours: str | None, tree: Tree, grid: Grid | None, out: Pa
         )
     job = prepare(tree, grid, out.absolute())
     name = where if existing else _rent(where, hours or "1", estimate_locally(tree, grid).advice)
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         if (machine := machines.wait_active(name, float("inf"))).state != "active":
             raise QadError(f"{machine.name} is not active: {machine.state}. {machine.detail}")
         with late_progress(f"Running on {machine.name}") as progress:
             return run_job(name, job, Watcher(say=_say, progress=progress))
     finally:
+        signal.signal(signal.SIGTERM, before)
         if not existing:
             with suppress(QadError):  # Nobody is left to use a machine that is approved later.
                 approvals.reject(approvals.id_in(name), "The command that asked has stopped.")

@@ -28,7 +28,7 @@ def stewarding(server: Server) -> Iterator[None]:
         while not stop.is_set():
             try:
                 work()
-            except QadError as error:
+            except (QadError, OSError) as error:
                 if str(error) != last_trouble and not stop.is_set():
                     _say(last_trouble := str(error))
             stop.wait(seconds)

@@ -94,8 +94,11 @@ def _execute(job: RemoteJob, folder: Path) -> dict[str, Any]:
 
 
 def main(folder: Path) -> None:
+    sent = folder / "job.pickle"
+    job = pickle.loads(sent.read_bytes())
+    sent.unlink()  # However the job ends, the user's rows do not stay on the machine.
     try:
-        outcome = _execute(pickle.loads((folder / "job.pickle").read_bytes()), folder.absolute())
+        outcome = _execute(job, folder.absolute())
     except QadError as error:
         print(error, file=sys.stderr)
         sys.exit(2)

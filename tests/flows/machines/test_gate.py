@@ -59,7 +59,7 @@ def assert_no_secret(up, *folders, texts=()):
 def test_a_sweep_rents_a_machine_after_approval_in_the_ui(
     up,
     cloud,
-    page,
+    page,  # noqa: F811
     program,
     background,
     until,
