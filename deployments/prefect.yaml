@@ -1,6 +1,7 @@
 # qad's deployments, for a team with its own Prefect server and work pool:
 #
-#   QAD_WORK_POOL=my-pool prefect deploy --all --prefect-file deployments/prefect.yaml
+#   QAD_WORK_POOL=my-pool QAD_FOLDER=/srv/qad \
+#     prefect deploy --all --prefect-file deployments/prefect.yaml
 #
 # The workers import the flows from their own installation of qad, so no code is pulled.
 name: qad

@@ -112,6 +112,7 @@ class Server:
             # A proxy from the environment must not see the secret of a server on this machine.
             session.trust_env = urlsplit(self.api_url).hostname not in ("127.0.0.1", "localhost")
             session.mount(self.api_url, HTTPAdapter(max_retries=_WHILE_BUSY))
+            session.headers["Connection"] = "close"  # After a 503 the server drops it anyway.
             try:
                 reply = session.request(
                     method,

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 
 from qad_core import QadError
 from qad_core.runs.presets import PRESETS, load_spec
@@ -128,6 +129,16 @@ def test_the_forms_defaults_override_no_preset():
     specs = map(load_spec, PRESETS)
     assert (
         len({(s.seeds, s.quantum.qubits, s.quantum.map_name, s.encoder.kind) for s in specs}) == 1
+    )
+
+
+def test_the_teams_file_deploys_every_flow():
+    source = Path(__file__).parents[2] / "deployments" / "prefect.yaml"
+    named = [entry["entrypoint"] for entry in yaml.safe_load(source.read_text())["deployments"]]
+    code = "from qad_flows.flows import *; print(*(f'{f.__module__}.{f.__name__}' for f in FLOWS))"
+    env = os.environ | {"PREFECT_HOME": os.environ["QAD_HOME"], "DO_NOT_TRACK": "1"}
+    assert (
+        subprocess.check_output([sys.executable, "-c", code], env=env, text=True).split() == named
     )
 
 
