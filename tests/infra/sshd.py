@@ -53,5 +53,6 @@ class Sshd:
 
     def host(self, **changes):
         """Return an entry of QAD_HOSTS."""
-        there = {"python": sys.executable, "folder": str(self.folder / "qad's folder")}
+        # Servers side by side share qad's folder, so that the kernels are compiled there once.
+        there = {"python": sys.executable, "folder": str(self.folder.parent / "qad's folder")}
         return {"address": "127.0.0.1", "port": self.port, "user": self.user} | there | changes

@@ -25,12 +25,15 @@ class Desk:
         self._app, self._authorization = app, authorization.encode()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        approval = await asyncio.to_thread(_request, scope) if self._is_resume(scope) else None
+        resume = scope.get("method") == "POST" and _RESUME.search(scope["path"])
+        approval = await asyncio.to_thread(_request, resume[1]) if resume else None
         if approval is None:
             await self._app(scope, receive, send)
             return
         try:
-            await asyncio.to_thread(_record, approval, await Request(scope, receive).body())
+            answer = await Request(scope, receive).body()
+            if self._has_secret(scope):  # If not, Prefect turns the request away.
+                await asyncio.to_thread(_record, approval, answer)
         except QadError as error:
             details = {"type": "reject_details", "reason": str(error)}
             refusal = {"state": None, "status": "REJECT", "details": details}
@@ -45,17 +48,14 @@ class Desk:
         headers = dict(scope["headers"]) | {b"content-length": b"%d" % len(body)}
         await self._app({**scope, "headers": list(headers.items())}, without_answer, send)
 
-    def _is_resume(self, scope: Scope) -> bool:
-        """A request without the server's secret goes on to Prefect, which turns it away."""
-        if scope.get("method") != "POST" or not _RESUME.search(scope["path"]):
-            return False
+    def _has_secret(self, scope: Scope) -> bool:
         given = dict(scope["headers"]).get(b"authorization", b"")
         return secrets.compare_digest(given, self._authorization)
 
 
-def _request(scope: Scope) -> Approval | None:
+def _request(flow_run_id: str) -> Approval | None:
     try:
-        return approvals.of_flow_run(str(UUID(scope["path"].split("/")[-2])))
+        return approvals.of_flow_run(str(UUID(flow_run_id)))
     except ValueError:
         return None
 
