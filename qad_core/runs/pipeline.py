@@ -16,7 +16,7 @@ from qad_core.runs.records import Job, Methods, SeedResult
 from qad_core.runs.spec import RunSpec
 from qad_core.runs.stages import Encoded, Stages, baselines, encode, ingest, kernel, score, split
 from qad_core.runs.summary import Summary
-from qad_core.runs.writer import check_writable, report
+from qad_core.runs.writer import check_writable, gram_sample, report
 
 UNUSUAL_COLUMNS = 5
 
@@ -92,6 +92,7 @@ def score_splits(methods: Methods, splits: Mapping[int, Split], stages: Stages) 
     spec, kind = methods.spec, methods.spec.encoder.kind
     scores: dict[int, dict[str, np.ndarray]] = {seed: {} for seed in splits}
     kernels: dict[int, dict[str, dict[str, float]]] = {seed: {} for seed in splits}
+    samples: dict[int, dict[str, np.ndarray]] = {seed: {} for seed in splits}
 
     def encoded(label: str, kind: str, width: int, rescale: bool = True) -> dict[int, Encoded]:
         calls = [(rows, kind, width, seed, rescale) for seed, rows in splits.items()]
@@ -111,6 +112,9 @@ def score_splits(methods: Methods, splits: Mapping[int, Split], stages: Stages) 
             mean, variance = concentration(own.train)
             facts = {"mean": mean, "concentration": variance, "seconds": own.seconds}
             kernels[seed][prefix] = facts | own.settings
+            if seed == spec.seed_list[0]:
+                labels = splits[seed].test.labels
+                samples[seed][prefix] = gram_sample(own, latent[seed].train, labels)
         detect(score, grams, spec.quantum.scorers, f"{prefix}:")
 
     latent = for_baselines = encoded(kind, kind, methods.width)
@@ -122,7 +126,9 @@ def score_splits(methods: Methods, splits: Mapping[int, Split], stages: Stages) 
     detect(baselines, for_baselines, spec.baselines, "")
     detect(baselines, raw, spec.baselines, "raw:")
     return [
-        _seed_result(seed, rows, scores[seed], kernels[seed], latent[seed], raw[seed])
+        _seed_result(
+            seed, rows, scores[seed], kernels[seed], samples[seed], latent[seed], raw[seed]
+        )
         for seed, rows in splits.items()
     ]
 
@@ -132,6 +138,7 @@ def _seed_result(
     rows: Split,
     scores: Mapping[str, np.ndarray],
     kernels: Mapping[str, Mapping[str, float]],
+    gram_samples: Mapping[str, np.ndarray],
     latent: Encoded,
     raw: Encoded,
 ) -> SeedResult:
@@ -149,4 +156,5 @@ def _seed_result(
         test_latent=latent.query[n_val:].copy(),
         unusual_columns=unusual,
         unusual_deviations=np.take_along_axis(deviations, unusual, axis=1),
+        gram_samples=gram_samples,
     )

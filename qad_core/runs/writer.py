@@ -59,6 +59,8 @@ def report(
     flow_run_id: str | None,
 ) -> Summary:
     """Save the run in a new folder under `out`, and return its summary with that folder named."""
+    from qad_core.report.page import write_report
+
     created = datetime.now(UTC)
     run_id = f"{created:%Y%m%d-%H%M%S}-{job.spec.data.name}-{secrets.token_hex(3)}"
     target = out.absolute() / run_id
@@ -80,6 +82,7 @@ def report(
                 writer = csv.DictWriter(stream, list(evaluation.metrics[0]))
                 writer.writeheader()
                 writer.writerows(evaluation.metrics)
+            write_report(folder)
     except OSError as error:
         raise QadError(f"Cannot save the run in {out}: {error}.") from error
     return summary

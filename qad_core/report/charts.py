@@ -1,0 +1,134 @@
+"""Plotly figures as plain JSON, which needs no import of plotly's slow figure classes."""
+
+from collections.abc import Sequence
+from html import escape
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qad_core.evaluation.verdict import TIE_MARGIN
+from qad_core.report.blocks import Chart, Json, printable
+
+INK, MUTED, GRID = "#1c2230", "#5b6475", "#e8eaf0"
+QUANTUM, CLASSICAL, PRODUCT = "#6a3fd4", "#d96f0a", "#0e8f9b"
+NORMAL, ANOMALY = "#7f93b2", "#d62f4b"
+SERIES = (QUANTUM, "#d6338a", "#2b6fd6", "#4d9427", "#9c6b12", "#394050", "#a58be8")
+HEAT = [[0, "#f7f5fe"], [0.5, "#9d82e6"], [1, "#2a1470"]]
+
+# The heading and colour of each outcome.
+OUTCOMES = {
+    "quantum": ("The quantum kernel wins", QUANTUM),
+    "classical": ("Classical wins", CLASSICAL),
+    "tie": ("A tie", "#2f7d5b"),
+    "inconclusive": ("Inconclusive", MUTED),
+}
+
+_AXIS = {
+    "gridcolor": GRID,
+    "linecolor": "#c6cbd6",
+    "zeroline": False,
+    "automargin": True,
+    "title": {"standoff": 10, "font": {"size": 12, "color": MUTED}},
+    "tickfont": {"size": 12},
+}
+THEME = {
+    "font": {"family": "system-ui, Helvetica, Arial, sans-serif", "size": 13, "color": INK},
+    "margin": {"l": 8, "r": 14, "t": 12, "b": 8},
+    "xaxis": _AXIS,
+    "yaxis": _AXIS,
+    "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "font": {"size": 12}},
+    "hoverlabel": {"namelength": -1, "align": "left"},
+    "hovermode": "closest",
+}
+
+
+def text(plain: str, limit: int = 80) -> str:
+    """Make plain text safe in a label: Plotly reads tags, entities and `%{…}` templates there."""
+    return escape(printable(plain, limit), quote=False).replace("%", "&#37;")
+
+
+def numbers(values: ArrayLike, decimals: int = 4) -> list[Any]:
+    """Round for the page; a value that is not finite leaves a gap."""
+    array = np.round(np.asarray(values, dtype=np.float64), decimals)
+    return np.where(np.isfinite(array), array, np.array(None)).tolist()
+
+
+def axis(title: str, **settings: Any) -> Json:
+    return {"title": {"text": title}, **settings}
+
+
+def line(name: str, x: ArrayLike, y: ArrayLike, colour: str, **style: Any) -> Json:
+    return {
+        "mode": "lines",
+        "name": text(name),
+        "x": numbers(x, 7),
+        "y": numbers(y),
+        "line": {"color": colour, "width": 2.2, **style},
+    }
+
+
+def guide(x: Sequence[float], y: Sequence[float]) -> Json:
+    """A dotted line that marks chance."""
+    quiet = {"hoverinfo": "skip", "showlegend": False}
+    return line("", x, y, "#a3aab8", width=1, dash="dot") | quiet
+
+
+def by_row(data: list[Json], labels: Sequence[str], xaxis: Json, pitch: int = 26) -> Chart:
+    """Lay out traces whose y is a position in `labels`, from the top down."""
+    yaxis = {
+        "tickvals": list(range(len(labels))),
+        "ticktext": [text(label, 60) for label in labels],
+        "range": [len(labels) - 0.4, -0.6],
+        "fixedrange": True,
+        "ticklabelstandoff": 6,
+    }
+    return Chart(data, {"xaxis": xaxis, "yaxis": yaxis, "height": 100 + pitch * len(labels)})
+
+
+class Gap(NamedTuple):
+    label: str
+    difference: float
+    interval: tuple[float, float] | None
+    colour: str
+
+    def describe(self) -> str:
+        if self.interval is None:
+            return f"{self.difference:+z.4f}, with no interval"
+        return f"{self.difference:+z.4f} ({self.interval[0]:+z.4f} to {self.interval[1]:+z.4f})"
+
+
+def reach(gaps: Sequence[Gap]) -> float:
+    """Return the half-width of an axis, centred on zero, that holds every interval."""
+    ends = [abs(end) for gap in gaps for end in gap.interval or (gap.difference,)]
+    return 1.15 * max(*ends, 1.5 * TIE_MARGIN)
+
+
+def intervals(gaps: Sequence[Gap], left: str = "classical") -> Chart:
+    """Draw differences in ROC-AUC with their intervals, around zero and the band of a tie."""
+    data: list[Json] = []
+    for y, gap in enumerate(gaps):
+        hover = {"hoverinfo": "text", "hovertext": f"{text(gap.label)} {gap.describe()}".strip()}
+        bar = line("", gap.interval or (), [y, y], gap.colour, width=4)
+        marker = {"color": gap.colour, "size": 13, "line": {"color": "white", "width": 2}}
+        dot = {"mode": "markers", "x": [gap.difference], "y": [y], "marker": marker}
+        data += [bar | hover, dot | hover]
+    xaxis = axis("Gap in test ROC-AUC", range=[-reach(gaps), reach(gaps)], showgrid=False)
+    chart = by_row(data, [gap.label for gap in gaps], xaxis, pitch=34)
+    tall = {"yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
+    band = {"type": "rect", "x0": -TIE_MARGIN, "x1": TIE_MARGIN, "fillcolor": "#eef0f5"}
+    ends = ((0, "left", f"← {left}"), (1, "right", "quantum →"))
+    above = {"xref": "paper", "yref": "paper", "y": 1, "yanchor": "bottom", "showarrow": False}
+    chart.layout.update(
+        showlegend=False,
+        margin={"t": 24},
+        shapes=[
+            tall | band | {"line": {"width": 0}},
+            tall | {"type": "line", "x0": 0, "x1": 0, "line": {"color": MUTED, "width": 1}},
+        ],
+        annotations=[
+            above | {"x": x, "xanchor": side, "text": words, "font": {"size": 12, "color": MUTED}}
+            for x, side, words in ends
+        ],
+    )
+    return chart

@@ -1,0 +1,158 @@
+"""The methods of one run: their ranking, their table, and the gaps to the twins."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from qad_core.evaluation.verdict import outcome_of
+from qad_core.report import charts
+from qad_core.report.blocks import Column, Figure, Json, Section, Table, first
+from qad_core.runs.summary import Summary
+
+
+class Family(NamedTuple):
+    prefix: str
+    title: str
+    colour: str
+
+
+_FAMILIES = (
+    Family("quantum:", "Quantum kernel", charts.QUANTUM),
+    Family("twin:product", "No entanglers", charts.PRODUCT),
+    Family("twin:", "RBF twin", "#2b6fd6"),
+    Family("raw:", "Classical, raw columns", "#7a4a21"),
+    Family("", "Classical, encoded rows", charts.CLASSICAL),
+)
+
+
+def family(method: str) -> Family:
+    """Return the family of a method, or of a kernel."""
+    return next(found for found in _FAMILIES if method.startswith(found.prefix))
+
+
+def scorer(method: str) -> str:
+    return method.rpartition(":")[2]
+
+
+def chosen(summary: Summary) -> tuple[str, str]:
+    return summary.verdict.quantum.method, summary.verdict.classical.method
+
+
+def ranked(summary: Summary) -> list[str]:
+    return sorted(summary.results, key=lambda method: -summary.results[method].roc_auc)
+
+
+def ranking(summary: Summary, per_seed: Mapping[str, Sequence[float]]) -> Figure:
+    order = ranked(summary)
+    data: list[Json] = []
+    for group in _FAMILIES:
+        members = {y: method for y, method in enumerate(order) if family(method) == group}
+        common = {"mode": "markers", "name": group.title, "legendgroup": group.title}
+        seeds = {
+            "x": charts.numbers([value for name in members.values() for value in per_seed[name]]),
+            "y": [y for y, name in members.items() for _ in per_seed[name]],
+            "marker": {"color": group.colour, "size": 6, "opacity": 0.28},
+            "showlegend": False,
+            "hovertemplate": "One seed: %{x:.3f}<extra></extra>",
+        }
+        means = {
+            "x": charts.numbers([summary.results[name].roc_auc for name in members.values()]),
+            "y": list(members),
+            "text": [charts.text(name) for name in members.values()],
+            "marker": {
+                "color": group.colour,
+                "size": [15 if name in chosen(summary) else 11 for name in members.values()],
+                "symbol": [
+                    "diamond" if name in chosen(summary) else "circle" for name in members.values()
+                ],
+                "opacity": 1,
+                "line": {"color": "white", "width": 1.5},
+            },
+            "hovertemplate": "%{text}: %{x:.3f}<extra></extra>",
+        }
+        # The legend would otherwise take its symbol from the family's first method.
+        key = {"x": [None], "y": [None], "marker": {"color": group.colour, "size": 10}}
+        data += [common | seeds, common | means | {"showlegend": False}, common | key]
+    return Figure(
+        "ROC-AUC of every method",
+        "ROC-AUC is the chance that an anomaly scores above a normal row: 1 is perfect and 0.5 is "
+        "guessing. Large marks are means and faint dots are single seeds. Diamonds are the "
+        "verdict's two methods; they were chosen on validation rows, so they need not lead here.",
+        {"": charts.by_row(data, order, charts.axis("Test ROC-AUC"), pitch=23)},
+        wide=True,
+        thinned=first(len(per_seed[order[0]]), summary.seeds, "seed").replace("Uses", "Dots show"),
+    )
+
+
+def results_table(summary: Summary) -> Table:
+    order = ranked(summary)
+    picks = summary.verdict.quantum.seeds_chosen | summary.verdict.classical.seeds_chosen
+    metrics = {
+        "roc_auc": Column("ROC-AUC", ".3f"),
+        "roc_auc_std": Column("sd", ".3f"),
+        "average_precision": Column("Avg precision", ".3f"),
+        "max_sic": Column("Max SIC", ".2f"),
+        "val_roc_auc": Column("Validation ROC-AUC", ".3f"),
+    }
+    return Table(
+        "Metrics",
+        "Means over seeds, on test rows unless named otherwise; sd is the spread of ROC-AUC over "
+        "seeds. Seeds chosen counts the seeds in which the verdict used the method.",
+        [Column("Method"), *metrics.values(), Column("Seeds chosen", ","), Column("Family")],
+        [
+            [
+                method,
+                *(getattr(summary.results[method], key) for key in metrics),
+                picks.get(method),
+                family(method).title,
+            ]
+            for method in order
+        ],
+        bold=[order.index(method) for method in chosen(summary)],
+    )
+
+
+def twins(summary: Summary) -> Section:
+    def gaps(product: bool) -> list[charts.Gap]:
+        found = []
+        for name, gap in summary.twins.items():
+            if name.startswith("twin:product:") == product:
+                colour = charts.OUTCOMES[outcome_of(gap.interval)][1]
+                found.append(charts.Gap(name, gap.difference, gap.interval, colour))
+        return found
+
+    reading = "A bar is a 95% interval: green is a tie, and grey is inconclusive."
+    rbf = Figure(
+        "Against an RBF kernel",
+        f"Does the quantum kernel beat an ordinary one with the same scorer? {reading}",
+        {"": charts.intervals(gaps(product=False), left="RBF")},
+    )
+    ablation = Figure(
+        "Entanglement ablation",
+        "Does entanglement help? The twin is the same circuit without its two-qubit gates, with "
+        "angles of its own that do not wrap. A bar wholly right of zero says that it does.",
+        {"": charts.intervals(gaps(product=True), left="twin")},
+    )
+    table = Table(
+        "Gaps to the twins",
+        "The quantum kernel's test ROC-AUC minus its twin's, paired by seed. The intervals are "
+        "not widened for looking at several.",
+        [
+            *(Column("Twin"), Column("Quantum", ".3f"), Column("Twin's", ".3f")),
+            *GAP_COLUMNS,
+        ],
+        [
+            [
+                name,
+                summary.results[f"quantum:{summary.feature_map}:{scorer(name)}"].roc_auc,
+                summary.results[name].roc_auc,
+                gap.difference,
+                *(gap.interval or (None, None)),
+            ]
+            for name, gap in summary.twins.items()
+        ],
+    )
+    intro = "A twin changes one thing, the kernel, and keeps the rows and the scorer."
+    return Section("Twins", [rbf, ablation, table], intro)
+
+
+GAP_COLUMNS = Column("Gap", "+z.4f"), Column("95% low", "+z.4f"), Column("95% high", "+z.4f")

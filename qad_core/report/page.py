@@ -1,0 +1,42 @@
+"""Write the report of a run's or a sweep's folder, or of several side by side."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from qad_core.base.errors import QadError
+from qad_core.base.files import atomic_file
+from qad_core.report import comparison, run_page, sweep_page
+from qad_core.report.blocks import Page
+from qad_core.report.render import render
+from qad_core.report.saved import MappedRun
+
+MAX_SIDE_BY_SIDE = 200
+
+
+def write_report(folder: Path | str) -> Path:
+    """Write `report.html` into a folder, from the files in it alone, and return its path."""
+    return write_page([folder], Path(folder, "report.html"))
+
+
+def write_page(folders: Sequence[Path | str], target: Path | str) -> Path:
+    """Write one folder's full report, or several folders side by side, to the file `target`."""
+    html = render(build_page(folders))
+    try:
+        with atomic_file(target) as temporary:
+            temporary.write_text(html, "utf-8")
+    except OSError as error:
+        raise QadError(f"Cannot write {target}: {error.strerror}.") from error
+    return Path(target)
+
+
+def build_page(folders: Sequence[Path | str]) -> Page:
+    if not 1 <= len(folders) <= MAX_SIDE_BY_SIDE:
+        raise QadError(f"A report takes 1 to {MAX_SIDE_BY_SIDE} runs, got {len(folders):,}.")
+    runs = [MappedRun(Path(folder)) for folder in folders]
+    try:
+        if len(runs) > 1:
+            return comparison.page(runs)
+        return sweep_page.page(runs[0]) if runs[0].is_sweep() else run_page.page(runs[0])
+    except KeyError as error:
+        names = " or ".join(map(str, folders))
+        raise QadError(f"{names} is damaged: its records lack {error}.") from error

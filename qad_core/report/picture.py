@@ -1,0 +1,32 @@
+"""The verdict as a small static image, made with no browser."""
+
+from pathlib import Path
+from textwrap import wrap
+
+from qad_core.evaluation.verdict import TIE_MARGIN
+from qad_core.report import charts, run_page, sweep_page
+from qad_core.report.blocks import printable
+from qad_core.report.render import templates
+from qad_core.runs.store import SavedRun
+
+
+def picture(folder: Path | str) -> tuple[str, bytes]:
+    """Return the MIME type and the bytes of an image of a run's or a sweep's verdict."""
+    run = SavedRun(Path(folder))
+    if run.is_sweep():
+        finding = sweep_page.finding(run.sweep_summary())
+    else:
+        finding = run_page.finding(run.summary())
+    verdict = finding.verdict
+    gaps = [charts.Gap("", verdict.difference, verdict.interval, "")] if verdict else []
+    drawing = (
+        templates()
+        .get_template("picture.svg")
+        .render(
+            finding=finding,
+            lines=wrap(printable(finding.sentence), 88, break_on_hyphens=False),
+            reach=charts.reach(gaps) if gaps else None,
+            margin=TIE_MARGIN,
+        )
+    )
+    return "image/svg+xml", drawing.encode()

@@ -1,0 +1,69 @@
+"""A page as one HTML file that holds its own styles, scripts and data."""
+
+import re
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from qad_core.report import charts
+from qad_core.report.blocks import Figure, Finding, Page, Table, printable
+from qad_core.report.export import as_csv, as_latex
+
+
+@cache
+def templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("qad_core.report", "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.filters |= {"slug": slug, "printable": printable}
+    environment.globals |= {"outcomes": charts.OUTCOMES}
+    return environment
+
+
+def slug(title: str) -> str:
+    return "-".join(re.findall("[a-z0-9]+", title.lower()))
+
+
+def render(page: Page) -> str:
+    blocks = [block for section in page.sections for block in section.blocks]
+    verdict = _verdict_figure(page.finding)
+    content = {slug(block.title): _content(block) for block in [*blocks, *filter(None, [verdict])]}
+    return (
+        templates()
+        .get_template("page.html")
+        .render(
+            page=page,
+            verdict_figure=verdict,
+            content={"theme": charts.THEME, "blocks": content},
+            plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
+        )
+    )
+
+
+def _content(block: Figure | Table) -> dict[str, Any]:
+    """Return what the page's script needs to draw or export a block."""
+    if isinstance(block, Table):
+        return {"csv": as_csv(block), "tex": as_latex(block)}
+    views = [chart._asdict() for chart in block.views.values()]
+    return {"title": charts.text(block.title), "views": views}
+
+
+def _verdict_figure(finding: Finding | None) -> Figure | None:
+    if finding is None or (verdict := finding.verdict) is None:
+        return None
+    gap = charts.Gap("", verdict.difference, verdict.interval, charts.OUTCOMES[verdict.outcome][1])
+    chart = charts.intervals([gap])
+    chart.layout["yaxis"]["visible"] = False
+    return Figure(
+        "The gap and its 95% interval",
+        "A bar wholly on one side of zero names a winner. One that holds zero is a tie if it stays "
+        "inside the grey band, and inconclusive if not.",
+        {"": chart},
+    )

@@ -1,0 +1,58 @@
+"""The page of one run."""
+
+from qad_core.report import alerts, circuit, curves, kernels, methods, record
+from qad_core.report.blocks import Finding, Page, Section, count
+from qad_core.runs.store import SavedRun
+from qad_core.runs.summary import Summary
+
+
+def scope(summary: Summary) -> str:
+    data = summary.data
+    return (
+        f"{count(summary.seeds, 'seed')} of {data.n_train:,} normal training rows and "
+        f"{data.n_test:,} test rows ({data.test_anomalies:,} anomalous), drawn from "
+        f"{data.distinct_rows:,} distinct rows of {count(data.columns, 'column')}."
+    )
+
+
+def describe(summary: Summary) -> str:
+    qubits = count(summary.simulation.qubits, "qubit")
+    return f"{summary.data.name}: the {summary.feature_map} map on {qubits}"
+
+
+def finding(summary: Summary) -> Finding:
+    verdict = summary.verdict
+    cost = record.cost(summary.simulation)
+    name = summary.run_id or ""
+    return Finding(name, describe(summary), scope(summary), verdict.sentence, verdict, cost)
+
+
+def evidence(run: SavedRun) -> list[Section]:
+    """Return the sections that explain a run's verdict."""
+    summary, arrays = run.summary(), run.arrays()
+    traced = curves.seed_curves(arrays)
+    per_seed = {method: [one.roc_auc() for one in each] for method, each in traced.items()}
+    inside = [
+        kernels.latent_scatter(arrays),
+        kernels.gram_heat_map(summary, arrays),
+        kernels.kernel_table(summary),
+        circuit.diagram(run.manifest()["circuit"]),
+    ]
+    return [
+        Section("Methods", [methods.ranking(summary, per_seed), methods.results_table(summary)]),
+        curves.section(summary, arrays, traced),
+        methods.twins(summary),
+        Section("Kernel", inside),
+        alerts.section(run, summary),
+    ]
+
+
+def page(run: SavedRun) -> Page:
+    found, manifest = finding(run.summary()), run.manifest()
+    times = record.stage_times(
+        manifest["seconds"],
+        "Summed over seeds. The kernel stage includes the twins, and a stage's first call includes "
+        "loading its code. Writing this page comes after.",
+    )
+    closing = Section("Time and settings", [times, record.settings_table(manifest)])
+    return Page(found.title, found.scope, found, [*evidence(run), closing])
