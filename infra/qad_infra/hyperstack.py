@@ -44,7 +44,7 @@ class Flavor(BaseModel):
 class Instance(BaseModel):
     id: int
     name: str
-    status: str
+    status: str | None = None
     floating_ip: str | None = None
 
 
