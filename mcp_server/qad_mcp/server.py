@@ -50,7 +50,7 @@ class QadServer(MCPServer):
             version=metadata.version("qad"),
             tools=tools,
             lifespan=lambda _: jobs.serving(),
-            log_level="WARNING",
+            log_level=None,  # Python's default: warnings and errors, plainly, on stderr.
             subscriptions=False,
         )
 

@@ -98,6 +98,8 @@ def test_a_search_shows_validation_results_only_and_is_confirmed_once(call, smal
         final, *again = pool.map(lambda _: call("confirm_search", search_id="s"), range(3))
     assert (final["n_cells"], final["detail"]) == (3, final["verdict"]["sentence"])
     assert [*again, call("confirm_search", search_id="s")] == [final] * 3
+    page = call("generate_report", run_id=final["run_id"], compare_with=[rounds[0]["run_id"]])
+    assert rounds[0]["run_id"] in Path(page["path"]).read_text()
     assert "no more trials" in call.error("run_pipeline", spec=small, search_id="s")
     assert "no search 'other'" in call.error("confirm_search", search_id="other")
 

@@ -1,5 +1,8 @@
 """The report."""
 
+from hashlib import sha256
+from typing import Annotated
+
 from mcp.server.mcpserver.tools import Tool
 from pydantic import BaseModel, Field
 
@@ -9,7 +12,7 @@ from qad_mcp.tools.common import RunId, tool
 
 class Report(BaseModel):
     path: str = Field(description="One HTML file, for a person to open.")
-    uri: str | None = Field(description="The same page as a resource.")
+    uri: str | None = Field(description="The page as a resource; null for several runs.")
     bytes: int
 
 
@@ -20,12 +23,22 @@ class ReportTools:
     def declared(self) -> list[Tool]:
         return [tool(self.generate_report, "Write a report", idempotent=True)]
 
-    def generate_report(self, run_id: RunId) -> Report:
+    def generate_report(
+        self,
+        run_id: RunId,
+        compare_with: Annotated[
+            list[str] | None, Field(description="Other runs' ids, to set side by side with it.")
+        ] = None,
+    ) -> Report:
         """Write the HTML report of a completed run or sweep from its saved results, and get its
         path. The page is for a person; get_run gives its main figures."""
-        from qad_core.report.page import write_report
+        from qad_core.report.page import write_page, write_report
 
-        folder = self._jobs.saved(run_id).folder
-        path = write_report(folder)
-        uri = f"qad://runs/{folder.name}/report"
+        run_ids = [run_id, *(compare_with or ())]
+        folders = list(dict.fromkeys(self._jobs.saved(each).folder for each in run_ids))
+        if len(folders) == 1:
+            path, uri = write_report(folders[0]), f"qad://runs/{folders[0].name}/report"
+        else:
+            name = f"compare-{sha256(str(folders).encode()).hexdigest()[:8]}.html"
+            path, uri = write_page(folders, self._jobs.workspace.runs / name), None
         return Report(path=str(path), uri=uri, bytes=path.stat().st_size)
