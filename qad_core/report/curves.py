@@ -51,7 +51,7 @@ def section(summary: Summary, arrays: Mapping[str, np.ndarray], curves: Curves) 
     main = list(dict.fromkeys([*chosen(summary), *twins]))
 
     def plot(x: Floats, y: Callable[[Sequence[Curve]], Floats], names: Sequence[str]) -> list[Json]:
-        traces = []
+        traces: list[Json] = []
         for name in names:
             style: Json = {"width": 2.8 if name in chosen(summary) else 1.5}
             if name in main and family(name) in map(family, main[: main.index(name)]):
@@ -72,7 +72,6 @@ def section(summary: Summary, arrays: Mapping[str, np.ndarray], curves: Curves) 
 
     unit = {"range": [-0.01, 1.02]}
     recall, alarms = "Recall (anomalies caught)", "False-alarm rate"
-    log_alarms = charts.axis(alarms, type="log", dtick="D2", tickformat="~%", tickangle=0)
     rare = np.geomspace(1 / normals, 1, _STEPS)
     rates = np.union1d(rare, np.linspace(0, 1, _STEPS + 1))
     roc = views(
@@ -84,7 +83,7 @@ def section(summary: Summary, arrays: Mapping[str, np.ndarray], curves: Curves) 
     )
     roc["Log scale"] = Chart(
         [charts.guide(rare.tolist(), rare.tolist()), *roc["Main methods"].data[1:]],
-        roc["Main methods"].layout | {"xaxis": log_alarms | {"dtick": 1}},
+        roc["Main methods"].layout | {"xaxis": _rate_axis(rare[0])},
     )
     recalls = np.linspace(0, 1, min(data.test_anomalies, 2 * _STEPS) + 1)[1:]
     share = data.test_anomalies / data.n_test
@@ -117,7 +116,7 @@ def section(summary: Summary, arrays: Mapping[str, np.ndarray], curves: Curves) 
             kept,
             lambda each: mean_recall(each, kept) / np.sqrt(kept),
             charts.guide([kept[0], 1], [1, 1]),
-            log_alarms | ({"dtick": 1} if kept[0] < 0.002 else {}),
+            _rate_axis(kept[0]),
             charts.axis("Significance improvement"),
         )
         caption = (
@@ -129,6 +128,12 @@ def section(summary: Summary, arrays: Mapping[str, np.ndarray], curves: Curves) 
     else:
         intro += f" There is no SIC curve: it needs more than {MIN_BACKGROUND} normal test rows."
     return Section("Curves", [*blocks, _histogram(summary, arrays)], intro)
+
+
+def _rate_axis(lowest: float) -> Json:
+    """Space the ticks by the range: Plotly logs an error for an axis on which none falls."""
+    spacing: Json = {"nticks": 5} if lowest > 0.2 else {"dtick": "D2" if lowest > 0.02 else 1}
+    return charts.axis("False-alarm rate", type="log", tickformat="~%", **spacing)
 
 
 def _histogram(summary: Summary, arrays: Mapping[str, np.ndarray]) -> Figure:

@@ -46,7 +46,7 @@ def ranking(summary: Summary, per_seed: Mapping[str, Sequence[float]]) -> Figure
     data: list[Json] = []
     for group in _FAMILIES:
         members = {y: method for y, method in enumerate(order) if family(method) == group}
-        common = {"mode": "markers", "name": group.title, "legendgroup": group.title}
+        common: Json = {"mode": "markers", "name": group.title, "legendgroup": group.title}
         seeds = {
             "x": charts.numbers([value for name in members.values() for value in per_seed[name]]),
             "y": [y for y, name in members.items() for _ in per_seed[name]],
@@ -129,7 +129,8 @@ def twins(summary: Summary) -> Section:
     ablation = Figure(
         "Entanglement ablation",
         "Does entanglement help? The twin is the same circuit without its two-qubit gates, with "
-        "angles of its own that do not wrap. A bar wholly right of zero says that it does.",
+        "angles of its own that do not wrap. A bar wholly right of zero favours the full "
+        "circuit; if its angles were set by hand, part of the gap is theirs.",
         {"": charts.intervals(gaps(product=True), left="twin")},
     )
     table = Table(

@@ -1,7 +1,9 @@
 """The page of one run."""
 
+from pathlib import Path
+
 from qad_core.report import alerts, circuit, curves, kernels, methods, record
-from qad_core.report.blocks import Finding, Page, Section, count
+from qad_core.report.blocks import Figure, Finding, Page, Section, Table, count
 from qad_core.runs.store import SavedRun
 from qad_core.runs.summary import Summary
 
@@ -10,7 +12,7 @@ def scope(summary: Summary) -> str:
     data = summary.data
     return (
         f"{count(summary.seeds, 'seed')} of {data.n_train:,} normal training rows and "
-        f"{data.n_test:,} test rows ({data.test_anomalies:,} anomalous), drawn from "
+        f"{data.n_test:,} test rows ({data.test_anomalies:,} anomalous). The data has "
         f"{data.distinct_rows:,} distinct rows of {count(data.columns, 'column')}."
     )
 
@@ -23,7 +25,7 @@ def describe(summary: Summary) -> str:
 def finding(summary: Summary) -> Finding:
     verdict = summary.verdict
     cost = record.cost(summary.simulation)
-    name = summary.run_id or ""
+    name = Path(summary.folder or "").name
     return Finding(name, describe(summary), scope(summary), verdict.sentence, verdict, cost)
 
 
@@ -32,7 +34,7 @@ def evidence(run: SavedRun) -> list[Section]:
     summary, arrays = run.summary(), run.arrays()
     traced = curves.seed_curves(arrays)
     per_seed = {method: [one.roc_auc() for one in each] for method, each in traced.items()}
-    inside = [
+    inside: list[Figure | Table] = [
         kernels.latent_scatter(arrays),
         kernels.gram_heat_map(summary, arrays),
         kernels.kernel_table(summary),

@@ -1,6 +1,7 @@
 """The page of a sweep: its confirmed verdict, the search behind it, and the confirmation."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from qad_core.evaluation.sides import sides
 from qad_core.report import charts, record, run_page, trends, verdicts
@@ -21,10 +22,11 @@ def findings(summary: SweepSummary) -> list[Finding]:
         search = " ".join(choice_sentences(comparison, len(comparison.cells))[1:])
         if comparison.confirmation:
             one = run_page.finding(comparison.confirmation)
-            found.append(replace(one, name=summary.run_id or "", title=title, scope=search))
+            cost = f"The confirmation's cost: {one.cost}"
+            found.append(replace(one, name=_name(summary), title=title, scope=search, cost=cost))
         else:
             sentence = "These are validation results of an open search. Confirm it for a verdict."
-            found.append(Finding(summary.run_id or "", title, search, sentence, None))
+            found.append(Finding(_name(summary), title, search, sentence, None))
     return found
 
 
@@ -34,7 +36,7 @@ def finding(summary: SweepSummary) -> Finding:
     if len(found) == 1:
         return found[0]
     title = f"A sweep of {count(len(summary.cells), 'cell')}"
-    return Finding(summary.run_id or "", title, "", verdicts.tally(found), None, heading="Verdicts")
+    return Finding(_name(summary), title, "", verdicts.tally(found), None, heading="Verdicts")
 
 
 def page(run: SavedRun) -> Page:
@@ -70,6 +72,10 @@ def page(run: SavedRun) -> Page:
         return Page(headline.title, headline.scope, headline, sections)
     side_by_side = verdicts.section(found, [comparison.label for comparison in summary.comparisons])
     return Page(headline.title, headline.sentence, None, [side_by_side, *sections])
+
+
+def _name(summary: SweepSummary) -> str:
+    return Path(summary.folder or "").name
 
 
 def _search(summary: SweepSummary) -> Section:

@@ -62,10 +62,12 @@ def figures(
         yaxis = charts.axis(f"{rows} ROC-AUC", hoverformat=".3f")
         views = {k: _against(key, v, "roc_auc", combine, yaxis) for k, v in shown.items()}
         lead = "A line that still rises would gain from more rows. " if key == N_TRAIN else ""
-        caption = f"Higher is better; each solid line is a quantum feature map. {lead}{combined}"
+        caption = f"Higher is better; a quantum kernel goes by its map's name. {lead}{combined}"
         drawn.append(Figure(_TITLES.get(key, f"ROC-AUC by {key}"), caption, views, thinned=thinned))
         if key == QUBITS:
-            yaxis = charts.axis("Variance of kernel values", type="log", tickformat=".2~g")
+            yaxis = charts.axis(
+                "Variance of kernel values", type="log", tickformat=".2~g", nticks=4
+            )
             views = {k: _against(key, v, "concentration", fmean, yaxis) for k, v in shown.items()}
             caption = (
                 "A line that falls steadily means that rows look ever more equally alike, so a "
@@ -94,7 +96,11 @@ def _against(
     for at, name in enumerate(sorted(series, key=lambda name: name in _STYLES)):
         colour, dash = _STYLES.get(name, (charts.SERIES[at % len(charts.SERIES)], "solid"))
         x = sorted(series[name])
-        exact = {"x": x, "y": [float(f"{combine(series[name][each]):.5g}") for each in x]}
+        aside = 0 if numeric else 0.4 * ((at + 0.5) / len(series) - 0.5)  # so equal marks show
+        exact = {
+            "x": [each + aside for each in x],
+            "y": [float(f"{combine(series[name][each]):.5g}") for each in x],
+        }
         style = {"mode": "lines+markers" if numeric else "markers", "marker": {"size": 8}}
         data.append(charts.line(name, [], [], colour, dash=dash) | exact | style)
     xaxis = charts.axis(charts.text(_AXES.get(key, key)))
@@ -104,4 +110,6 @@ def _against(
         xaxis["range"] = [-0.5, len(places) - 0.5]
     elif 0 < 8 * min(places.values()) <= max(places.values()):
         xaxis["type"] = "log"
-    return Chart(data, {"xaxis": xaxis, "yaxis": yaxis, "hovermode": "x unified"})
+    return Chart(
+        data, {"xaxis": xaxis, "yaxis": yaxis, "hovermode": "x unified" if numeric else "closest"}
+    )

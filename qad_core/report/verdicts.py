@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from qad_core.report import charts
-from qad_core.report.blocks import Column, Figure, Finding, Json, Section, Table, first
+from qad_core.report.blocks import Column, Figure, Finding, Json, Section, Table, Value, first
 from qad_core.report.methods import GAP_COLUMNS
 
 MAX_DRAWN = 40
@@ -24,16 +24,7 @@ def section(findings: Sequence[Finding], labels: Sequence[str]) -> Section:
             *(Column("Quantum", ".3f"), Column("Classical", ".3f")),
             *(Column("Methods"), Column("Id")),
         ],
-        [
-            [
-                *(label, v.outcome, v.difference, *(v.interval or (None, None))),
-                *(v.quantum.roc_auc, v.classical.roc_auc),
-                *(f"{v.quantum.method} against {v.classical.method}", f.name),
-            ]
-            if (v := f.verdict)
-            else [label, "not confirmed", *[None] * 6, f.name]
-            for label, f in zip(labels[:MAX_LISTED], findings, strict=False)
-        ],
+        list(map(_row, labels[:MAX_LISTED], findings)),
         thinned=first(MAX_LISTED, len(findings), "line"),
     )
     if not drawn:
@@ -75,6 +66,15 @@ def section(findings: Sequence[Finding], labels: Sequence[str]) -> Section:
         thinned=thinned,
     )
     return Section("Verdicts", [gaps, levels, table])
+
+
+def _row(label: str, finding: Finding) -> list[Value]:
+    if (verdict := finding.verdict) is None:
+        return [label, "not confirmed", *[None] * 6, finding.name]
+    quantum, classical = verdict.quantum, verdict.classical
+    gap = verdict.difference, *(verdict.interval or (None, None))
+    methods = f"{quantum.method} against {classical.method}"
+    return [label, verdict.outcome, *gap, quantum.roc_auc, classical.roc_auc, methods, finding.name]
 
 
 def tally(findings: Sequence[Finding]) -> str:

@@ -3,13 +3,17 @@ const { theme, blocks } = JSON.parse(document.getElementById("content").textCont
 const touch = matchMedia("(pointer: coarse)").matches;
 
 // Plotly writes into what it is given, so each drawing gets a copy.
-function draw(card, index) {
+async function draw(card, index) {
   const { data, layout } = structuredClone(blocks[card.id].views[index]);
   const plot = card.querySelector(".plot");
   if (layout.width) plot.style.width = `${layout.width}px`;
   const defaults = { height: 340, template: { layout: theme }, dragmode: touch ? false : "zoom" };
   const config = { displayModeBar: false, showTips: false, responsive: !layout.width };
-  return Plotly.newPlot(plot, data, { ...defaults, ...layout }, config);
+  await Plotly.newPlot(plot, data, { ...defaults, ...layout }, config);
+  // A legend that wraps would otherwise take its room from the plot.
+  const legend = plot.querySelector(".legend .bg")?.getBBox().height;
+  if (legend > 60) await Plotly.relayout(plot, { height: plot.layout.height + legend - 30 });
+  plot.style.minHeight = `${plot.layout.height}px`;
 }
 
 function download(name, address) {

@@ -1,0 +1,88 @@
+import csv
+import json
+import shutil
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from qad_core.report.page import write_page, write_report
+from qad_core.runs.store import SavedRun
+
+pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+
+MARKUP = "</script><b>%{x}&lt;<script>hit=1"
+
+
+@pytest.fixture(scope="module")
+def opened():
+    """Open a page until it is drawn, and fail on any request or console error."""
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+        @contextmanager
+        def open_page(path, width=1280):
+            page, faults = browser.new_page(viewport={"width": width, "height": 900}), []
+            own = (path.as_uri(), "blob:", "data:")
+            page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
+            page.on("console", lambda said: said.type != "error" or faults.append(said.text))
+            page.on("pageerror", lambda error: faults.append(error))
+            page.goto(path.as_uri())
+            page.wait_for_selector("body[data-drawn]", timeout=90_000)
+            assert page.locator(".js-plotly-plot").count() == page.locator(".plot").count() > 0
+            assert page.evaluate("document.documentElement.scrollWidth") == width
+            yield page
+            page.close()
+            assert not faults
+
+        yield open_page
+
+
+def download(page, card, suffix):
+    with page.expect_download() as started:
+        page.dispatch_event(f"#{card} [data-export={suffix}]", "click")
+    return started.value.path().read_bytes()
+
+
+def test_a_run_switches_views_sorts_and_exports(opened, run_folder):
+    summary = SavedRun(run_folder).summary()
+    with opened(run_folder / "report.html") as page:
+        assert page.inner_text(".sentence") == summary.verdict.sentence
+        page.evaluate("document.querySelectorAll('[data-view]').forEach((tab) => tab.click())")
+        page.wait_for_function("document.querySelector('#roc-curve .plot').layout.xaxis.dtick == 1")
+        page.dispatch_event("#metrics th:nth-child(2) button", "click")
+        column = page.locator("#metrics td:nth-child(2)").all_inner_texts()
+        assert column == sorted(column)
+        rows = list(csv.reader(download(page, "metrics", "csv").decode("utf-8-sig").splitlines()))
+        assert {row[0] for row in rows[1:]} == summary.results.keys()
+        assert b"\\begin{tabular}" in download(page, "metrics", "tex")
+        assert download(page, "gram-heat-map", "png").startswith(b"\x89PNG")
+        assert b"ROC curve" in download(page, "roc-curve", "svg")
+
+
+def test_a_sweep_fits_a_phone(opened, sweep_folder):
+    with opened(sweep_folder / "report.html", width=390) as page:
+        assert page.locator("#learning-curve .point").count() == 8
+
+
+def test_users_text_stays_text(opened, run_copy, run_folder, tmp_path):
+    folder = run_copy.rename(tmp_path / "<script>hit=1")
+    manifest = json.loads((folder / "manifest.json").read_text())
+    manifest["columns"] = [f"={MARKUP}" for _ in manifest["columns"]]
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    summary = json.loads((folder / "summary.json").read_text())
+    summary["data"]["name"] = MARKUP
+    (folder / "summary.json").write_text(json.dumps(summary))
+
+    with opened(write_report(folder)) as page:
+        assert page.evaluate("window.hit") is None
+        assert MARKUP in page.inner_text("h1")
+        assert folder.name in page.inner_text(".eyebrow")
+        assert MARKUP in page.inner_text("#row-trace")
+        assert f"\"'={MARKUP}" in download(page, "row-trace", "csv").decode()
+    with opened(write_page([folder, run_folder], tmp_path / "both.html")) as page:
+        assert page.evaluate("window.hit") is None
+        assert MARKUP in page.text_content("#side-by-side .ytick")
+        plot = "document.querySelector('#gaps-and-their-95-intervals .plot')"
+        page.evaluate(f"Plotly.Fx.hover({plot}, [{{curveNumber: 1, pointNumber: 0}}])")
+        assert MARKUP in page.text_content(".hovertext")
