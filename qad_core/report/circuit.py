@@ -94,7 +94,7 @@ def diagram(circuit: Sequence[Any]) -> Figure:
         f"{count(n_qubits, 'qubit')} and {count(len(gates), 'gate')}, {two_qubit:,} of them on two "
         "qubits. It runs left to right on each row, whose latent values give the angles x0, x1, "
         "and so on. The kernel is the squared overlap of two rows' states. Point at a gate for its "
-        "angle.",
+        "angle; a long circuit scrolls sideways.",
         {"": chart},
         wide=True,
         thinned=f"Shows {len(placed):,} of the gates: the first {n_columns} steps on the first "
