@@ -9,6 +9,7 @@ from qad_app.data_command import data
 from qad_app.machines import vm_commands
 from qad_app.machines.approval_commands import approvals, approve, reject
 from qad_app.mcp_command import mcp
+from qad_app.report_command import report
 from qad_app.results_command import runs, trace
 from qad_app.run_command import run, sweep
 from qad_app.server_command import schedules, up
@@ -23,7 +24,20 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-for command in (run, sweep, runs, trace, data, up, schedules, mcp, approvals, approve, reject):
+for command in (
+    run,
+    sweep,
+    runs,
+    trace,
+    report,
+    data,
+    up,
+    schedules,
+    mcp,
+    approvals,
+    approve,
+    reject,
+):
     app.command()(command)
 app.add_typer(vm_commands.app, name="vm")
 app.add_typer(papers_command.app, name="papers")

@@ -168,7 +168,8 @@ def _through(server: "Server", flow: str, parameters: dict[str, Any]) -> "SavedR
     from qad_core.runs.store import find_flow_run
 
     flow_run_id = server.start(flow, parameters)
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stops = signal.SIGINT, signal.SIGTERM
+    before = [signal.signal(number, signal.default_int_handler) for number in stops]
     try:
         print(f"Running through Prefect: {server.page(flow_run_id)}", file=sys.stderr)
         with late_progress("Running") as progress:
@@ -177,7 +178,8 @@ def _through(server: "Server", flow: str, parameters: dict[str, Any]) -> "SavedR
         server.cancel(flow_run_id)
         raise
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number, handler in zip(stops, before, strict=True):
+            signal.signal(number, handler)
     return find_flow_run(flow_run_id, parameters["out"])
 
 

@@ -15,7 +15,6 @@ from prefect.artifacts import (
     update_progress_artifact,
 )
 
-from qad_core.runs.store import SavedRun
 from qad_core.runs.summary import Summary
 from qad_core.sweeps.summary import SweepSummary
 from qad_core.sweeps.text import cell_table, choice_sentences, failures
@@ -50,11 +49,9 @@ def publish(summary: Summary | SweepSummary) -> None:
     paragraphs.append(markdown_text(f"Saved in {summary.folder}"))
     create_markdown_artifact("\n\n".join(paragraphs), key="verdict", description="Verdict")
     create_table_artifact(rows, key="metrics", description="Metrics")
-    saved = SavedRun(Path(str(summary.folder)))
-    for run in saved.confirmations() if saved.is_sweep() else [saved]:  # one per verdict
-        mime_type, image = picture(run.folder)
-        address = f"data:{mime_type};base64,{base64.b64encode(image).decode()}"
-        create_image_artifact(address, key="picture", description="Picture")
+    mime_type, image = picture(Path(str(summary.folder)))
+    address = f"data:{mime_type};base64,{base64.b64encode(image).decode()}"
+    create_image_artifact(address, key="picture", description="Picture")
 
 
 def _run(summary: Summary) -> tuple[list[str], list[dict]]:

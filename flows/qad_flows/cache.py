@@ -7,7 +7,7 @@ digest, so no large array is ever hashed. Prefect's own result store would base6
 import logging
 import os
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
@@ -21,36 +21,38 @@ from qad_core.quantum.circuit import Circuit
 from qad_core.runs.identity import content_key
 from qad_core.runs.kernels import Grams, Kernel
 from qad_core.runs.spec import DataSpec
-from qad_core.runs.stages import Encoded, baselines, encode, kernel, score, split
+from qad_core.runs.stages import Encoded, Stages, baselines, encode, kernel, score, split
 
 MAX_BYTES = 2 << 30
 _CACHED = (split, encode, kernel, score, baselines)
 
 
-class StageCache:
-    """One flow run's view of the cache. `hits` and `misses` count calls of cached stages."""
+class CachedStages(Stages):
+    """Keeps each batch of calls as one file. `hits` and `misses` count the batches."""
 
     def __init__(self, folder: Path, logger: logging.Logger | logging.LoggerAdapter) -> None:
+        super().__init__()
         self.hits = self.misses = 0
         self._folder, self._logger, self._room = folder, logger, MAX_BYTES
         self._keys: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 
-    def wrap(self, stage: Callable) -> Callable:
-        def cached(*arguments: Any) -> Any:
-            key = content_key(stage.__name__, *map(self._identity, arguments))
-            try:
-                result = pickle.loads((self._folder / key).read_bytes())
-                os.utime(self._folder / key)
-                self.hits += 1
-            except (OSError, EOFError, pickle.UnpicklingError):
-                result = stage(*arguments)
-                self._store(key, result)
-                self.misses += 1
+    def each(self, stage: Callable, calls: Sequence[tuple]) -> list:
+        if stage not in _CACHED:
+            return super().each(stage, calls)
+        key = content_key(stage.__name__, [list(map(self._identity, call)) for call in calls])
+        try:
+            with (self._folder / key).open("rb") as stream:
+                results = pickle.load(stream)
+            os.utime(self._folder / key)
+            self.hits += 1
+        except (OSError, EOFError, pickle.UnpicklingError):
+            results = super().each(stage, calls)
+            self._store(key, results)
+            self.misses += 1
+        for position, result in enumerate(results):
             if isinstance(result, Split | Encoded | Grams):
-                self._keys[result] = key
-            return result
-
-        return cached if stage in _CACHED else stage
+                self._keys[result] = f"{key}:{position}"
+        return results
 
     def prune(self) -> None:
         """Delete the results that were used longest ago, down to the limit."""
@@ -64,13 +66,14 @@ class StageCache:
             if total > MAX_BYTES:
                 path.unlink(missing_ok=True)
 
-    def _store(self, key: str, result: Any) -> None:
-        if self._room <= 0 or (isinstance(result, Grams) and result.query.nbytes > self._room):
+    def _store(self, key: str, results: list) -> None:
+        grams = (r.train.nbytes + r.query.nbytes for r in results if isinstance(r, Grams))
+        if sum(grams) >= self._room:
             return
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             with atomic_file(self._folder / key) as temporary, temporary.open("wb") as stream:
-                pickle.dump(result, stream, protocol=5)
+                pickle.dump(results, stream, protocol=5)
                 self._room -= stream.tell()
         except OSError as error:
             self._logger.warning("The rest of this run is not cached: %s", error)

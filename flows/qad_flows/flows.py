@@ -166,7 +166,7 @@ def _carry_out(
     except QadError as error:
         return Failed(message=str(error))
     finally:
-        stages.cache.prune()
+        stages.prune()
     publish(summary)
     return Completed(message=f"Saved in {summary.folder}", data=summary)
 

@@ -11,32 +11,31 @@ from prefect.states import Completed
 from qad_core.base.errors import DownloadError
 from qad_core.base.settings import Settings
 from qad_core.runs.spec import DataSpec
-from qad_core.runs.stages import Stages, gram_bytes
-from qad_flows.cache import StageCache
+from qad_core.runs.stages import gram_bytes
+from qad_flows.cache import CachedStages
 
 R = TypeVar("R")
 
-BATCH_BYTES = 256 << 20  # of Grams
+BATCH_BYTES = 256 << 20  # of rows and Grams
 RETRY_SECONDS = [1.0, 5.0, 20.0]
 
 
-class TaskStages(Stages):
+class TaskStages(CachedStages):
     def __init__(self) -> None:
-        self.cache = StageCache(Settings().home / "stages", get_run_logger())
-        super().__init__(self.cache.wrap)
+        super().__init__(Settings().home / "stages", get_run_logger())
 
-    def seeds_at_once(self, data: DataSpec) -> int:
-        return max(BATCH_BYTES // gram_bytes(data), 1)
+    def seeds_at_once(self, data: DataSpec, n_columns: int) -> int:
+        row_bytes = 8 * n_columns * (data.n_train + data.n_val + data.n_test)
+        return max(BATCH_BYTES // (gram_bytes(data) + row_bytes), 1)
 
     def step(self, name: str, label: str, work: Callable[[], R]) -> R:
         # Arrays go in and out by closure: Prefect would walk through arguments and results.
         results: list[R] = []
 
         def stage() -> State | None:
-            hits, misses = self.cache.hits, self.cache.misses
+            hits = self.hits
             results.append(work())
-            unchanged = self.cache.hits > hits and self.cache.misses == misses
-            return Completed(name="Cached") if unchanged else None
+            return Completed(name="Cached") if self.hits > hits else None
 
         Task(
             stage,

@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import starmap
 from pathlib import Path
 from time import perf_counter
 from typing import Any, TypeVar
@@ -116,21 +117,23 @@ class Stages:
         self.seconds: dict[str, float] = defaultdict(float)
         self._wrapped: Wrapper = cache(wrap or (lambda stage: stage))
 
-    def seeds_at_once(self, data: DataSpec) -> int:
+    def seeds_at_once(self, data: DataSpec, n_columns: int) -> int:
         """Return how many seeds go through a stage together; all their Grams are then in memory."""
         return 1
 
     def map(self, stage: Callable[..., R], calls: Sequence[tuple], label: str = "") -> list[R]:
         """Call a stage once per tuple of arguments. `label` says what the calls have in common."""
-        wrapped = self._wrapped(stage)
 
         def work() -> list[R]:
             start = perf_counter()
-            results = [wrapped(*arguments) for arguments in calls]
+            results = self.each(stage, calls)
             self.seconds[stage.__name__] += perf_counter() - start
             return results
 
         return self.step(stage.__name__, label, work)
+
+    def each(self, stage: Callable[..., R], calls: Sequence[tuple]) -> list[R]:
+        return list(starmap(self._wrapped(stage), calls))
 
     def step(self, name: str, label: str, work: Callable[[], R]) -> R:
         """Do one named piece of work."""

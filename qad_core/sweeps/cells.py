@@ -20,7 +20,8 @@ from qad_core.sweeps.journal import Journal
 from qad_core.sweeps.measure import Outcome, Work
 from qad_core.sweeps.summary import CellResult, Validation
 
-MOST_BATCHES = 16  # per worker: enough to balance them, and few enough to cost little as tasks
+BATCHES_PER_WORKER = 16  # Enough to balance the workers, and few enough to cost little as tasks.
+MOST_SEEDS_PER_BATCH = 100  # A batch holds its seeds' rows.
 
 
 class Cells:
@@ -45,7 +46,8 @@ class Cells:
             for seed, cells in self._left.items()
             for share in _cut(cells, math.ceil(len(cells) / pieces))
         ]
-        for batch in _cut(shares, math.ceil(len(shares) / (MOST_BATCHES * workers)) or 1):
+        size = math.ceil(len(shares) / (BATCHES_PER_WORKER * workers))
+        for batch in _cut(shares, min(max(size, 1), MOST_SEEDS_PER_BATCH)):
             works = (self._work(seed, cells) for seed, cells in batch)
             if left := [work for work in works if work.cells]:
                 yield left

@@ -24,6 +24,8 @@ def report(
     seconds: Mapping[str, float],
 ) -> SweepSummary:
     """Save the sweep in a new folder under `out`, and return its summary with that folder named."""
+    from qad_core.report.page import write_report
+
     created = datetime.now(UTC)
     names = "-".join(dict.fromkeys(cell.data for cell in summary.cells))
     run_id = f"{created:%Y%m%d-%H%M%S}-sweep-{names}-{secrets.token_hex(3)}"
@@ -66,6 +68,7 @@ def report(
             (folder / "manifest.json").write_text(json.dumps(manifest, indent=2), "utf-8")
             (folder / "summary.json").write_text(summary.model_dump_json(indent=2), "utf-8")
             _write_metrics(folder / "metrics.csv", cells)
+            write_report(folder)
     except OSError as error:
         raise QadError(f"Cannot save the sweep in {out}: {error}.") from error
     return summary

@@ -36,6 +36,7 @@ def test_a_sweep_is_shown_listed_and_traced(qad):
     assert "Cell 3 failed: PCA can give at most 30 qubits" in out
     assert "(it cannot supply 150)" in out
     assert qad("runs", "latest").out == out
+    assert Path(summary["folder"], "report.html").is_file()
     assert "3 cells" in qad("runs").out
     assert qad("trace", "--json").json()["method"] == summary["verdict"]["quantum"]["method"]
 

@@ -6,14 +6,13 @@ from qad_flows import cache
 
 from qad_core import run
 from qad_core.runs.presets import load_spec
-from qad_core.runs.stages import Stages
 
 SMALL = {"seeds": 2, "quantum": {"qubits": 3, "scorers": ["gp"]}, "baselines": ["knn"]}
 
 
 def cached_run(folder, changes=None):
-    kept = cache.StageCache(folder, logging.getLogger(__name__))
-    summary = run(load_spec(SMALL, changes), out=None, stages=Stages(kept.wrap))
+    kept = cache.CachedStages(folder, logging.getLogger(__name__))
+    summary = run(load_spec(SMALL, changes), out=None, stages=kept)
     kept.prune()
     return kept, summary.results
 

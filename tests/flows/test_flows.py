@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -23,14 +24,15 @@ STAGES = {"ingest", "split", "encode", "kernel", "score", "baselines", "evaluate
 
 @pytest.fixture
 def tasks(up, until):
-    """Return a finished flow run's task states by name. Prefect records them a moment later."""
+    """Return a flow run's task states by name, once Prefect has recorded one for every stage."""
 
-    def states(summary, count):
+    def states(summary, count=0):
         def read():
             query = {"flow_runs": {"id": {"any_": [summary["flow_run_id"]]}}}
             found = up.server.request("POST", "/task_runs/filter", query)
-            done = [task for task in found if task["state_type"] == "COMPLETED"]
-            return len(done) >= count and {task["name"]: task["state_name"] for task in done}
+            done = {t["name"]: t["state_name"] for t in found if t["state_type"] == "COMPLETED"}
+            expected = STAGES | ({"search"} if "cells" in summary else set())
+            return len(done) >= count and {name.split()[0] for name in done} == expected and done
 
         return until(read, 60)
 
@@ -80,9 +82,7 @@ def test_a_flow_run_equals_a_direct_run_and_recomputes_only_what_changed(qad, ta
     first, direct = qad(*command).json(), qad(*command, "--direct").json()
     assert direct["flow_run_id"] is None
     assert_same_scores(saved(first), saved(direct))
-    states = tasks(first, 14)
-    assert {name.split()[0] for name in states} == STAGES
-    assert set(states.values()) == {"Completed"}
+    assert set(tasks(first, 14).values()) == {"Completed"}
 
     other = *command, "--set", "quantum.scorers=knn"
     second = qad(*other).json()
@@ -107,9 +107,7 @@ def test_a_sweep_gives_the_same_scores_directly_as_a_flow_and_on_dask(qad, tasks
         assert len(set(metrics)) == 1
         assert_same_scores(saved(summary).confirmations()[0], saved(direct).confirmations()[0])
         if "--direct" not in options:
-            assert {name.split()[0] for name in tasks(summary, 18)} >= STAGES - {"report"} | {
-                "search"
-            }
+            assert len(tasks(summary)) < 40
             query = {"artifacts": {"flow_run_id": {"any_": [summary["flow_run_id"]]}}}
             artifacts = up.server.request("POST", "/artifacts/filter", query)
             assert {artifact["key"] for artifact in artifacts} >= {"verdict", "metrics", "picture"}
@@ -140,6 +138,18 @@ def test_the_teams_file_deploys_every_flow():
     assert (
         subprocess.check_output([sys.executable, "-c", code], env=env, text=True).split() == named
     )
+
+
+def test_twenty_runs_can_be_started_at_once_and_cancelled(up, until):
+    def start_and_cancel(_):
+        flow_run_id = up.server.start("run", {"seeds": 10_000})
+        up.server.cancel(flow_run_id)
+        return flow_run_id
+
+    with ThreadPoolExecutor(20) as threads:
+        started = set(threads.map(start_and_cancel, range(20)))
+    assert len(started) == 20
+    until(lambda: all(up.server.status(run).type == "CANCELLED" for run in started))
 
 
 def test_a_search_is_confirmed_through_the_deployments(up, tmp_path):

@@ -17,7 +17,7 @@ from qad_flows.machines.flows import SPENDING_FLOWS, on_machine
 from qad_core.base.errors import QadError
 
 POLL_SECONDS = 0.4
-SCHEDULES_SECONDS = 3.0
+FOLLOW_SECONDS = 3.0
 RUNS_AT_ONCE = 5
 
 
@@ -31,7 +31,7 @@ async def serve(server: Server, out: Path, on_ready: Callable[[], None]) -> None
         pause_on_shutdown=False,
     )
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+        if (number, signal.getsignal(number)) != (signal.SIGHUP, signal.SIG_IGN):  # under nohup
             signal.signal(number, runner.handle_sigterm)
     defaults = {"out": str(out), "folder": str(Path.cwd())}
     served = [
@@ -47,7 +47,7 @@ async def serve(server: Server, out: Path, on_ready: Callable[[], None]) -> None
         schedules.skip_missed(server, schedule)
         served.append(UUID(schedule.id))
     _end_abandoned_runs(server, served)
-    following = asyncio.create_task(_follow_schedules(runner, server))
+    following = asyncio.create_task(_follow(runner, server))
     on_ready()
     try:
         await runner.start()
@@ -55,14 +55,15 @@ async def serve(server: Server, out: Path, on_ready: Callable[[], None]) -> None
         following.cancel()
 
 
-async def _follow_schedules(runner: Runner, server: Server) -> None:
+async def _follow(runner: Runner, server: Server) -> None:
     while True:
         try:
             for schedule in await asyncio.to_thread(schedules.listed, server):
                 _adopt(runner, UUID(schedule.id), schedule.name, flows.sweep)
+            await asyncio.to_thread(_finish_cancellations, runner, server)
         except QadError as error:
-            logging.getLogger("prefect.runner").warning("Cannot list the schedules. %s", error)
-        await asyncio.sleep(SCHEDULES_SECONDS)
+            logging.getLogger("prefect.runner").warning("Cannot follow the server. %s", error)
+        await asyncio.sleep(FOLLOW_SECONDS)
 
 
 def _adopt(runner: Runner, deployment: UUID, name: str, flow: Flow) -> None:
@@ -71,10 +72,21 @@ def _adopt(runner: Runner, deployment: UUID, name: str, flow: Flow) -> None:
     runner._deployment_registry.register_flow(deployment, flow)
 
 
+def _finish_cancellations(runner: Runner, server: Server) -> None:
+    """Prefect leaves a run in Cancelling for good if it was cancelled just before it started."""
+    served = list(runner._deployment_registry.get_deployment_ids())
+    for run in _runs(server, served, ["CANCELLING"]):
+        if runner._process_manager.get(UUID(run["id"])) is None:
+            server.set_state(run["id"], "CANCELLED")
+
+
+def _runs(server: Server, deployments: list[UUID], states: list[str]) -> list[dict]:
+    wanted = {"deployment_id": {"any_": deployments}, "state": {"type": {"any_": states}}}
+    return server.request("POST", "/flow_runs/filter", {"flow_runs": wanted})
+
+
 def _end_abandoned_runs(server: Server, deployments: list[UUID]) -> None:
     """No process is left of the runs that a killed `qad up` had in progress."""
-    in_progress = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
-    query = {"flow_runs": {"deployment_id": {"any_": deployments}, "state": in_progress}}
-    for run in server.request("POST", "/flow_runs/filter", query):
+    for run in _runs(server, deployments, ["PENDING", "RUNNING", "CANCELLING"]):
         state = "CANCELLED" if run["state_type"] == "CANCELLING" else "CRASHED"
         server.set_state(run["id"], state, "`qad up` was killed during this run.")

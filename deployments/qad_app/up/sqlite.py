@@ -1,0 +1,36 @@
+"""Make requests that create runs and deployments wait for SQLite's write lock.
+
+Prefect reads and then writes in one deferred transaction, which SQLite refuses at once if anyone
+wrote in between. Under load, 20 runs started together then fail however often they are retried.
+"""
+
+from contextlib import AbstractAsyncContextManager
+from contextvars import ContextVar
+from typing import Any
+
+from prefect.server.database.configurations import AioSqliteConfiguration
+from prefect.server.database.dependencies import set_database_config
+from prefect.settings import get_current_settings
+
+_CREATING = ContextVar("creating", default=False)
+
+
+class _Waiting(AioSqliteConfiguration):
+    def begin_transaction(
+        self, session: Any, with_for_update: bool = False
+    ) -> AbstractAsyncContextManager:
+        return super().begin_transaction(session, with_for_update or _CREATING.get())
+
+
+def waiting_for_sqlite(app: Any) -> Any:
+    """Wrap the server's ASGI app. With another database, it is returned as it is."""
+    secret = get_current_settings().server.database.connection_url
+    if secret is None or not (url := secret.get_secret_value()).startswith("sqlite"):
+        return app
+    set_database_config(_Waiting(connection_url=url))
+
+    async def marked(scope: dict[str, Any], receive: Any, send: Any) -> None:
+        _CREATING.set(scope.get("path", "").endswith(("/create_flow_run", "/deployments/")))
+        await app(scope, receive, send)
+
+    return marked
