@@ -13,10 +13,11 @@ from qad_core.quantum.mps.sparse import SparseTensors
 from qad_core.quantum.mps.steps import Schedule
 from qad_core.quantum.threads import N_THREADS
 
-MAX_ENVIRONMENT = 32  # two of these and a step's temporaries fit a thread's registers
+# (bras, kets, warps) by the environment's size. More pairs per thread would spill registers.
+_TILES = {4: (4, 64, 1), 16: (8, 32, 4), 32: (4, 32, 4)}
+MAX_ENVIRONMENT = max(_TILES)
 
 _TILE_BYTES = 2**29
-TUNE = {}
 
 
 class CudaFusedMps(base.CudaEngine):
@@ -48,11 +49,8 @@ class CudaFusedMps(base.CudaEngine):
 
     def _fidelities(self, bras: torch.Tensor, kets: torch.Tensor) -> torch.Tensor:
         out = bras.new_empty((len(bras), len(kets)))
-        height, width, warps = TUNE.get("t") or (
-            max(1, 16 >> (self._schedule.environment_size - 1).bit_length()),
-            64 if self._schedule.environment_size <= 16 else 32,
-            1,
-        )
+        size = self._schedule.environment_size
+        height, width, warps = next(tile for most, tile in _TILES.items() if size <= most)
         n_tiles = -(-len(bras) // height) * -(-len(kets) // width)
         contraction_kernel(self._schedule.steps)[(n_tiles,)](
             *(self._lines, len(self._lines), bras, kets, out, *out.shape),
