@@ -1,6 +1,8 @@
 """What the MCP server adds to a run, and how it bears many calls at once.
 
 python benchmarks/mcp_overhead.py [--transport stdio|http] [--preset demo]
+
+While `qad up` is running, the same calls go through Prefect.
 """
 
 import argparse
@@ -81,7 +83,9 @@ async def measure(transport: str, preset: str, workspace: str) -> None:
 
         specs = [{"seeds": list(range(first, first + 10))} for first in range(AT_ONCE)]
         start = perf_counter()
-        calls = [timed(client, "run_pipeline", preset=preset, spec=spec) for spec in specs]
+        calls = [
+            timed(client, "run_pipeline", preset=preset, spec=s, wait_seconds=300) for s in specs
+        ]
         everything, polls = asyncio.gather(*calls), []
         while not everything.done():
             polls.append((await timed(client, "get_run", run_id=answer["run_id"]))[0])
