@@ -4,7 +4,6 @@ Prefect reads and then writes in one deferred transaction, which SQLite refuses 
 wrote in between. Under load, 20 runs started together then fail however often they are retried.
 """
 
-from contextlib import AbstractAsyncContextManager
 from contextvars import ContextVar
 from typing import Any
 
@@ -16,9 +15,7 @@ _CREATING = ContextVar("creating", default=False)
 
 
 class _Waiting(AioSqliteConfiguration):
-    def begin_transaction(
-        self, session: Any, with_for_update: bool = False
-    ) -> AbstractAsyncContextManager:
+    def begin_transaction(self, session: Any, with_for_update: bool = False) -> Any:
         return super().begin_transaction(session, with_for_update or _CREATING.get())
 
 
