@@ -12,12 +12,11 @@ from qad_app.options import AsJson, Out
 from qad_core.base.errors import QadError
 
 if TYPE_CHECKING:
-    from qad_flows.client import Server
-
     from qad_core.runs.presets import Tree
     from qad_core.runs.store import SavedRun
     from qad_core.sweeps.grid import Grid
     from qad_core.sweeps.summary import SweepSummary
+    from qad_flows.client import Server
 
 Source = Annotated[
     str,
@@ -63,11 +62,10 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Compare quantum and classical detectors, and give a verdict."""
-    from qad_flows.presence import find_server
-
     from qad_app.terminal.parts import late_progress
     from qad_app.terminal.results import show_result
     from qad_core.runs.presets import load_spec
+    from qad_flows.presence import find_server
 
     tree = _tree(source, data, assignments)
     spec = load_spec(tree)
@@ -118,13 +116,12 @@ def sweep(
     as_json: AsJson = False,
 ) -> None:
     """Search a grid of settings on validation rows, and confirm the winner once."""
-    from qad_flows.presence import find_server
-
     from qad_app.server_command import add_schedule
     from qad_app.terminal.parts import printable
     from qad_app.terminal.results import show_result
     from qad_core.sweeps.grid import expand, parse_grid
     from qad_core.sweeps.text import failures
+    from qad_flows.presence import find_server
 
     check_on(on, hours, direct=direct, dask=dask, cron=cron)
     if cron is None and timezone is not None:

@@ -15,9 +15,8 @@ from qad_app.options import AsJson, Out
 from qad_core.base.errors import QadError
 
 if TYPE_CHECKING:
-    from qad_flows.client import Server
-
     from qad_core.runs.spec import RunSpec
+    from qad_flows.client import Server
 
 DEFAULT_PORT = 4200
 
@@ -40,11 +39,10 @@ def up(
     """Start a Prefect server with its UI, and serve runs, sweeps and schedules until Ctrl-C."""
     import asyncio
 
-    from qad_flows.presence import claim
-
     from qad_app.up import environment
     from qad_app.up.server import listen, running_server
     from qad_core.base.settings import Settings
+    from qad_flows.presence import claim
 
     with ExitStack() as stack:
         if api_url := os.getenv("PREFECT_API_URL"):
@@ -66,9 +64,8 @@ def up(
             print("Starting Prefect's server…", file=sys.stderr)
             stack.enter_context(running_server(listener, server.authorization))
 
-        from qad_flows.machines.steward import stewarding
-
         from qad_app.up.runner import serve
+        from qad_flows.machines.steward import stewarding
 
         def on_ready() -> None:
             announce(server)
@@ -87,9 +84,8 @@ def schedules(
     as_json: AsJson = False,
 ) -> None:
     """List the sweeps that `qad sweep --cron` has scheduled, or remove one."""
-    from qad_flows import schedules as scheduled
-
     from qad_app.terminal.parts import show_table
+    from qad_flows import schedules as scheduled
 
     server = _running_server()
     if remove is not None:
@@ -123,10 +119,10 @@ def add_schedule(
     as_json: bool,
 ) -> None:
     """Schedule a sweep, after checking what would otherwise fail in the night."""
-    from qad_flows import schedules as scheduled
     from tzlocal import get_localzone_name
 
     from qad_core.runs.writer import check_writable
+    from qad_flows import schedules as scheduled
 
     when = scheduled.Cron(" ".join(cron.split()), timezone or get_localzone_name() or "UTC")
     first = when.next_time()

@@ -12,10 +12,10 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 import requests
-from qad_flows import schedules
-from qad_flows.presence import find_server
 
 from qad_core.runs.store import list_runs
+from qad_flows import schedules
+from qad_flows.presence import find_server
 
 SMALL = {"seeds": 2, "quantum": {"qubits": 2, "scorers": ["gp"]}, "baselines": ["knn"]}
 

@@ -6,12 +6,12 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
 
 from prefect import flow
-from qad_flows import tasks
 
 from qad_core import QadError
 from qad_core.data.datasets import DATASETS
 from qad_core.data.download import Remote
 from qad_core.runs.stages import ingest
+from qad_flows import tasks
 
 ROWS = b"x0,x1,x2,x3,x4,x5,x6,x7,label\n1,2,3,4,5,6,7,8,0\n2,2,3,4,5,6,7,8,1\n"
 requests, attempts = [], []

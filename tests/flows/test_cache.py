@@ -2,10 +2,10 @@ import logging
 
 import numpy as np
 import pytest
-from qad_flows import cache
 
 from qad_core import run
 from qad_core.runs.presets import load_spec
+from qad_flows import cache
 
 SMALL = {"seeds": 2, "quantum": {"qubits": 3, "scorers": ["gp"]}, "baselines": ["knn"]}
 

@@ -8,10 +8,9 @@ import re
 import secrets
 from pathlib import Path
 
+from qad_core.base.errors import QadError
 from qad_flows.client import Server
 from qad_flows.presence import open_private, prefect_folder
-
-from qad_core.base.errors import QadError
 
 HOST = "127.0.0.1"
 

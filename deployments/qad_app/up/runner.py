@@ -10,11 +10,11 @@ from uuid import UUID
 from prefect import Flow
 from prefect.runner import Runner
 from prefect.types.entrypoint import EntrypointType
+
+from qad_core.base.errors import QadError
 from qad_flows import flows, schedules
 from qad_flows.client import Server
 from qad_flows.machines.flows import SPENDING_FLOWS, on_machine
-
-from qad_core.base.errors import QadError
 
 POLL_SECONDS = 0.4
 FOLLOW_SECONDS = 3.0

@@ -24,9 +24,9 @@ def listen(port: int) -> socket.socket:
 def running_server(listener: socket.socket, authorization: str | None) -> Iterator[None]:
     import uvicorn
     from prefect.server.api.server import create_app
-    from qad_flows.machines.desk import Desk
 
     from qad_app.up.sqlite import waiting_for_sqlite
+    from qad_flows.machines.desk import Desk
 
     asyncio.run(_check_database())
     app = Desk(waiting_for_sqlite(create_app()), authorization or "")
