@@ -34,7 +34,7 @@ def test_tools_are_typed_annotated_and_documented(call):
     assert tools["run_pipeline"].input_schema["properties"].keys() == shared
     assert tools["run_sweep"].input_schema["properties"].keys() == shared | {"grid"}
     assert not tools["run_sweep"].input_schema.get("required")
-    page = (Path(__file__).parents[2] / "docs/mcp.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/mcp.md").read_text().partition("## Searches")[0]
     for name, tool in tools.items():
         [row] = re.findall(rf"^\| `{name}` \|(.*?)\|", page, re.MULTILINE)
         assert set(re.findall(r"`(\w+)`", row)) == tool.input_schema["properties"].keys()
