@@ -3,14 +3,15 @@
 import json
 import os
 from datetime import timedelta
+from functools import cache
 from uuid import uuid4
 
 import psutil
 import pytest
+
 from qad_infra import approvals, hyperstack, keys, leases, passphrase
 from qad_infra.ledger import transaction
 from qad_infra.settings import MachineSettings, settings_file
-
 from tests.infra.provider import KEY, Provider
 from tests.infra.sshd import SSHD, Sshd
 
@@ -69,8 +70,14 @@ def use_provider(provider, sshd=None):
         configure(vm_ssh_port=sshd.port, vm_user=sshd.user)
         configure(vm_python=host["python"], vm_folder=host["folder"])
         provider.on_key = sshd.authorise
-    if not passphrase.is_set():
-        passphrase.set_passphrase(PASSPHRASE)
+    with transaction() as ledger:
+        ledger.set_fact("passphrase", _hashed_passphrase())
+
+
+@cache
+def _hashed_passphrase():
+    """The hash is slow on purpose, so the tests share one."""
+    return passphrase._hash(PASSPHRASE, "salt")
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -1,14 +1,15 @@
 import pytest
+
+from qad_core.base.errors import QadError
 from qad_infra import approvals, leases, passphrase
 from qad_infra.ledger import transaction
 from qad_infra.records import now
-
-from qad_core.base.errors import QadError
 from tests.infra.fixtures import PASSPHRASE, approved, ask, configure
 from tests.infra.provider import CREATE
 
 
 def test_only_the_passphrase_approves_and_only_once(provider, qad_home):
+    passphrase.set_passphrase(PASSPHRASE, PASSPHRASE)
     request = ask()
     assert leases.carry_out(request.id).state == "pending"
     with pytest.raises(QadError, match="Wrong passphrase"):

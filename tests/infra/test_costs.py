@@ -2,10 +2,10 @@ import random
 from decimal import Decimal
 
 import pytest
-from qad_infra.costs import estimate_cost
-from qad_infra.settings import load_settings
 
 from qad_core.base.errors import QadError
+from qad_infra.costs import estimate_cost
+from qad_infra.settings import load_settings
 from tests.infra.fixtures import configure, rent
 from tests.infra.provider import KEY
 

@@ -3,11 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import pytest
+
+from qad_core.base.errors import QadError
 from qad_infra import leases, machines, reaper
 from qad_infra.hyperstack import Hyperstack
 from qad_infra.settings import load_settings, settings_file, state_folder
-
-from qad_core.base.errors import QadError
 from tests.infra.fixtures import age, approved, configure, rent
 from tests.infra.provider import CREATE, DELETE, GET, KEY, KEYPAIRS, SEARCH
 

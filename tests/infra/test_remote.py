@@ -5,16 +5,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from qad_infra import machines
-from qad_infra.remote import build
-from qad_infra.remote.job import prepare
-from qad_infra.remote.runner import Watcher, run_job, unpack
 
 from qad_core.base.errors import QadError
 from qad_core.runs import pipeline
 from qad_core.runs.presets import load_spec
 from qad_core.runs.store import SavedRun
 from qad_core.sweeps.search import confirm_search, sweep
+from qad_infra import machines
+from qad_infra.remote import build
+from qad_infra.remote.job import prepare
+from qad_infra.remote.runner import Watcher, run_job, unpack
 from tests.infra.fixtures import configure, rent, use_provider
 
 SMALL = {"seeds": 2, "quantum": {"qubits": 2, "scorers": ["knn"]}, "baselines": ["knn"]}

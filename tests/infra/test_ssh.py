@@ -4,11 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Thread
 
 import pytest
+
+from qad_core.base.errors import QadError
 from qad_infra import keys, machines, ssh
 from qad_infra.machines import run_command
 from qad_infra.tunnel import tunnel
-
-from qad_core.base.errors import QadError
 from tests.infra.fixtures import ask, configure, is_gone, rent, use_provider
 from tests.infra.sshd import Sshd
 

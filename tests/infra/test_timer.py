@@ -1,9 +1,9 @@
 import subprocess
 
 import pytest
-from qad_infra import leases
 
 from qad_core.base.errors import QadError
+from qad_infra import leases
 from tests.infra.fixtures import CRONTAB, age, approved, ask, configure, rent
 from tests.infra.provider import KEY
 

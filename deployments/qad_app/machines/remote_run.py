@@ -5,18 +5,17 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from qad_app.terminal.parts import late_progress
+from qad_core.base.errors import QadError
+from qad_core.runs.presets import Tree
+from qad_core.runs.store import SavedRun
+from qad_core.sweeps.grid import Grid
 from qad_flows.machines import service
 from qad_infra import approvals, leases, machines, reaper
 from qad_infra.costs import estimate_locally
 from qad_infra.remote.job import prepare
 from qad_infra.remote.runner import Watcher, run_job
 from qad_infra.settings import load_settings
-
-from qad_app.terminal.parts import late_progress
-from qad_core.base.errors import QadError
-from qad_core.runs.presets import Tree
-from qad_core.runs.store import SavedRun
-from qad_core.sweeps.grid import Grid
 
 
 def run_on(where: str, hours: str | None, tree: Tree, grid: Grid | None, out: Path) -> SavedRun:

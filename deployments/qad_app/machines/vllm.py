@@ -7,13 +7,13 @@ from importlib.resources import files
 from threading import Event, Thread
 
 import requests
+
+from qad_core.base.errors import QadError
 from qad_infra import machines
 from qad_infra.records import now
 from qad_infra.remote import build
 from qad_infra.ssh import printable
 from qad_infra.tunnel import tunnel
-
-from qad_core.base.errors import QadError
 
 _FREE_PORT = "import socket; print(socket.create_server(('127.0.0.1', 0)).getsockname()[1])"
 

@@ -7,13 +7,13 @@ import secrets
 from typing import Any
 from uuid import UUID
 
-from qad_infra import approvals
-from qad_infra.records import Approval
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from qad_core.base.errors import QadError
+from qad_infra import approvals
+from qad_infra.records import Approval
 
 _RESUME = re.compile(r"/flow_runs/([^/]+)/resume$")
 

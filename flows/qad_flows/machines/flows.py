@@ -12,12 +12,12 @@ from prefect import flow, get_run_logger
 from prefect.client.schemas.objects import State
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
-from qad_infra import approvals, leases, machines
-from qad_infra.records import Approval
 
 from qad_core.base.errors import QadError
 from qad_flows.artifacts import ProgressArtifact, publish
 from qad_flows.machines import gate, service
+from qad_infra import approvals, leases, machines
+from qad_infra.records import Approval
 
 BOOT_SECONDS = 3 * leases.SETTLE.total_seconds()
 
@@ -76,9 +76,8 @@ def on_machine(
         out: The folder of runs.
         folder: Where relative paths start, on the machine that runs the flow.
     """
-    from qad_infra.remote.runner import Watcher
-
     from qad_core.runs.presets import spec_tree
+    from qad_infra.remote.runner import Watcher
 
     watcher = Watcher(say=get_run_logger().info, progress=ProgressArtifact())
     try:

@@ -13,11 +13,11 @@ from prefect.events import emit_event
 from prefect.flow_runs import suspend_flow_run
 from prefect.input import RunInput
 from pydantic import Field
-from qad_infra import machines
-from qad_infra.records import Approval, clock, dollars
 
 from qad_flows.artifacts import markdown_text
 from qad_flows.presence import find_server
+from qad_infra import machines
+from qad_infra.records import Approval, clock, dollars
 
 OWN_SERVER = "local"
 

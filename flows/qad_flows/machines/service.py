@@ -9,22 +9,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
+
+from qad_core.base.errors import QadError
+from qad_flows.presence import find_server
 from qad_infra import approvals, machines
 from qad_infra.costs import CostEstimate, Hours, estimate_cost
 from qad_infra.machines import Machine
 from qad_infra.records import Approval, Quote, Record
 from qad_infra.ssh import CommandResult
 
-from qad_core.base.errors import QadError
-from qad_flows.presence import find_server
-
 if TYPE_CHECKING:
-    from qad_infra.remote.runner import Watcher
-
     from qad_core.runs.presets import Source
     from qad_core.runs.store import SavedRun
     from qad_core.sweeps.grid import Grid
     from qad_flows.client import Server
+    from qad_infra.remote.runner import Watcher
 
 __all__ = [
     "CommandResult",

@@ -6,13 +6,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from qad_infra import approvals, reaper
-from qad_infra.ledger import transaction
-from qad_infra.records import Approval
-
 from qad_core.base.errors import QadError
 from qad_flows.client import Server
 from qad_flows.machines import gate
+from qad_infra import approvals, reaper
+from qad_infra.ledger import transaction
+from qad_infra.records import Approval
 
 WAKE_SECONDS = 0.5
 REAP_SECONDS = 30.0

@@ -2,9 +2,9 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+
 from qad_infra.ledger import transaction
 from qad_infra.settings import settings_file, state_folder
-
 from tests.infra.fixtures import _no_real_account, sshd, stand_in, use_provider  # noqa: F401
 from tests.infra.provider import Provider
 

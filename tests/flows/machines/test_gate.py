@@ -10,13 +10,13 @@ from pathlib import Path
 import psutil
 import pytest
 import requests
+
+from qad_core.base.errors import QadError
+from qad_core.runs.store import find_flow_run
 from qad_flows.machines import service
 from qad_infra import approvals, keys, machines
 from qad_infra.ledger import transaction
 from qad_infra.records import now
-
-from qad_core.base.errors import QadError
-from qad_core.runs.store import find_flow_run
 from tests.flows.test_ui import expect, page  # noqa: F401
 from tests.infra.fixtures import PASSPHRASE, age, configure, rent, use_provider
 from tests.infra.provider import CREATE, KEY, KEYPAIRS, Provider
