@@ -31,7 +31,7 @@ _HEAD_LINES = 1000
 _CHUNK_CELLS = 1 << 20
 # Any number with one comma, except "1,234", in which the comma may group thousands.
 _DECIMAL_COMMA = re.compile(r"[-+]?(?![1-9]\d{0,2},\d{3}$)\d*,\d+(e[-+]?\d+)?", re.IGNORECASE)
-_BINARY = {"0": 0, "0.0": 0, "0,0": 0, "false": 0, "1": 1, "1.0": 1, "1,0": 1, "true": 1}
+_BINARY = {"0": 0, "false": 0, "1": 1, "true": 1}
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +46,7 @@ class Cells:
     def labels(self, name: str, meanings: Mapping[str, int] = _BINARY) -> NDArray[np.int64]:
         """Translate the last column, the text column `name`, by its texts in lower case."""
         texts, codes = self.texts[name], self.values[:, -1].astype(np.intp)
-        # A label that was once bytes or an ARFF category is often saved as b'1' or '1'.
-        keys = [text.casefold().removeprefix("b'").strip("'") for text in texts]
-        labels = np.array([meanings.get(key, -1) for key in keys], dtype=np.int64)[codes]
+        labels = np.array([meanings.get(label_key(text), -1) for text in texts], np.int64)[codes]
         if (labels < 0).any():
             row = int(labels.argmin())
             normal, anomalous = (next(k for k, v in meanings.items() if v == i) for i in (0, 1))
@@ -57,6 +55,12 @@ class Cells:
                 f"A label is {normal!r} for a normal row or {anomalous!r} for an anomaly."
             )
         return labels
+
+
+def label_key(text: str) -> str:
+    """Spell a label one way: `1.00`, `1,0` and `1e+00` are `1`, as are `b'1'` and `'1'`."""
+    key = text.casefold().removeprefix("b'").strip("'")
+    return re.sub(r"^(\d)([.,]0*)?(e[-+]?0+)?$", r"\1", key)
 
 
 class TextTable:

@@ -7,26 +7,23 @@ from qad_core.evaluation.verdict import outcome_of
 from qad_core.report import charts
 from qad_core.report.blocks import Column, Figure, Json, Section, Table, first
 from qad_core.runs.summary import Summary
+from qad_core.runs.text import FAMILIES, family_title
 
 
 class Family(NamedTuple):
-    prefix: str
     title: str
     colour: str
 
 
-_FAMILIES = (
-    Family("quantum:", "Quantum kernel", charts.QUANTUM),
-    Family("twin:product", "No entanglers", charts.PRODUCT),
-    Family("twin:", "RBF twin", "#2b6fd6"),
-    Family("raw:", "Classical, raw columns", "#7a4a21"),
-    Family("", "Classical, encoded rows", charts.CLASSICAL),
-)
+_COLOURS = charts.QUANTUM, charts.PRODUCT, "#2b6fd6", "#7a4a21", charts.CLASSICAL
+_FAMILIES = {
+    title: Family(title, colour) for title, colour in zip(FAMILIES.values(), _COLOURS, strict=True)
+}
 
 
 def family(method: str) -> Family:
     """Return the family of a method, or of a kernel."""
-    return next(found for found in _FAMILIES if method.startswith(found.prefix))
+    return _FAMILIES[family_title(method)]
 
 
 def scorer(method: str) -> str:
@@ -44,7 +41,7 @@ def ranked(summary: Summary) -> list[str]:
 def ranking(summary: Summary, per_seed: Mapping[str, Sequence[float]]) -> Figure:
     order = ranked(summary)
     data: list[Json] = []
-    for group in _FAMILIES:
+    for group in _FAMILIES.values():
         members = {y: method for y, method in enumerate(order) if family(method) == group}
         common: Json = {"mode": "markers", "name": group.title, "legendgroup": group.title}
         seeds = {

@@ -5,21 +5,7 @@ from typing import Any
 
 from qad_core.report import charts
 from qad_core.report.blocks import Column, Figure, Table
-from qad_core.runs.summary import Simulation
-
-
-def duration(seconds: float) -> str:
-    if seconds < 0.001:
-        return "under 1 ms"
-    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:,.1f} s"
-
-
-def cost(simulation: Simulation) -> str:
-    return (
-        f"A classical machine ({simulation.device}) computed all {simulation.kernel_values:,} "
-        f"quantum kernel values exactly in {duration(simulation.seconds)}, so this shows no "
-        "computational advantage, whoever wins."
-    )
+from qad_core.runs.text import duration
 
 
 def stage_times(seconds: Mapping[str, float], caption: str) -> Figure:

@@ -6,6 +6,7 @@ from qad_core.report import alerts, circuit, curves, kernels, methods, record
 from qad_core.report.blocks import Figure, Finding, Page, Section, Table, count
 from qad_core.runs.store import SavedRun
 from qad_core.runs.summary import Summary
+from qad_core.runs.text import cost_sentence
 
 
 def scope(summary: Summary) -> str:
@@ -24,7 +25,7 @@ def describe(summary: Summary) -> str:
 
 def finding(summary: Summary) -> Finding:
     verdict = summary.verdict
-    cost = record.cost(summary.simulation)
+    cost = cost_sentence(summary.simulation)
     name = Path(summary.folder or "").name
     return Finding(name, describe(summary), scope(summary), verdict.sentence, verdict, cost)
 

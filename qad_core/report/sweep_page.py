@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-from qad_core.evaluation.sides import sides
 from qad_core.report import charts, record, run_page, trends, verdicts
 from qad_core.report.blocks import Column, Figure, Finding, Page, Section, Table, count, first
 from qad_core.report.saved import MappedRun
@@ -81,7 +80,7 @@ def _name(summary: SweepSummary) -> str:
 def _search(summary: SweepSummary) -> Section:
     groups = {cell: each.label for each in summary.comparisons for cell in each.cells}
     cells = [cell for cell in summary.cells if cell.cell in groups]
-    best = {cell.cell: _best(cell) for cell in cells}
+    best = {cell.cell: cell.best_per_side() for cell in cells}
     points = [_point(cell, groups[cell.cell], best[cell.cell]) for cell in cells]
     # The rounds of a search sweep different keys, and a cell names only those that it was given.
     keys = [key for key in summary.grid if all(key in cell.settings for cell in cells)]
@@ -112,11 +111,6 @@ def _search(summary: SweepSummary) -> Section:
             )
         )
     return Section("Search", blocks, intro)
-
-
-def _best(cell: CellResult) -> list[float]:
-    """Return the best quantum, classical and product-twin validation ROC-AUC."""
-    return [max(cell.results[m].val_roc_auc for m in side) for side in sides(list(cell.results))]
 
 
 def _point(cell: CellResult, group: str, best: list[float]) -> trends.Point:

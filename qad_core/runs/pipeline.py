@@ -78,6 +78,8 @@ def run_seeds(
     """Split and score, as many seeds at a time as `stages` takes."""
     results: list[SeedResult] = []
     size = stages.seeds_at_once(job.spec.data, len(job.table.columns))
+    if progress:
+        progress(0, len(seeds))
     for start in range(0, len(seeds), size):
         batch = seeds[start : start + size]
         splits = stages.map(split, [(job.table, job.spec.data, seed, phase) for seed in batch])

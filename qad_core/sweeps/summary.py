@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import JsonValue
 
+from qad_core.evaluation.sides import sides
 from qad_core.evaluation.verdict import Verdict
 from qad_core.runs.summary import FORMAT_VERSION, KernelResult, Record, Summary
 
@@ -29,6 +30,10 @@ class CellResult(Record):
     error: str | None = None
     results: dict[str, Validation]
     kernels: dict[str, KernelResult]
+
+    def best_per_side(self) -> list[float]:
+        """Return the best quantum, classical and product-twin validation ROC-AUC."""
+        return [max(self.results[m].val_roc_auc for m in side) for side in sides([*self.results])]
 
 
 class Choice(Record):

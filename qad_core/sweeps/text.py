@@ -2,8 +2,7 @@
 
 import json
 
-from qad_core.evaluation.sides import sides
-from qad_core.sweeps.summary import CellResult, Comparison, SweepSummary
+from qad_core.sweeps.summary import Comparison, SweepSummary
 
 
 def cell_table(
@@ -11,7 +10,7 @@ def cell_table(
 ) -> tuple[list[str], list[list[str]]]:
     """Return headers, and each side's best validation ROC-AUC in the `most` best cells."""
     members = set(comparison.cells)
-    best = {cell.cell: _best_per_side(cell) for cell in summary.cells if cell.cell in members}
+    best = {cell.cell: cell.best_per_side() for cell in summary.cells if cell.cell in members}
     shown = set(sorted(best, key=lambda number: -best[number][0])[:most])
     rows = [
         [
@@ -56,10 +55,6 @@ def failures(summary: SweepSummary) -> list[str]:
         f"{'Cells' if len(cells) > 1 else 'Cell'} {', '.join(cells)} failed: {cause}"
         for cause, cells in causes.items()
     ]
-
-
-def _best_per_side(cell: CellResult) -> list[float]:
-    return [max(cell.results[m].val_roc_auc for m in side) for side in sides(list(cell.results))]
 
 
 def _text(value: object) -> str:

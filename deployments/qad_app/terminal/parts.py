@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from time import monotonic
+from threading import Lock, Timer
 
 from rich import box
 from rich.console import Console
@@ -35,19 +35,34 @@ def show_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 @contextmanager
 def late_progress(title: str) -> Iterator[Callable[[int, int], None]]:
     """Yield the function to tell how much is done. A bar appears once the work proves long."""
-    start, shown = monotonic(), 0
-    advance: Callable[[int], None] | None = None
+    lock, share = Lock(), 0.0
+    advance: Callable[[float], None] | None = None
     with ExitStack() as stack:
 
-        def update(done: int, total: int) -> None:
-            nonlocal advance, shown
-            if not advance and done < total and monotonic() - start > _QUIET_SECONDS:
-                advance = stack.enter_context(progress(title, total))
-            if advance:
-                advance(done - shown)
-                shown = done
+        def show() -> None:
+            nonlocal advance
+            with lock:
+                advance = stack.enter_context(progress(title, 1))
+                advance(share)
 
-        yield update
+        # A timer, because the first unit of work may itself take minutes.
+        timer = Timer(_QUIET_SECONDS, show)
+
+        def update(done: int, total: int) -> None:
+            nonlocal share
+            with lock:
+                if advance:
+                    advance(done / max(total, 1) - share)
+                share = done / max(total, 1)
+            if timer.ident is None:
+                timer.start()
+
+        try:
+            yield update
+        finally:
+            timer.cancel()
+            if timer.ident is not None:
+                timer.join()
 
 
 def printable(text: str) -> str:

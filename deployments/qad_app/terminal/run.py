@@ -1,7 +1,8 @@
 """A run: its methods, its verdict and its cost."""
 
 from qad_app.terminal.parts import count, new_table, plain_console
-from qad_core.runs.summary import Simulation, Summary
+from qad_core.runs.summary import Summary
+from qad_core.runs.text import cost_sentence, family_title
 
 
 def show_run(summary: Summary) -> None:
@@ -41,28 +42,7 @@ def show_run(summary: Summary) -> None:
 
 
 def _groups(summary: Summary) -> dict[str, list[str]]:
-    titles = {
-        "quantum:": "Quantum kernel",
-        "twin:product:": "Same map, no entanglers",
-        "twin:": "RBF kernel, same scorers",
-        "raw:": "Classical, raw columns",
-        "": "Classical, encoded rows",
-    }
     groups: dict[str, list[str]] = {}
     for method in summary.results:
-        title = next(title for prefix, title in titles.items() if method.startswith(prefix))
-        groups.setdefault(title, []).append(method)
+        groups.setdefault(family_title(method), []).append(method)
     return groups
-
-
-def cost_sentence(cost: Simulation) -> str:
-    how = f"matrix product states of bond {cost.bond}" if cost.method == "mps" else "statevectors"
-    return (
-        f"Simulating the circuit exactly took {_duration(cost.seconds)} for "
-        f"{cost.kernel_values:,} kernel values ({how}, {cost.precision}, {cost.device}), so it "
-        "shows no computational advantage, whoever wins."
-    )
-
-
-def _duration(seconds: float) -> str:
-    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:,.1f} s"

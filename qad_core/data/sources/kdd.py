@@ -9,7 +9,7 @@ from qad_core.base.errors import QadError
 from qad_core.data.columns import column_key, list_names
 from qad_core.data.download import Remote
 from qad_core.data.table import Table, make_table
-from qad_core.data.text import open_text
+from qad_core.data.text import label_key, open_text
 
 # The 10% file, at the address and with the SHA-256 that scikit-learn's `fetch_kddcup99` pins.
 REMOTES = (
@@ -61,7 +61,7 @@ def _label_column(names: list[str]) -> str:
 
 def _attacks(texts: tuple[str, ...], codes: NDArray[np.intp]) -> NDArray[np.bool_]:
     # scikit-learn gives the labels as bytes, which pandas saves as b'normal.'.
-    kinds = [text.casefold().removeprefix("b'").strip("'.") for text in texts]
+    kinds = [label_key(text).strip(".") for text in texts]
     last = kinds[codes[-1]]
     if last != "normal" and "normal".startswith(last):
         raise QadError(f"The last row's label is {last!r}: the file is truncated.")

@@ -37,6 +37,14 @@ def test_sanity_reads_any_labelled_numbers(save):
     assert (table.values.tolist(), table.labels.tolist()) == ([[1, 2], [3, 4]], [0, 1])
 
 
+@pytest.mark.parametrize("form", ["{}.", "{:.2f}", "{:.18e}", "{:.0E}", "b'{}'"])
+def test_a_label_may_be_spelt_as_any_number(form, save):
+    table = load_table(
+        "sanity", save(["a,label", *(f"{i},{form.format(i % 2)}" for i in range(4))])
+    )
+    assert table.labels.tolist() == [0, 1, 0, 1]
+
+
 def connections(*labels):
     return [
         f"{i},{('udp', 'tcp', 'UDP')[i % 3]},http,SF,{'0,' * 37}{label}"
@@ -48,7 +56,13 @@ def connections(*labels):
     "header", [[], [",".join([*kdd.COLUMNS, "outcome"])], [",".join(map(str, range(42)))]]
 )
 @pytest.mark.parametrize(
-    "labels", [("normal.", "smurf.", "normal."), ("Normal", "pod", "b'normal.'"), "010"]
+    "labels",
+    [
+        ("normal.", "smurf.", "normal."),
+        ("Normal", "pod", "b'normal.'"),
+        "010",
+        ("0.0", "1.0", "0.0"),
+    ],
 )
 def test_kdd_takes_every_label_but_normal_as_an_attack(header, labels, save):
     table = load_table("kdd", save(header + connections(*labels)))
