@@ -18,6 +18,7 @@ from tempfile import TemporaryDirectory
 from time import perf_counter
 
 import yaml
+
 from qad_rag.index import PaperIndex
 from qad_rag.settings import DEFAULT_MODEL
 

@@ -48,6 +48,7 @@ def mcp(
     root = _root(workspace)
 
     import anyio
+
     from qad_mcp import access, web
     from qad_mcp.server import QadServer
     from qad_mcp.workspace import Workspace

@@ -95,9 +95,10 @@ def remove(
 @contextmanager
 def _index() -> Iterator["PaperIndex"]:
     """Open the index, with a progress bar on stderr while it has work to do."""
-    from qad_rag.index import PaperIndex
     from rich.console import Console
     from rich.progress import Progress
+
+    from qad_rag.index import PaperIndex
 
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:

@@ -6,11 +6,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-from qad_flows.machines import service
-from qad_flows.presence import find_server
-
 from qad_core.base.errors import QadError
 from qad_core.runs.store import SavedRun, find_flow_run
+from qad_flows.machines import service
+from qad_flows.presence import find_server
 from qad_mcp.pool import Pool
 from qad_mcp.records import Job, Records
 from qad_mcp.results import UNDER_WAY, Kind, Run, RunLine, State, of_saved

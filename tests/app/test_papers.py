@@ -6,8 +6,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from qad_app.cli import app
 from typer.testing import CliRunner
+
+from qad_app.cli import app
 
 
 @pytest.fixture

@@ -12,11 +12,11 @@ import threading
 
 import pytest
 import uvicorn
+
 from qad_infra import approvals
 from qad_mcp import web
 from qad_mcp.server import QadServer
 from qad_mcp.workspace import Workspace
-
 from tests.flows.machines.conftest import _no_real_account, cloud, sshd  # noqa: F401
 from tests.infra.fixtures import PASSPHRASE
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 import psutil
 import pytest
 import requests
+
 from qad_mcp.jobs import Jobs
 from qad_mcp.workspace import Workspace
 

@@ -2,9 +2,9 @@ import shutil
 
 import numpy as np
 import pytest
-from qad_mcp.workspace import Workspace
 
 from qad_core.base.errors import QadError
+from qad_mcp.workspace import Workspace
 
 
 @pytest.fixture(scope="module")

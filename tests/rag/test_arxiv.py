@@ -2,6 +2,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+
 from qad_rag import arxiv, documents
 from qad_rag.index import PaperIndex
 

@@ -2,11 +2,11 @@ import random
 from pathlib import Path
 
 import pytest
+
+from qad_core.base.errors import QadError
 from qad_rag import documents
 from qad_rag.documents import read_pages
 from qad_rag.splitting import split
-
-from qad_core.base.errors import QadError
 
 
 def test_a_pdf_loses_its_running_footer_and_keeps_its_body(pdf):

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 import yaml
-from qad_rag import documents
-from qad_rag.index import PaperIndex
 
 from qad_core.base.errors import QadError
+from qad_rag import documents
+from qad_rag.index import PaperIndex
 
 
 @pytest.fixture(autouse=True)
@@ -93,6 +93,7 @@ def test_papers_added_without_the_model_are_embedded_once_it_is_there(folder, mo
 
 def test_a_model_can_come_from_a_folder_and_replaces_the_vectors(folder, monkeypatch):
     from huggingface_hub import hf_hub_download
+
     from qad_rag import embedding
 
     embedded = PaperIndex().add([folder]).embedded

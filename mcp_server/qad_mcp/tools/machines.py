@@ -4,12 +4,12 @@ from typing import Annotated
 
 from mcp.server.mcpserver.tools import Tool
 from pydantic import Field
+
+from qad_core.base.errors import QadError
 from qad_flows.machines import service
 from qad_flows.presence import find_server
 from qad_infra.approvals import MAX_PURPOSE
 from qad_infra.machines import is_known
-
-from qad_core.base.errors import QadError
 from qad_mcp import specs
 from qad_mcp.tools.common import WAIT_SECONDS, Grid, Preset, Spec, Wait, tool
 from qad_mcp.workspace import Workspace

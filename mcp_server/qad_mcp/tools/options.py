@@ -7,8 +7,8 @@ from typing import Annotated
 
 from mcp.server.mcpserver.tools import Tool
 from pydantic import BaseModel, Field, JsonValue
-from qad_flows.presence import find_server
 
+from qad_flows.presence import find_server
 from qad_mcp.tools.common import tool
 from qad_mcp.workspace import Workspace
 
@@ -41,10 +41,9 @@ class OptionTools:
     ) -> Options:
         """List the presets, the datasets, every key of a spec with its default and its choices,
         and the machines. Call this first."""
-        from qad_infra.machines import overview
-
         from qad_core.data.datasets import DATASETS
         from qad_core.runs.presets import PRESETS
+        from qad_infra.machines import overview
 
         known = overview()
         rented = [lease.name for lease in known.leases if lease.state != "closed"]

@@ -4,10 +4,10 @@ from typing import Annotated
 
 from mcp.server.mcpserver.tools import Tool
 from pydantic import Field
-from qad_rag.index import MAX_PASSAGES, MAX_QUESTION, PaperIndex
-from qad_rag.records import Answer
 
 from qad_mcp.tools.common import tool
+from qad_rag.index import MAX_PASSAGES, MAX_QUESTION, PaperIndex
+from qad_rag.records import Answer
 
 
 class PaperTools:
