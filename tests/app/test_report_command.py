@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 import typer
-from qad_app.report_command import report
 from typer.testing import CliRunner
 
+from qad_app.report_command import report
 from qad_core import RunSpec, run
 from qad_core.base.errors import QadError
 
