@@ -11,8 +11,9 @@ from qad_core.quantum.buffers import mirror
 from qad_core.quantum.engine import HOST_BYTES, Block, Engine
 
 # The cost model describes an H100: float64 multiply-adds and bytes per second.
-MATRIX_RATE, VECTOR_RATE, MEMORY_RATE = 25e12, 10e12, 2.5e12
-LAUNCH_SECONDS, UPLOAD_RATE, RESULT_SECONDS = 1.2e-5, 5e9, 6e-10
+MATRIX_RATE, VECTOR_RATE, MEMORY_RATE = 25e12, 7e12, 2.5e12
+LAUNCH_SECONDS, UPLOAD_RATE, RESULT_SECONDS = 1.2e-5, 2e9, 6e-10
+FIRST_USE_SECONDS = 0.5  # to load cuBLAS or Triton
 
 _STRIP_PAIRS = 2**22
 STRIP_BYTES = 64 * _STRIP_PAIRS  # a strip of complex overlaps, and the copies made in squaring it
@@ -33,10 +34,8 @@ class CudaEngine(Engine):
         if wanted < _ALWAYS_FREE + self.cost.scratch_bytes < 2**31 or self._device.type != "cuda":
             return wanted  # Asking the card takes longer than a small job.
         free, _ = torch.cuda.mem_get_info(self._device)
-        cached = torch.cuda.memory_reserved(self._device) - torch.cuda.memory_allocated(
-            self._device
-        )
-        return 0.8 * (free + cached)
+        reserved = torch.cuda.memory_reserved(self._device)
+        return 0.8 * (free + reserved - torch.cuda.memory_allocated(self._device))
 
     def fits(self, working_bytes: float, result_bytes: float) -> bool:
         return working_bytes <= self.working_bytes(working_bytes) and super().fits(0, result_bytes)

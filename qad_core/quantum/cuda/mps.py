@@ -31,10 +31,11 @@ class CudaFusedMps(base.CudaEngine):
         self.cost = Cost(
             row_seconds=tensors.row_seconds / N_THREADS + row_bytes / base.UPLOAD_RATE,
             pair_seconds=schedule.n_terms / base.VECTOR_RATE + base.RESULT_SECONDS,
-            call_seconds=15 * base.LAUNCH_SECONDS + 1e-6 * len(schedule.lines),
+            call_seconds=35 * base.LAUNCH_SECONDS + 1e-6 * len(schedule.lines),
             row_bytes=2 * row_bytes,
             scratch_bytes=base.STRIP_BYTES,
-            compile_seconds=0.5 + sum(2e-3 * step.n_terms for step in schedule.steps),
+            compile_seconds=base.FIRST_USE_SECONDS
+            + sum(2e-3 * step.n_terms for step in schedule.steps),
             most_rows=base.uploadable_rows(row_bytes),
         )
 
@@ -75,9 +76,10 @@ class CudaDenseMps(base.CudaEngine):
         self.cost = Cost(
             row_seconds=tensors.row_seconds + row_bytes / 1e9,
             pair_seconds=products / base.MATRIX_RATE + n_sites * site_seconds,
-            call_seconds=6 * n_sites * base.LAUNCH_SECONDS,
+            call_seconds=25 * n_sites * base.LAUNCH_SECONDS,
             row_bytes=2 * row_bytes,
             scratch_bytes=2 * self._tile_pairs * pair_bytes + base.STRIP_BYTES,
+            compile_seconds=base.FIRST_USE_SECONDS,
             most_rows=base.uploadable_rows(3 * row_bytes),
         )
 

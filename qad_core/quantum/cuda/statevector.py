@@ -44,10 +44,10 @@ class CudaStatevector(base.CudaEngine):
         self.cost = Cost(
             row_seconds=host_seconds + (2 * passes + 1) * row_bytes / base.MEMORY_RATE,
             pair_seconds=planes**2 * state_size(n) / base.MATRIX_RATE + base.RESULT_SECONDS,
-            call_seconds=(15 + 20 * len(layers)) * base.LAUNCH_SECONDS,
+            call_seconds=(40 + 25 * len(layers)) * base.LAUNCH_SECONDS,
             row_bytes=row_bytes,
             scratch_bytes=2 * max(_BATCH_BYTES, row_bytes) + base.STRIP_BYTES,
-            compile_seconds=0.5,
+            compile_seconds=base.FIRST_USE_SECONDS,
         )
 
     @cached_property

@@ -90,6 +90,26 @@ def test_kernels_compile_for_an_h100():
         assert ".f64" in compiled.asm["ptx"]
 
 
+@pytest.mark.parametrize(
+    "name, n_qubits, n_train, n_query, variant",
+    [
+        ("dense", 8, 60, 300, "fused"),
+        ("dense", 64, 10_000, 10_000, "fused"),
+        ("zz", 20, 1000, 1000, "blas"),
+    ],
+)
+def test_the_cost_model_picks_the_engine_for_the_card(
+    name, n_qubits, n_train, n_query, variant, monkeypatch
+):
+    from qad_core.quantum.cuda.engines import cuda_engines
+
+    def on_cpu_tensors(circuit, device, method, precision):
+        return cuda_engines(simplify(circuit), method, np.dtype(precision), torch.device("cpu"))
+
+    monkeypatch.setattr("qad_core.quantum.planner.candidates", on_cpu_tensors)
+    assert plan(feature_circuit(name, n_qubits), n_train, n_query, "cuda").variant == variant
+
+
 def test_cuda_without_a_card_is_an_error(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(QadError, match="no CUDA device"):
