@@ -24,12 +24,15 @@ MAX_OUTPUT_BYTES = 16_384
 
 # sshd leaves a command running when its channel closes. So a watcher holds standard input, and
 # kills the command's process group once that ends: on a timeout, and if this process dies.
+# A command may fail on its closed output before the watcher has woken, so after a failure the
+# shell looks at standard input itself.
 _WATCHED = """exec 3<&0
 { read -r _ <&3; kill -s KILL -- "-$$"; } >/dev/null 2>&1 &
 watcher=$!
 "${SHELL:-/bin/sh}" -c "$1" </dev/null 3<&-
 code=$?
 kill "$watcher"
+[ "$code" = 0 ] || ! timeout 0.1 cat <&3 >/dev/null 2>&1 || kill -s KILL -- "-$$"
 exit "$code"
 """
 

@@ -28,7 +28,13 @@ def test_a_flood_on_both_streams_returns_its_exit_code(lab):
     assert max(len(result.stdout), len(result.stderr)) < ssh.MAX_OUTPUT_BYTES + 100
 
 
-@pytest.mark.parametrize("rest", ["wait", "yes", "trap '' TERM HUP; exec >&- 2>&-; wait"])
+# Stopping the watcher, the shell's other child, makes it lose the race against a broken pipe.
+LATE_WATCHER = "for p in $(pgrep -P $PPID); do [ $p = $$ ] || kill -STOP $p; done; yes"
+
+
+@pytest.mark.parametrize(
+    "rest", ["wait", "yes", LATE_WATCHER, "trap '' TERM HUP; exec >&- 2>&-; wait"]
+)
 def test_an_endless_command_times_out_and_is_killed(lab, until, rest):
     result = run_command(lab, f"sleep 600 >/dev/null 2>&1 & echo $!; {rest}", 2)
     assert result.timed_out and result.exit_code is None
