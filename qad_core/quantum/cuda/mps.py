@@ -26,7 +26,7 @@ class CudaFusedMps(base.CudaEngine):
     def __init__(self, tensors: SparseTensors, schedule: Schedule, device: torch.device) -> None:
         super().__init__(tensors.dtype, device)
         self._tensors, self._schedule = tensors, schedule
-        self.bond = max(tensors.bonds) * tensors.n_slices
+        self.bond = tensors.bond
         row_bytes = tensors.n_values * tensors.planes * tensors.dtype.itemsize
         self.cost = Cost(
             row_seconds=tensors.row_seconds / N_THREADS + row_bytes / base.UPLOAD_RATE,
@@ -68,7 +68,7 @@ class CudaDenseMps(base.CudaEngine):
     def __init__(self, tensors: Tensors, device: torch.device) -> None:
         super().__init__(tensors.dtype, device)
         self._tensors = tensors
-        self.bond = max(tensors.bonds) * tensors.n_slices
+        self.bond = tensors.bond
         products, pair_bytes, row_bytes = workload(tensors)
         n_sites = len(tensors.bonds) - 1
         self._tile_pairs = max(1, int(_TILE_BYTES / pair_bytes))

@@ -62,7 +62,7 @@ class DenseMps(Engine):
 
     def __init__(self, tensors: Tensors) -> None:
         self._tensors = tensors
-        self.bond = max(tensors.bonds) * tensors.n_slices
+        self.bond = tensors.bond
         products, pair_bytes, row_bytes = workload(tensors)
         n_sites = len(tensors.bonds) - 1
         self._tile_pairs = max(1, int(4e6 / pair_bytes))

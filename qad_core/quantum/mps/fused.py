@@ -20,7 +20,7 @@ class FusedMps(Engine):
 
     def __init__(self, tensors: SparseTensors, schedule: Schedule) -> None:
         self._tensors, self._schedule = tensors, schedule
-        self.bond = max(tensors.bonds) * tensors.n_slices
+        self.bond = tensors.bond
         width = tensors.dtype.itemsize / 8
         self._pair_seconds = 2e-9 + width * (schedule.n_terms + 4 * len(schedule.lines)) / 42e9
         self.cost = Cost(

@@ -37,6 +37,7 @@ class GatewiseTensors:
             if max(self.bonds[low : high + 1]) > _HOPELESS_BOND:
                 self.bonds = [2 ** min(cut, n - cut, 100) for cut in range(n + 1)]
                 break
+        self.bond = max(self.bonds)
 
     def dense(self, rows: Rows) -> list[NDArray[Any]]:
         """Return one (n_rows, 1, left, 2, right) array per site."""

@@ -21,7 +21,7 @@ Integers = NDArray[np.int64]
 class SparseTensors:
     def __init__(self, trellis: Trellis, dtype: np.dtype) -> None:
         self.trellis, self.dtype = trellis, dtype
-        self.bonds, self.n_slices = trellis.bonds, trellis.n_slices
+        self.bond, self.bonds, self.n_slices = trellis.bond, trellis.bonds, trellis.n_slices
         self.planes = trellis.program.planes
         self.row_seconds = factor_seconds(trellis.program) + 1.5e-9 * trellis.n_products
 
