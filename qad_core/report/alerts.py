@@ -3,10 +3,11 @@
 import numpy as np
 
 from qad_core.report import charts
-from qad_core.report.blocks import Chart, Column, Figure, Json, Section, Table, count, printable
+from qad_core.report.blocks import Chart, Column, Figure, Json, Section, Table, printable
 from qad_core.report.methods import chosen, family
 from qad_core.runs.store import SavedRun
 from qad_core.runs.summary import Summary
+from qad_core.runs.text import count
 from qad_core.runs.trace import RawValue, Trace, trace
 
 MAX_ROWS = 100  # per outcome

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from qad_core.evaluation.verdict import Verdict
+from qad_core.runs.text import count
 
 Json = dict[str, Any]
 Value = str | float | None
@@ -91,10 +92,6 @@ def printable(text: str, limit: int = 1000) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
 def first(shown: int, total: int, noun: str) -> str:

@@ -5,7 +5,8 @@ from math import isclose, pi
 from typing import Any, NamedTuple
 
 from qad_core.report import charts
-from qad_core.report.blocks import Figure, Json, count
+from qad_core.report.blocks import Figure, Json
+from qad_core.runs.text import count
 
 MAX_WIRES = 12
 MAX_COLUMNS = 48

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from qad_core.report import alerts, circuit, curves, kernels, methods, record
-from qad_core.report.blocks import Figure, Finding, Page, Section, Table, count
+from qad_core.report.blocks import Figure, Finding, Page, Section, Table
 from qad_core.runs.store import SavedRun
 from qad_core.runs.summary import Summary
-from qad_core.runs.text import cost_sentence
+from qad_core.runs.text import cost_sentence, count
 
 
 def scope(summary: Summary) -> str:

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from qad_app.terminal.parts import count, new_table, plain_console, short
+from qad_app.terminal.parts import new_table, plain_console, short
 from qad_app.terminal.run import show_run
 from qad_app.terminal.sweep import show_sweep
 from qad_core.runs.summary import Summary
+from qad_core.runs.text import count
 from qad_core.sweeps.summary import SweepSummary
 
 

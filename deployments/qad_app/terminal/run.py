@@ -1,8 +1,8 @@
 """A run: its methods, its verdict and its cost."""
 
-from qad_app.terminal.parts import count, new_table, plain_console
+from qad_app.terminal.parts import new_table, plain_console
 from qad_core.runs.summary import Summary
-from qad_core.runs.text import cost_sentence, family_title
+from qad_core.runs.text import cost_sentence, count, family_title
 
 
 def show_run(summary: Summary) -> None:

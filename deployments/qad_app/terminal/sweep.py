@@ -1,7 +1,7 @@
 """A sweep: its cells on validation rows, its choices, and their confirmation."""
 
-from qad_app.terminal.parts import count, new_table, plain_console, printable
-from qad_core.runs.text import cost_sentence
+from qad_app.terminal.parts import new_table, plain_console, printable
+from qad_core.runs.text import cost_sentence, count
 from qad_core.sweeps.summary import Comparison, SweepSummary
 from qad_core.sweeps.text import cell_table, choice_sentences, failures
 
