@@ -22,8 +22,8 @@ from qad_core import sweep
 from qad_core.data.table import make_table
 from qad_core.evaluation.trials import ScoredRows, Trial
 from qad_core.evaluation.verdict import decide
+from qad_core.runs.data_spec import DataSpec
 from qad_core.runs.pools import fit_to_pools, split_pools
-from qad_core.runs.spec import DataSpec
 from qad_core.scorers.baselines import knn
 from qad_core.scorers.settings import ScoringSpec
 from qad_core.sweeps.confirmation import best_trial

@@ -6,6 +6,8 @@ from typing import Any
 # Exports are lazy, so that `qad --help` and a bare GPU image import nothing they do not use.
 _EXPORTS = {
     "QadError": "qad_core.base.errors",
+    "QuantumClassifier": "qad_core.variational.classifier",
+    "QuantumDetector": "qad_core.detector.estimator",
     "QuantumKernel": "qad_core.quantum.transformer",
     "RunSpec": "qad_core.runs.spec",
     "gram": "qad_core.quantum.kernel",

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from qad_app import papers_command
+from qad_app import agent_command, circuit_command, detector_command, papers_command
 from qad_app.data_command import data
 from qad_app.machines import vm_commands
 from qad_app.machines.approval_commands import approvals, approve, reject
@@ -27,6 +27,9 @@ app = typer.Typer(
 for command in (
     run,
     sweep,
+    *detector_command.COMMANDS,
+    *agent_command.COMMANDS,
+    *circuit_command.COMMANDS,
     runs,
     trace,
     report,

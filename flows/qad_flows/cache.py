@@ -18,9 +18,9 @@ from qad_core.base.files import atomic_file
 from qad_core.data.split import Split
 from qad_core.data.table import Table
 from qad_core.quantum.circuit import Circuit
+from qad_core.runs.data_spec import DataSpec
 from qad_core.runs.identity import content_key
 from qad_core.runs.kernels import Grams, Kernel
-from qad_core.runs.spec import DataSpec
 from qad_core.runs.stages import Encoded, Stages, baselines, encode, kernel, score, split
 
 MAX_BYTES = 2 << 30

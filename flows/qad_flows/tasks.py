@@ -10,7 +10,7 @@ from prefect.states import Completed
 
 from qad_core.base.errors import DownloadError
 from qad_core.base.settings import Settings
-from qad_core.runs.spec import DataSpec
+from qad_core.runs.data_spec import DataSpec
 from qad_core.runs.stages import gram_bytes
 from qad_flows.cache import CachedStages
 

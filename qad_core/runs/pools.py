@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from qad_core.base.errors import QadError
 from qad_core.data.split import Split, count_anomalies, take_rows
 from qad_core.data.table import Table
-from qad_core.runs.spec import DataSpec
+from qad_core.runs.data_spec import DataSpec
 
 Phase = Literal["search", "confirmation"]
 Index = NDArray[np.intp]

@@ -1,61 +1,29 @@
 """The spec of one comparison. It refuses unknown keys and names, and can name no code."""
 
 import hashlib
-from collections.abc import Callable, Iterable
-from pathlib import Path
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     PlainSerializer,
-    WrapValidator,
     model_validator,
 )
 
 from qad_core.base.errors import QadError, unknown_name
-from qad_core.data.datasets import DATASETS
+from qad_core.base.fields import Section, among, either
 from qad_core.encoders import ENCODERS
 from qad_core.quantum.maps import ENTANGLEMENTS, MAPS
 from qad_core.quantum.planner import BACKENDS
+from qad_core.runs.data_spec import DataSpec
 from qad_core.scorers.baselines import BASELINES
 from qad_core.scorers.kernel import SCORERS
 from qad_core.scorers.settings import ScoringSpec
 
 MAX_SEEDS = 10_000
 MAX_QUBITS = 4_096
-
-# Sizes for the datasets that the default sizes do not fit.
-DATASET_SIZES: dict[str, dict[str, int]] = {
-    "demo": {"n_train": 100, "n_val": 100, "n_test": 150},
-    "lhc": {"n_train": 200, "n_val": 300, "n_test": 400},
-}
-
-
-def _among(kind: str, known: Iterable[str]) -> AfterValidator:
-    def check(name: str) -> str:
-        if name not in known:
-            raise unknown_name(kind, name, known)
-        return name
-
-    return AfterValidator(check)
-
-
-def _either(expected: str) -> WrapValidator:
-    """Give one message for a value that fits no member of a union, in place of one each."""
-
-    def check(value: Any, validate: Callable[[Any], Any]) -> Any:
-        try:
-            if not isinstance(value, bool):
-                return validate(value)
-        except ValueError:
-            pass
-        raise QadError(f"Expected {expected}, got {value!r}.")
-
-    return WrapValidator(check)
 
 
 def _distinct(values: tuple | int) -> tuple | int:
@@ -76,9 +44,8 @@ def _map_name(feature_map: str | Callable) -> str:
     return f"{getattr(feature_map, '__name__', 'function')}()"
 
 
-Count = Annotated[int, Field(strict=True, ge=2)]
 AutoOrPositive = Annotated[
-    Literal["auto"] | Annotated[float, Field(gt=0)], _either("auto or a positive number")
+    Literal["auto"] | Annotated[float, Field(gt=0)], either("auto or a positive number")
 ]
 Seeds = Annotated[
     Annotated[int, Field(strict=True, ge=1, le=MAX_SEEDS)]
@@ -86,7 +53,7 @@ Seeds = Annotated[
         tuple[Annotated[int, Field(strict=True, ge=0, lt=2**32)], ...],
         Field(min_length=1, max_length=MAX_SEEDS),
     ],
-    _either(f"a count from 1 to {MAX_SEEDS:,}, or a list of whole numbers below 2³²"),
+    either(f"a count from 1 to {MAX_SEEDS:,}, or a list of whole numbers below 2³²"),
     AfterValidator(_distinct),
 ]
 FeatureMap = Annotated[
@@ -104,48 +71,28 @@ def _not_empty(names: tuple[str, ...]) -> tuple[str, ...]:
 _NAMES = AfterValidator(lambda names: _distinct(_not_empty(names)))
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-class DataSpec(_Section):
-    name: Annotated[str, _among("dataset", DATASETS)] = "demo"
-    path: Path | None = Field(default=None, description="A file to read in place of the download.")
-    n_train: Count = Field(default=500, description="Normal rows to fit on.")
-    n_val: Count = Field(default=500, description="Rows on which methods are chosen.")
-    n_test: Count = Field(default=1000, description="Rows on which methods are measured.")
-    anomaly_rate: float = Field(default=0.1, gt=0, lt=1, description="In validation and test rows.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _sizes_that_fit(cls, given: Any) -> Any:
-        if isinstance(given, dict):
-            return DATASET_SIZES.get(str(given.get("name", "demo")), {}) | given
-        return given
-
-
-class EncoderSpec(_Section):
-    kind: Annotated[str, _among("encoder", ENCODERS)] = "pca"
+class EncoderSpec(Section):
+    kind: Annotated[str, among("encoder", ENCODERS)] = "pca"
     rescale_for_baselines: bool = Field(
         default=True,
         description="False gives the baselines the latent values before they are standardised.",
     )
 
 
-class QuantumSpec(_Section):
+class QuantumSpec(Section):
     qubits: int = Field(
         default=8, strict=True, ge=1, le=MAX_QUBITS, description="The encoder's width."
     )
     feature_map: FeatureMap = "dense"
     reps: int = Field(default=2, strict=True, ge=1, le=100)
-    entanglement: Annotated[str, _among("entanglement", ENTANGLEMENTS)] | None = None
-    angles: Annotated[Literal["tanh", "minmax"], _either("tanh or minmax")] = "tanh"
+    entanglement: Annotated[str, among("entanglement", ENTANGLEMENTS)] | None = None
+    angles: Annotated[Literal["tanh", "minmax"], either("tanh or minmax")] = "tanh"
     bandwidth: AutoOrPositive = "auto"
     max_angle: AutoOrPositive = "auto"
     scorers: Annotated[
-        tuple[Annotated[str, _among("scorer", SCORERS)], ...], _ONE_OR_MORE, _NAMES
+        tuple[Annotated[str, among("scorer", SCORERS)], ...], _ONE_OR_MORE, _NAMES
     ] = ("qsvm", "kpca", "gp", "knn")
-    backend: Annotated[str, _among("back end", BACKENDS)] = "auto"
+    backend: Annotated[str, among("back end", BACKENDS)] = "auto"
     precision: Literal["float64", "float32"] = "float64"
 
     @property
@@ -163,7 +110,7 @@ class QuantumSpec(_Section):
         return self
 
 
-class RunSpec(_Section):
+class RunSpec(Section):
     """Everything that decides a comparison's result, apart from the data's content."""
 
     seeds: Seeds = Field(default=10, description="A count, or a list.")
@@ -172,7 +119,7 @@ class RunSpec(_Section):
     quantum: QuantumSpec = QuantumSpec()
     scoring: ScoringSpec = ScoringSpec()
     baselines: Annotated[
-        tuple[Annotated[str, _among("baseline", BASELINES)], ...], _ONE_OR_MORE, _NAMES
+        tuple[Annotated[str, among("baseline", BASELINES)], ...], _ONE_OR_MORE, _NAMES
     ] = ("rbf_ocsvm", "isolation_forest", "lof", "knn")
 
     @property

@@ -24,9 +24,9 @@ from qad_core.data.split import Split, split_table
 from qad_core.data.table import Table
 from qad_core.encoders import fit_encoder
 from qad_core.runs.blas import blas_threads
+from qad_core.runs.data_spec import DataSpec
 from qad_core.runs.kernels import CircuitKernel, Grams, Kernel
 from qad_core.runs.pools import Phase, split_pools
-from qad_core.runs.spec import DataSpec
 from qad_core.scorers.baselines import BASELINES
 from qad_core.scorers.distances import Floats, in_blocks
 from qad_core.scorers.kernel import fit_scorer

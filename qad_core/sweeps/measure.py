@@ -10,10 +10,10 @@ from weakref import WeakKeyDictionary
 from qad_core.base.errors import QadError
 from qad_core.data.split import Split
 from qad_core.evaluation.metrics import curve
+from qad_core.runs.data_spec import DataSpec
 from qad_core.runs.kernels import Grams
 from qad_core.runs.pipeline import plan_methods, score_splits
 from qad_core.runs.records import Methods
-from qad_core.runs.spec import DataSpec
 from qad_core.runs.stages import Stages, gram_bytes, kernel, score
 from qad_core.sweeps.grid import Cell
 

@@ -11,6 +11,7 @@ from prefect import Flow
 from prefect.runner import Runner
 from prefect.types.entrypoint import EntrypointType
 
+from qad_agents import flow as agent_flow
 from qad_core.base.errors import QadError
 from qad_flows import flows, schedules
 from qad_flows.client import Server
@@ -41,7 +42,7 @@ async def serve(server: Server, out: Path, on_ready: Callable[[], None]) -> None
             parameters={} if flow in SPENDING_FLOWS else defaults,
             entrypoint_type=EntrypointType.MODULE_PATH,
         )
-        for flow in (*flows.FLOWS, on_machine, *SPENDING_FLOWS)
+        for flow in (*flows.FLOWS, *agent_flow.FLOWS, on_machine, *SPENDING_FLOWS)
     ]
     for schedule in schedules.listed(server):
         schedules.skip_missed(server, schedule)

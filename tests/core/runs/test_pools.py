@@ -3,8 +3,8 @@ import pytest
 
 from qad_core import QadError
 from qad_core.data.table import make_table
+from qad_core.runs.data_spec import DataSpec
 from qad_core.runs.pools import fit_to_pools, pools, split_pools
-from qad_core.runs.spec import DataSpec
 
 DATA = DataSpec(n_train=50, n_val=60, n_test=70)
 

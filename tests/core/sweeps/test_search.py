@@ -14,8 +14,8 @@ from sklearn.preprocessing import StandardScaler
 from qad_core import QadError, confirm_search, sweep
 from qad_core.data.datasets import load_table
 from qad_core.runs import pipeline, stages
+from qad_core.runs.data_spec import DataSpec
 from qad_core.runs.pools import pools, split_pools
-from qad_core.runs.spec import DataSpec
 from qad_core.runs.store import SavedRun, list_runs
 from qad_core.sweeps import measure
 

@@ -1,0 +1,1 @@
+"""Four agents that turn a question into a confirmed answer."""

@@ -1,0 +1,3 @@
+"""The agents as a Prefect flow."""
+
+FLOWS: tuple = ()

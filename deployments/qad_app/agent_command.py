@@ -1,0 +1,3 @@
+"""`qad agent`."""
+
+COMMANDS: tuple = ()

@@ -1,0 +1,3 @@
+"""Commands on circuits and quantum devices."""
+
+COMMANDS: tuple = ()

@@ -1,0 +1,3 @@
+"""`qad detect`, `qad fit`, `qad score` and `qad serve`."""
+
+COMMANDS: tuple = ()
