@@ -1,0 +1,1 @@
+"""Kernels as a device measures them: shots, noise and mitigation."""
