@@ -24,3 +24,18 @@ deployments:
   - name: team
     entrypoint: qad_flows.flows.confirm_search
     work_pool: *pool
+  - name: team
+    entrypoint: qad_flows.studies.kernels
+    work_pool: *pool
+  - name: team
+    entrypoint: qad_flows.studies.noise
+    work_pool: *pool
+  - name: team
+    entrypoint: qad_flows.studies.advantage
+    work_pool: *pool
+  - name: team
+    entrypoint: qad_flows.studies.eeg
+    work_pool: *pool
+  - name: team
+    entrypoint: qad_flows.studies.compression
+    work_pool: *pool

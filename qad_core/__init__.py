@@ -12,6 +12,7 @@ _EXPORTS = {
     "RunSpec": "qad_core.runs.spec",
     "gram": "qad_core.quantum.kernel",
     "run": "qad_core.runs.pipeline",
+    "study": "qad_core.studies.running",
     "sweep": "qad_core.sweeps.search",
     "confirm_search": "qad_core.sweeps.search",
 }

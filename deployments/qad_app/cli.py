@@ -13,6 +13,7 @@ from qad_app.report_command import report
 from qad_app.results_command import runs, trace
 from qad_app.run_command import run, sweep
 from qad_app.server_command import schedules, up
+from qad_app.study_command import study
 from qad_core.base.errors import QadError
 
 app = typer.Typer(
@@ -27,6 +28,7 @@ app = typer.Typer(
 for command in (
     run,
     sweep,
+    study,
     *detector_command.COMMANDS,
     *agent_command.COMMANDS,
     *circuit_command.COMMANDS,

@@ -19,7 +19,7 @@ def runs(
     out: Out = Path("runs"),
     as_json: AsJson = False,
 ) -> None:
-    """List saved runs and sweeps, or show one again."""
+    """List saved runs, sweeps and studies, or show one again."""
     from qad_app.terminal.results import show_result, show_runs
     from qad_core.runs.store import find_run, list_runs
 
@@ -64,6 +64,8 @@ def trace(
     from qad_core.runs.store import find_run
 
     saved = find_run(name, out)
+    if saved.is_study():
+        raise QadError(f"{saved.folder.name} is a study, which keeps no rows. Name a run.")
     if saved.is_sweep():
         confirmations = saved.confirmations()
         if len(confirmations) != 1:

@@ -1,22 +1,19 @@
 """`qad run` and `qad sweep`."""
 
-import signal
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from qad_app.machines.options import LeaseHours, On, check_on
-from qad_app.options import AsJson, Out
+from qad_app.options import AsJson, Assignments, Data, Direct, Out
 from qad_core.base.errors import QadError
 
 if TYPE_CHECKING:
-    from qad_core.runs.presets import Tree
-    from qad_core.runs.store import SavedRun
+    from qad_core.base.trees import Tree
     from qad_core.sweeps.grid import Grid
     from qad_core.sweeps.summary import SweepSummary
-    from qad_flows.client import Server
 
 Source = Annotated[
     str,
@@ -26,18 +23,6 @@ Source = Annotated[
         "or a spec file.",
     ),
 ]
-Data = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="Read the preset's dataset from this file or folder."),
-]
-Assignments = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--set",
-        metavar="KEY=VALUE",
-        help="Change the spec, as in quantum.qubits=12. Repeatable; the value is YAML.",
-    ),
-]
 Axes = Annotated[
     list[str] | None,
     typer.Option(
@@ -45,9 +30,6 @@ Axes = Annotated[
         metavar="KEY=A,B,C",
         help="Try these values of a key, as in quantum.qubits=4,8,12. Repeatable.",
     ),
-]
-Direct = Annotated[
-    bool, typer.Option("--direct", help="Run in this process, even while `qad up` is running.")
 ]
 
 
@@ -62,6 +44,7 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Compare quantum and classical detectors, and give a verdict."""
+    from qad_app.launching import flow_parameters, through
     from qad_app.terminal.parts import late_progress
     from qad_app.terminal.results import show_result
     from qad_core.runs.presets import load_spec
@@ -76,7 +59,7 @@ def run(
         show_result(run_on(on, hours, tree, None, out).summary(), as_json)
         return
     if server := None if direct else find_server():
-        show_result(_through(server, "run", _parameters(tree, out)).summary(), as_json)
+        show_result(through(server, "run", flow_parameters(tree, out)).summary(), as_json)
         return
 
     from qad_core.runs import pipeline
@@ -116,6 +99,7 @@ def sweep(
     as_json: AsJson = False,
 ) -> None:
     """Search a grid of settings on validation rows, and confirm the winner once."""
+    from qad_app.launching import flow_parameters, through
     from qad_app.server_command import add_schedule
     from qad_app.terminal.parts import printable
     from qad_app.terminal.results import show_result
@@ -130,7 +114,7 @@ def sweep(
         raise QadError("A schedule runs through `qad up`, so --cron cannot go with --direct.")
     tree, grid = _tree(source, data, assignments), parse_grid(axes or [])
     _, specs = expand(tree, grid)
-    parameters = _parameters(tree, out) | {"grid": grid, "dask_address": dask}
+    parameters = flow_parameters(tree, out) | {"grid": grid, "dask_address": dask}
     if cron is not None:
         add_schedule(specs, parameters, cron, timezone, as_json)
         return
@@ -139,7 +123,7 @@ def sweep(
 
         summary = run_on(on, hours, tree, grid, out).sweep_summary()
     elif server := None if direct else find_server():
-        summary = _through(server, "sweep", parameters).sweep_summary()
+        summary = through(server, "sweep", parameters).sweep_summary()
     else:
         summary = _sweep_here(tree, grid, out, dask)
     show_result(summary, as_json)
@@ -149,35 +133,10 @@ def sweep(
 
 
 def _tree(source: str, data: Path | None, assignments: list[str] | None) -> "Tree":
-    from qad_core.runs.presets import parse_overrides, spec_tree
+    from qad_app.launching import overrides
+    from qad_core.runs.presets import spec_tree
 
-    overrides = parse_overrides(assignments or [])
-    return spec_tree(source, overrides | ({"data.path": data} if data else {}))
-
-
-def _parameters(tree: "Tree", out: Path) -> dict[str, Any]:
-    return {"spec": tree, "out": out, "folder": Path.cwd()}
-
-
-def _through(server: "Server", flow: str, parameters: dict[str, Any]) -> "SavedRun":
-    """Run a deployment and wait for it. Ctrl-C or SIGTERM cancels it, as they end a direct run."""
-    from qad_app.terminal.parts import late_progress
-    from qad_core.runs.store import find_flow_run
-
-    flow_run_id = server.start(flow, parameters)
-    stops = signal.SIGINT, signal.SIGTERM
-    before = [signal.signal(number, signal.default_int_handler) for number in stops]
-    try:
-        print(f"Running through Prefect: {server.page(flow_run_id)}", file=sys.stderr)
-        with late_progress("Running") as progress:
-            server.wait(flow_run_id, progress)
-    except KeyboardInterrupt:
-        server.cancel(flow_run_id)
-        raise
-    finally:
-        for number, handler in zip(stops, before, strict=True):
-            signal.signal(number, handler)
-    return find_flow_run(flow_run_id, parameters["out"])
+    return spec_tree(source, overrides(data, assignments))
 
 
 def _sweep_here(tree: "Tree", grid: "Grid", out: Path, dask: str | None) -> "SweepSummary":

@@ -121,7 +121,7 @@ def add_schedule(
     """Schedule a sweep, after checking what would otherwise fail in the night."""
     from tzlocal import get_localzone_name
 
-    from qad_core.runs.writer import check_writable
+    from qad_core.runs.folders import check_writable
     from qad_flows import schedules as scheduled
 
     when = scheduled.Cron(" ".join(cron.split()), timezone or get_localzone_name() or "UTC")

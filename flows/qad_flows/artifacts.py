@@ -15,7 +15,9 @@ from prefect.artifacts import (
     update_progress_artifact,
 )
 
+from qad_core.runs.store import AnySummary
 from qad_core.runs.summary import Summary
+from qad_core.studies.summary import StudySummary
 from qad_core.sweeps.summary import SweepSummary
 from qad_core.sweeps.text import cell_table, choice_sentences, failures
 
@@ -42,10 +44,13 @@ class ProgressArtifact:
         self._shown = monotonic()
 
 
-def publish(summary: Summary | SweepSummary) -> None:
+def publish(summary: AnySummary) -> None:
     from qad_core.report.picture import picture
 
-    paragraphs, rows = _run(summary) if isinstance(summary, Summary) else _sweep(summary)
+    if isinstance(summary, StudySummary):
+        paragraphs, rows = _study(summary)
+    else:
+        paragraphs, rows = _run(summary) if isinstance(summary, Summary) else _sweep(summary)
     paragraphs.append(markdown_text(f"Saved in {summary.folder}"))
     create_markdown_artifact("\n\n".join(paragraphs), key="verdict", description="Verdict")
     create_table_artifact(rows, key="metrics", description="Metrics")
@@ -73,6 +78,11 @@ def _sweep(summary: SweepSummary) -> tuple[list[str], list[dict]]:
             paragraphs.append(f"**{markdown_text(comparison.confirmation.verdict.sentence)}**")
         paragraphs.append(markdown_text(" ".join(choice_sentences(comparison, len(cells)))))
     return paragraphs + [markdown_text(line) for line in failures(summary)], rows
+
+
+def _study(summary: StudySummary) -> tuple[list[str], list[dict]]:
+    paragraphs = [f"**{markdown_text(summary.heading)}**", markdown_text(summary.answer)]
+    return paragraphs, next(iter(summary.tables.values()), [])
 
 
 def markdown_text(plain: str) -> str:

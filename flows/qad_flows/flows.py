@@ -1,33 +1,23 @@
 """The flows. Their signatures and docstrings are the forms in the Prefect UI."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import chdir, contextmanager
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from prefect import flow
 from prefect.client.schemas.objects import State
-from prefect.runtime import flow_run
-from prefect.states import Completed, Failed
 
-from qad_core.base.errors import QadError, require
 from qad_core.encoders import ENCODERS
 from qad_core.quantum.maps import MAPS
 from qad_core.runs import pipeline
 from qad_core.runs.presets import PRESETS, spec_tree
 from qad_core.runs.spec import RunSpec
-from qad_core.runs.startup import skip_numba_extensions
 from qad_core.runs.summary import Summary
 from qad_core.scorers.kernel import SCORERS
 from qad_core.sweeps import search
-from qad_core.sweeps.batches import connect
 from qad_core.sweeps.summary import SweepSummary
-from qad_flows.artifacts import ProgressArtifact, publish
-from qad_flows.tasks import TaskStages
+from qad_flows.execution import carry_out
 
 if TYPE_CHECKING:
-    from distributed import Client
-
     Preset = str
     FeatureMap = str
     Encoder = str
@@ -77,7 +67,7 @@ def run(
             tree, out=out, stages=how.stages, flow_run_id=how.flow_run_id, progress=how.progress
         )
 
-    return _carry_out(work, folder)
+    return carry_out(work, folder)
 
 
 @flow(name="qad-sweep")
@@ -119,7 +109,7 @@ def sweep(
     def work(how: search.Execution) -> SweepSummary:
         return search.sweep(tree, axes, out=out, search_id=search_id or None, execution=how)
 
-    return _carry_out(work, folder, dask_address or None)
+    return carry_out(work, folder, dask_address or None)
 
 
 @flow(name="qad-confirm-search")
@@ -131,7 +121,7 @@ def confirm_search(search_id: str, out: str = "runs", folder: str = ".") -> Stat
         out: The folder of runs that holds the search.
         folder: Where relative paths start, on the machine that runs the flow.
     """
-    return _carry_out(lambda how: search.confirm_search(search_id, out=out, execution=how), folder)
+    return carry_out(lambda how: search.confirm_search(search_id, out=out, execution=how), folder)
 
 
 FLOWS = (run, sweep, confirm_search)
@@ -148,33 +138,3 @@ def _shared(data: str, seeds: int) -> dict[str, Any]:
 
 def _filled(fields: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if value not in ("", (), [])}
-
-
-def _carry_out(
-    work: Callable[[search.Execution], Summary | SweepSummary],
-    folder: str,
-    dask_address: str | None = None,
-) -> State:
-    """Do the work as tasks, and publish it. Bad input fails the flow run with its cause alone."""
-    skip_numba_extensions()
-    stages = TaskStages()
-    try:
-        if not Path(folder).is_dir():
-            raise QadError(f"The folder {folder}, where relative paths start, does not exist.")
-        with chdir(folder), connect(dask_address, _dask_client) as cluster:
-            summary = work(search.Execution(stages, cluster, flow_run.id, ProgressArtifact()))
-    except QadError as error:
-        return Failed(message=str(error))
-    finally:
-        stages.prune()
-    publish(summary)
-    return Completed(message=f"Saved in {summary.folder}", data=summary)
-
-
-@contextmanager
-def _dask_client(address: str, timeout: float) -> Iterator["Client"]:
-    # Workers get plain batches, and the tasks that wait for them stay in this process. A task
-    # sent to a worker would carry the server's secret, and an address on this machine's loopback.
-    prefect_dask = require("prefect_dask", extra="dask", purpose="A sweep on Dask")
-    with prefect_dask.DaskTaskRunner(address=address, client_kwargs={"timeout": timeout}) as runner:
-        yield runner.client

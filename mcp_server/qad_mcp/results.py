@@ -8,13 +8,14 @@ from qad_core.evaluation.sides import sides
 from qad_core.evaluation.verdict import Verdict
 from qad_core.runs.store import SavedRun
 from qad_core.runs.summary import Summary
+from qad_core.studies.summary import Row, StudySummary
 from qad_core.sweeps.summary import CellResult, Choice, SweepSummary
 
 PAGE = 20
 """How many cells one answer holds."""
 
 State = Literal["queued", "running", "completed", "failed", "cancelled", "unknown"]
-Kind = Literal["run", "sweep", "download"]
+Kind = Literal["run", "sweep", "study", "download"]
 UNDER_WAY: tuple[State, ...] = "queued", "running"
 
 
@@ -46,6 +47,14 @@ class Best(BaseModel):
     verdict: Verdict | None = Field(description="Null until it is confirmed.")
 
 
+class StudyResult(BaseModel):
+    heading: str
+    scope: str
+    results: dict[str, JsonValue]
+    tables: dict[str, list[Row]]
+    files: list[str] = Field(description="In its folder.")
+
+
 class RunLine(BaseModel):
     run_id: str = Field(description="It changes once, on completion. The first id stays valid.")
     state: State
@@ -74,10 +83,21 @@ class Run(RunLine):
     cells: list[Trial] | None = Field(
         default=None, description=f"Up to {PAGE}, the best quantum first."
     )
+    study: StudyResult | None = None
 
 
 def of_saved(saved: SavedRun, offset: int = 0) -> Run:
     summary = saved.any_summary()
+    if isinstance(summary, StudySummary):
+        return Run(
+            run_id=saved.folder.name,
+            state="completed",
+            kind="study",
+            detail=summary.answer,
+            flow_run_id=summary.flow_run_id,
+            folder=summary.folder,
+            study=StudyResult(**dict(summary)),
+        )
     run = Run(
         run_id=saved.folder.name,
         state="completed",

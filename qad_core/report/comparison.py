@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from statistics import fmean
 
+from qad_core.base.errors import QadError
 from qad_core.report import record, run_page, sweep_page, trends, verdicts
 from qad_core.report.blocks import Column, Finding, Page, Section, Table, first
 from qad_core.runs.store import SavedRun
@@ -26,6 +27,8 @@ def page(runs: Sequence[SavedRun]) -> Page:
             )
 
     for run in runs:
+        if run.is_study():
+            raise QadError(f"{run.folder.name} is a study, whose report stands alone.")
         if run.is_sweep():
             sweep = run.sweep_summary()
             for finding, each in zip(sweep_page.findings(sweep), sweep.comparisons, strict=True):

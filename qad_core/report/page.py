@@ -1,11 +1,11 @@
-"""Write the report of a run's or a sweep's folder, or of several side by side."""
+"""Write the report of a run, a sweep or a study, or of several side by side."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from qad_core.base.errors import QadError
 from qad_core.base.files import atomic_file
-from qad_core.report import comparison, run_page, sweep_page
+from qad_core.report import comparison, run_page, study_page, sweep_page
 from qad_core.report.blocks import Page
 from qad_core.report.render import render
 from qad_core.report.saved import MappedRun
@@ -20,7 +20,11 @@ def write_report(folder: Path | str) -> Path:
 
 def write_page(folders: Sequence[Path | str], target: Path | str) -> Path:
     """Write one folder's full report, or several folders side by side, to the file `target`."""
-    html = render(build_page(folders))
+    return save_page(build_page(folders), target)
+
+
+def save_page(page: Page, target: Path | str) -> Path:
+    html = render(page)
     try:
         with atomic_file(target) as temporary:
             temporary.write_text(html, "utf-8")
@@ -36,6 +40,8 @@ def build_page(folders: Sequence[Path | str]) -> Page:
     try:
         if len(runs) > 1:
             return comparison.page(runs)
+        if runs[0].is_study():
+            return study_page.page(runs[0])
         return sweep_page.page(runs[0]) if runs[0].is_sweep() else run_page.page(runs[0])
     except KeyError as error:
         names = " or ".join(map(str, folders))

@@ -9,6 +9,7 @@ from qad_core.data.split import Split
 from qad_core.evaluation.metrics import concentration
 from qad_core.evaluation.trials import ScoredRows, Trial
 from qad_core.runs.evaluation import evaluate
+from qad_core.runs.folders import check_writable
 from qad_core.runs.kernels import quantum_kernel, twin_kernels
 from qad_core.runs.pools import Phase
 from qad_core.runs.presets import Source, load_spec
@@ -16,7 +17,7 @@ from qad_core.runs.records import Job, Methods, SeedResult
 from qad_core.runs.spec import RunSpec
 from qad_core.runs.stages import Encoded, Stages, baselines, encode, ingest, kernel, score, split
 from qad_core.runs.summary import Summary
-from qad_core.runs.writer import check_writable, gram_sample, report
+from qad_core.runs.writer import gram_sample, report
 
 UNUSUAL_COLUMNS = 5
 

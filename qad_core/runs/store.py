@@ -5,21 +5,26 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from zipfile import BadZipFile
 
 import numpy as np
 
 from qad_core.base.errors import QadError
 from qad_core.runs.summary import FORMAT_VERSION, Summary
+from qad_core.studies.summary import StudySummary
 from qad_core.sweeps.summary import SweepSummary
 
-S = TypeVar("S", Summary, SweepSummary)
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+AnySummary = Summary | SweepSummary | StudySummary
+S = TypeVar("S", Summary, SweepSummary, StudySummary)
 
 
 @dataclass(frozen=True)
 class SavedRun:
-    """A run's or a sweep's folder. Each file is read when it is asked for."""
+    """The folder of a run, a sweep or a study. Each file is read when it is asked for."""
 
     folder: Path
 
@@ -29,6 +34,9 @@ class SavedRun:
     def is_sweep(self) -> bool:
         return self.manifest().get("kind") == "sweep"
 
+    def is_study(self) -> bool:
+        return self.manifest().get("kind") == "study"
+
     def summary(self) -> Summary:
         """Return the summary, naming the folder where the run is now."""
         return self._summary(Summary)
@@ -36,7 +44,19 @@ class SavedRun:
     def sweep_summary(self) -> SweepSummary:
         return self._summary(SweepSummary)
 
-    def any_summary(self) -> Summary | SweepSummary:
+    def study_summary(self) -> StudySummary:
+        return self._summary(StudySummary)
+
+    def tables(self) -> dict[str, "DataFrame"]:
+        """Return a study's tables."""
+        from pandas import DataFrame
+
+        stored = self._json("tables.json")["tables"]
+        return {name: DataFrame(columns) for name, columns in stored.items()}
+
+    def any_summary(self) -> AnySummary:
+        if self.is_study():
+            return self.study_summary()
         return self.sweep_summary() if self.is_sweep() else self.summary()
 
     def confirmations(self) -> list["SavedRun"]:

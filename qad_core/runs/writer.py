@@ -2,13 +2,6 @@
 
 import csv
 import json
-import os
-import platform
-import secrets
-import shutil
-import subprocess
-from datetime import UTC, datetime
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -16,22 +9,12 @@ import numpy as np
 
 from qad_core.base.errors import QadError
 from qad_core.base.files import atomic_folder
+from qad_core.runs.folders import new_manifest
 from qad_core.runs.kernels import Grams
 from qad_core.runs.records import Evaluation, Job, SeedResult
-from qad_core.runs.summary import FORMAT_VERSION, Summary
+from qad_core.runs.summary import Summary
 
-_PACKAGES = ("qad", "numpy", "scipy", "numba", "scikit-learn", "pennylane", "torch")
 _SAMPLED_TRAIN, _SAMPLED_PER_LABEL = 40, 20
-
-
-def check_writable(out: Path) -> None:
-    """Refuse, before any work and without creating it, a place where no run could be saved."""
-    nearest = next(path for path in (out, *out.absolute().parents) if os.path.lexists(path))
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise QadError(
-            f"Cannot save runs in {out}: {nearest} is not a writable folder. Choose another with "
-            "--out."
-        )
 
 
 def gram_sample(grams: Grams, latent_train: np.ndarray, test_labels: np.ndarray) -> np.ndarray:
@@ -61,18 +44,11 @@ def report(
     """Save the run in a new folder under `out`, and return its summary with that folder named."""
     from qad_core.report.page import write_report
 
-    created = datetime.now(UTC)
-    run_id = f"{created:%Y%m%d-%H%M%S}-{job.spec.data.name}-{secrets.token_hex(3)}"
-    target = out.absolute() / run_id
-    identity = {"run_id": run_id, "flow_run_id": flow_run_id}
-    summary = evaluation.summary.model_copy(update=identity | {"folder": str(target)})
-    manifest = {
-        "format_version": FORMAT_VERSION,
-        **identity,
-        "created": created.isoformat(),
-        **_provenance(job),
-        "seconds": dict(seconds),
-    }
+    manifest = new_manifest(job.spec.data.name, flow_run_id) | _provenance(job)
+    manifest["seconds"] = dict(seconds)
+    target = out.absolute() / manifest["run_id"]
+    identity = {"run_id": target.name, "flow_run_id": flow_run_id, "folder": str(target)}
+    summary = evaluation.summary.model_copy(update=identity)
     try:
         with atomic_folder(target) as folder:
             (folder / "manifest.json").write_text(json.dumps(manifest, indent=2), "utf-8")
@@ -99,22 +75,7 @@ def _provenance(job: Job) -> dict[str, Any]:
         "circuit": json.loads(circuit.to_json()),
         "circuit_hash": circuit.digest(),
         "backend": {"method": plan.method, "device": plan.device, "bond": plan.bond},
-        "versions": {"python": platform.python_version()}
-        | {
-            name: found.version for name in _PACKAGES for found in metadata.distributions(name=name)
-        },
-        "git_commit": _git_commit(),
     }
-
-
-def _git_commit() -> str | None:
-    """Return the commit of qad's own checkout, marked if it has changes, or None outside one."""
-    root = Path(__file__).parents[2]
-    if not (root / ".git").exists() or not shutil.which("git"):
-        return None
-    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
-    done = subprocess.run(command, cwd=root, capture_output=True, text=True, check=False)
-    return done.stdout.strip() or None
 
 
 def _arrays(job: Job, results: tuple[SeedResult, ...]) -> dict[str, Any]:

@@ -11,7 +11,8 @@ from operator import getitem
 from typing import Any
 
 from qad_core.base.errors import QadError
-from qad_core.runs.presets import Source, load_spec, parse_yaml, spec_keys, spec_tree
+from qad_core.base.trees import parse_yaml
+from qad_core.runs.presets import Source, load_spec, spec_keys, spec_tree
 from qad_core.runs.spec import RunSpec
 
 MAX_CELLS = 2_000

@@ -7,11 +7,11 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from qad_core.base.errors import QadError
+from qad_core.runs.folders import check_writable
 from qad_core.runs.pipeline import Progress
 from qad_core.runs.presets import Source, spec_keys
 from qad_core.runs.stages import Stages
 from qad_core.runs.store import SavedRun
-from qad_core.runs.writer import check_writable
 from qad_core.sweeps.batches import run_batches
 from qad_core.sweeps.cells import Cells
 from qad_core.sweeps.confirmation import compare, confirm

@@ -2,15 +2,13 @@
 
 import csv
 import json
-import secrets
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 
 from qad_core.base.errors import QadError
 from qad_core.base.files import atomic_folder
 from qad_core.runs import writer
-from qad_core.runs.summary import FORMAT_VERSION
+from qad_core.runs.folders import new_manifest
 from qad_core.sweeps.cells import Cells
 from qad_core.sweeps.confirmation import Confirmation
 from qad_core.sweeps.summary import SweepSummary
@@ -26,16 +24,9 @@ def report(
     """Save the sweep in a new folder under `out`, and return its summary with that folder named."""
     from qad_core.report.page import write_report
 
-    created = datetime.now(UTC)
     names = "-".join(dict.fromkeys(cell.data for cell in summary.cells))
-    run_id = f"{created:%Y%m%d-%H%M%S}-sweep-{names}-{secrets.token_hex(3)}"
-    target = out.absolute() / run_id
-    manifest = {
-        "format_version": FORMAT_VERSION,
+    manifest = new_manifest(f"sweep-{names}", summary.flow_run_id) | {
         "kind": "sweep",
-        "run_id": run_id,
-        "flow_run_id": summary.flow_run_id,
-        "created": created.isoformat(),
         "grid": summary.grid,
         "cells": [
             {
@@ -48,6 +39,7 @@ def report(
         ],
         "seconds": dict(seconds),
     }
+    target = out.absolute() / manifest["run_id"]
     comparisons = list(summary.comparisons)
     try:
         with atomic_folder(target) as folder:
@@ -63,7 +55,7 @@ def report(
                 moved = {"confirmation": saved, "folder": name}
                 comparisons[position] = comparisons[position].model_copy(update=moved)
             summary = summary.model_copy(
-                update={"run_id": run_id, "folder": str(target), "comparisons": comparisons}
+                update={"run_id": target.name, "folder": str(target), "comparisons": comparisons}
             )
             (folder / "manifest.json").write_text(json.dumps(manifest, indent=2), "utf-8")
             (folder / "summary.json").write_text(summary.model_dump_json(indent=2), "utf-8")

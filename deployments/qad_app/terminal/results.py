@@ -1,29 +1,33 @@
-"""One result of either kind, and the list of them."""
+"""One result of any kind, and the list of them."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from qad_app.terminal.parts import new_table, plain_console, short
 from qad_app.terminal.run import show_run
+from qad_app.terminal.study import show_study
 from qad_app.terminal.sweep import show_sweep
+from qad_core.runs.store import AnySummary
 from qad_core.runs.summary import Summary
 from qad_core.runs.text import count
-from qad_core.sweeps.summary import SweepSummary
+from qad_core.studies.summary import StudySummary
 
 
-def show_result(summary: Summary | SweepSummary, as_json: bool) -> None:
+def show_result(summary: AnySummary, as_json: bool) -> None:
     if as_json:
         print(summary.model_dump_json(indent=2))
         return
     if isinstance(summary, Summary):
         show_run(summary)
+    elif isinstance(summary, StudySummary):
+        show_study(summary)
     else:
         show_sweep(summary)
     if summary.folder:
         plain_console().print(f"Saved in {short(Path(summary.folder))}", soft_wrap=True)
 
 
-def show_runs(summaries: Sequence[Summary | SweepSummary], out: Path) -> None:
+def show_runs(summaries: Sequence[AnySummary], out: Path) -> None:
     if not summaries:
         plain_console().print(f"There are no runs in {out}. `qad run` makes one.")
         return
@@ -31,6 +35,9 @@ def show_runs(summaries: Sequence[Summary | SweepSummary], out: Path) -> None:
     table = new_table("Run", "Kernel", *numbers, "Verdict", numbers=numbers)
     table.columns[0].no_wrap = table.columns[-1].no_wrap = True
     for summary in summaries:
+        if isinstance(summary, StudySummary):
+            table.add_row(summary.run_id, *"––––")
+            continue
         if isinstance(summary, Summary):
             what, without_verdict = f"{summary.feature_map}:{summary.simulation.qubits}", ""
         else:

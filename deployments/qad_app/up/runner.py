@@ -13,7 +13,7 @@ from prefect.types.entrypoint import EntrypointType
 
 from qad_agents import flow as agent_flow
 from qad_core.base.errors import QadError
-from qad_flows import flows, schedules
+from qad_flows import flows, schedules, studies
 from qad_flows.client import Server
 from qad_flows.machines.flows import SPENDING_FLOWS, on_machine
 
@@ -42,7 +42,7 @@ async def serve(server: Server, out: Path, on_ready: Callable[[], None]) -> None
             parameters={} if flow in SPENDING_FLOWS else defaults,
             entrypoint_type=EntrypointType.MODULE_PATH,
         )
-        for flow in (*flows.FLOWS, *agent_flow.FLOWS, on_machine, *SPENDING_FLOWS)
+        for flow in (*flows.FLOWS, *studies.FLOWS, *agent_flow.FLOWS, on_machine, *SPENDING_FLOWS)
     ]
     for schedule in schedules.listed(server):
         schedules.skip_missed(server, schedule)

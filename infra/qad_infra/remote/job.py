@@ -17,11 +17,11 @@ from typing import Any, TypeVar
 
 from qad_core.base.errors import QadError
 from qad_core.data.table import Table
+from qad_core.runs.folders import check_writable
 from qad_core.runs.pipeline import run
 from qad_core.runs.presets import Source, Tree, spec_tree
 from qad_core.runs.spec import RunSpec
 from qad_core.runs.stages import Stages, ingest
-from qad_core.runs.writer import check_writable
 from qad_core.sweeps.grid import Grid, expand
 from qad_core.sweeps.journal import Journal
 from qad_core.sweeps.search import Execution, sweep

@@ -1,7 +1,8 @@
 import pytest
 
 from qad_core import QadError, RunSpec
-from qad_core.runs.presets import PRESETS, load_spec, parse_overrides
+from qad_core.base.trees import parse_overrides
+from qad_core.runs.presets import PRESETS, load_spec
 
 
 def with_set(*assignments, source="demo"):

@@ -1,0 +1,41 @@
+"""From a command's options to work: a spec's keys, and a flow run to wait for."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from qad_core.base.trees import Tree, parse_overrides
+
+if TYPE_CHECKING:
+    from qad_core.runs.store import SavedRun
+    from qad_flows.client import Server
+
+
+def overrides(data: Path | None, assignments: list[str] | None) -> Tree:
+    return parse_overrides(assignments or []) | ({"data.path": data} if data else {})
+
+
+def flow_parameters(tree: Tree, out: Path) -> dict[str, Any]:
+    return {"spec": tree, "out": out, "folder": Path.cwd()}
+
+
+def through(server: "Server", flow: str, parameters: dict[str, Any]) -> "SavedRun":
+    """Run a deployment and wait for it. Ctrl-C or SIGTERM cancels it, as they end a direct run."""
+    from qad_app.terminal.parts import late_progress
+    from qad_core.runs.store import find_flow_run
+
+    flow_run_id = server.start(flow, parameters)
+    stops = signal.SIGINT, signal.SIGTERM
+    before = [signal.signal(number, signal.default_int_handler) for number in stops]
+    try:
+        print(f"Running through Prefect: {server.page(flow_run_id)}", file=sys.stderr)
+        with late_progress("Running") as progress:
+            server.wait(flow_run_id, progress)
+    except KeyboardInterrupt:
+        server.cancel(flow_run_id)
+        raise
+    finally:
+        for number, handler in zip(stops, before, strict=True):
+            signal.signal(number, handler)
+    return find_flow_run(flow_run_id, parameters["out"])

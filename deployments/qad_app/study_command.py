@@ -1,0 +1,43 @@
+"""`qad study`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from qad_app.options import AsJson, Assignments, Data, Direct, Out
+from qad_core.studies import STUDIES
+
+
+def study(
+    name: Annotated[str, typer.Argument(metavar="NAME", help=f"One of {', '.join(STUDIES)}.")],
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="PRESET|FILE.yaml",
+            help="`reference` follows the published protocol, and `default` corrects it.",
+        ),
+    ] = "default",
+    data: Data = None,
+    assignments: Assignments = None,
+    out: Out = Path("runs"),
+    direct: Direct = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run a study, and get its tables, its page and a plain answer."""
+    from qad_app.launching import flow_parameters, overrides, through
+    from qad_app.terminal.parts import late_progress
+    from qad_app.terminal.results import show_result
+    from qad_core.runs.startup import skip_numba_extensions
+    from qad_core.studies import running
+    from qad_core.studies.study import Context
+    from qad_flows.presence import find_server
+
+    skip_numba_extensions()
+    tree = running.study_tree(name, source, overrides(data, assignments))
+    if server := None if direct else find_server():
+        summary = through(server, f"study-{name}", flow_parameters(tree, out)).study_summary()
+    else:
+        with late_progress(f"Study {name}") as progress:
+            summary = running.study(name, tree, out=out, context=Context(progress=progress))
+    show_result(summary, as_json)

@@ -1,0 +1,127 @@
+"""How a preset, a YAML file and overrides become one checked spec, of a run or of a study."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from qad_core.base.errors import QadError, unknown_name
+
+M = TypeVar("M", bound=BaseModel)
+Tree = Mapping[str, Any]
+
+
+def given_keys(
+    source: BaseModel | Tree | str | Path, presets: Mapping[str, Tree], overrides: Tree | None
+) -> Tree:
+    """Return the keys of a spec, a preset or a YAML file, with overrides by dotted key."""
+    if isinstance(source, BaseModel):
+        tree: Tree = source.model_dump()
+    elif isinstance(source, Mapping):
+        tree = source
+    elif isinstance(source, str) and source in presets:
+        tree = presets[source]
+    else:
+        tree = _read(Path(source), presets)
+    for key, value in (overrides or {}).items():
+        tree = _merge(tree, _nested(key, value))
+    return tree
+
+
+def validated(model: type[M], tree: Tree) -> M:
+    """Build a spec, or raise an error with one line for each problem."""
+    try:
+        return model.model_validate(tree)
+    except ValidationError as error:
+        keys = dotted_keys(model)
+        raise QadError("\n".join(_explain(problem, keys) for problem in error.errors())) from error
+
+
+def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
+    """Read `key=value` texts, whose values are YAML."""
+    overrides: dict[str, Any] = {}
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals or not key:
+            raise QadError(f"Expected key=value, such as quantum.qubits=4, got {assignment!r}.")
+        value = parse_yaml(text, f"The value of {key}")
+        overrides = _merge(overrides, _nested(key, value))
+    return overrides
+
+
+def _read(path: Path, presets: Iterable[str]) -> Tree:
+    if not path.suffix and not path.is_file():
+        raise unknown_name("preset", str(path), presets)
+    if path.suffix.lower() not in ("", ".yaml", ".yml", ".json"):
+        raise QadError(f"{path} is not a preset or a YAML spec. For data, give `--data {path}`.")
+    try:
+        tree = parse_yaml(path.read_bytes(), str(path))
+    except OSError as error:
+        raise QadError(f"Cannot read the spec {path}: {error.strerror}.") from error
+    if not isinstance(tree, dict | None):
+        raise QadError(f"{path} must hold keys and values, such as `seeds: 10`.")
+    # A relative data path means the same file from whichever folder the spec is run.
+    match tree:
+        case {"data": {"path": str(data_path)} as data}:
+            data["path"] = path.parent / Path(data_path).expanduser()
+    return tree or {}
+
+
+def parse_yaml(text: str | bytes, origin: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except (yaml.YAMLError, ValueError) as error:
+        raise QadError(f"{origin} is not valid YAML: {error}") from error
+
+
+def _nested(dotted_key: str, value: Any) -> Tree:
+    for part in reversed(dotted_key.split(".")):
+        value = {part: value}
+    return value
+
+
+def _merge(base: Tree, changes: Tree) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        nested = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        merged[key] = _merge(base[key], value) if nested else value
+    return merged
+
+
+def dotted_keys(model: type[BaseModel]) -> list[str]:
+    """Return every dotted key of a spec."""
+    keys = []
+    for name, field in model.model_fields.items():
+        if isinstance(field.default, BaseModel):
+            keys += [f"{name}.{key}" for key in dotted_keys(type(field.default))]
+        else:
+            keys.append(name)
+    return keys
+
+
+def _explain(problem: Mapping[str, Any], known_keys: list[str]) -> str:
+    key = ".".join(part for part in problem["loc"] if isinstance(part, str))
+    match problem["type"]:
+        case "extra_forbidden":
+            return _unknown_key(key, problem["input"], known_keys)
+        case "value_error":
+            return f"{key}: {problem['ctx']['error']}"
+        case "model_type":
+            keys = [known for known in known_keys if known.startswith(f"{key}.")]
+            return f"{key} is a section, got {problem['input']!r}. Set one of: {', '.join(keys)}."
+        case "tuple_type":
+            return f"{key}: Expected a list, such as [a, b], got {problem['input']!r}."
+    return f"{key or 'Spec'}: {problem['msg']}, got {problem['input']!r}."
+
+
+def _unknown_key(key: str, value: Any, known_keys: list[str]) -> str:
+    while isinstance(value, dict) and value:  # Name the whole key when its section is misspelt.
+        part, value = next(iter(value.items()))
+        key += f".{part}"
+    leaf = key.rpartition(".")[2]
+    for known in known_keys:
+        if known.rpartition(".")[2] == leaf:
+            return f"Unknown key {key!r}. Did you mean {known!r}?"
+    return str(unknown_name("key", key, known_keys))

@@ -1,0 +1,52 @@
+"""What the folders of runs, sweeps and studies share: a name, and where they came from."""
+
+import os
+import platform
+import secrets
+import shutil
+import subprocess
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from qad_core.base.errors import QadError
+from qad_core.runs.summary import FORMAT_VERSION
+
+_PACKAGES = ("qad", "numpy", "scipy", "numba", "scikit-learn", "pennylane", "qiskit", "torch")
+
+
+def check_writable(out: Path) -> None:
+    """Refuse, before any work and without creating it, a place where no run could be saved."""
+    nearest = next(path for path in (out, *out.absolute().parents) if os.path.lexists(path))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise QadError(
+            f"Cannot save runs in {out}: {nearest} is not a writable folder. Choose another with "
+            "--out."
+        )
+
+
+def new_manifest(title: str, flow_run_id: str | None) -> dict[str, Any]:
+    """Return the keys that every manifest starts with. `run_id` names the folder."""
+    created = datetime.now(UTC)
+    installed = {
+        name: found.version for name in _PACKAGES for found in metadata.distributions(name=name)
+    }
+    return {
+        "format_version": FORMAT_VERSION,
+        "run_id": f"{created:%Y%m%d-%H%M%S}-{title}-{secrets.token_hex(3)}",
+        "flow_run_id": flow_run_id,
+        "created": created.isoformat(),
+        "versions": {"python": platform.python_version()} | installed,
+        "git_commit": _git_commit(),
+    }
+
+
+def _git_commit() -> str | None:
+    """Return the commit of qad's own checkout, marked if it has changes, or None outside one."""
+    root = Path(__file__).parents[2]
+    if not (root / ".git").exists() or not shutil.which("git"):
+        return None
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    done = subprocess.run(command, cwd=root, capture_output=True, text=True, check=False)
+    return done.stdout.strip() or None
