@@ -10,8 +10,9 @@ import numpy as np
 from qad_core.base.errors import QadError, require
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.engine import Engine
-from qad_core.quantum.simplify import simplify
+from qad_core.quantum.simplify import Program, simplify
 
+KERNELS = dict.fromkeys(("fidelity", "projected"))
 METHODS = ("statevector", "mps")
 
 # name: (device, the methods that the planner chooses from)
@@ -32,9 +33,29 @@ _CUDA_COLD_SECONDS, _CUDA_WARM_SECONDS = 4.0, 1e-3
 
 
 @lru_cache(maxsize=128)
-def candidates(circuit: Circuit, device: str, method: str, precision: str) -> dict[str, Engine]:
+def candidates(
+    circuit: Circuit, device: str, method: str, precision: str, kernel: str = "fidelity"
+) -> dict[str, Engine]:
     """Return the engines of one method that can take the circuit, by name."""
     dtype = PRECISIONS[precision]
+    if kernel == "fidelity":
+        return _engines(circuit, simplify(circuit), device, method, dtype)
+    from qad_core.quantum.bloch.projector import Projector
+    from qad_core.quantum.bloch.sources import mps_sources, state_source
+
+    program = simplify(circuit, overlaps_only=False)
+    if method == "mps":
+        # An MPS is measured once per row, not per pair, which leaves a card nothing to do.
+        sources = mps_sources(program, dtype) if device == "cpu" else {}
+    else:
+        engines = _engines(circuit, program, device, method, dtype)
+        sources = {name: state_source(e, program, device) for name, e in engines.items()}
+    return {name: Projector(source, circuit.n_qubits) for name, source in sources.items()}
+
+
+def _engines(
+    circuit: Circuit, program: Program, device: str, method: str, dtype: np.dtype
+) -> dict[str, Engine]:
     if device == "cuda":
         torch = require("torch", extra="torch", purpose="The back end cuda")
         if not torch.cuda.is_available():
@@ -42,7 +63,7 @@ def candidates(circuit: Circuit, device: str, method: str, precision: str) -> di
         require("triton", extra="torch", purpose="The back end cuda")
         from qad_core.quantum.cuda.engines import cuda_engines
 
-        return cuda_engines(simplify(circuit), method, dtype, torch.device("cuda"))
+        return cuda_engines(program, method, dtype, torch.device("cuda"))
     if device != "cpu":
         from qad_core.quantum.statevector.devices import DeviceStatevector
 
@@ -50,10 +71,10 @@ def candidates(circuit: Circuit, device: str, method: str, precision: str) -> di
     if method == "statevector":
         from qad_core.quantum.statevector.host import HostStatevector
 
-        return {"blas": HostStatevector(simplify(circuit), dtype)}
+        return {"blas": HostStatevector(program, dtype)}
     from qad_core.quantum.mps.host import host_engines
 
-    return host_engines(simplify(circuit), dtype)
+    return host_engines(program, dtype)
 
 
 def cuda_start_seconds(worth: float) -> float | None:

@@ -3,11 +3,12 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qad_core.base.errors import QadError
+from qad_core.base.errors import QadError, lookup
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.engine import Block, Engine, Rows
 from qad_core.quantum.maps import FeatureMap, feature_circuit
-from qad_core.quantum.planner import Plan, block_rows, plan
+from qad_core.quantum.planner import KERNELS, Plan, block_rows, plan
+from qad_core.quantum.projected import Gamma, projected_block, projected_gamma
 
 
 def gram(
@@ -19,11 +20,14 @@ def gram(
     entanglement: str | None = None,
     backend: str = "auto",
     precision: str = "float64",
+    kernel: str = "fidelity",
+    gamma: Gamma = "auto",
 ) -> Block:
     """Return the (len(A), len(B)) fidelities between rows of angles; A with itself if B is None.
 
     `feature_map` is a map's name, or a PennyLane function `fn(x)` in which `x[i]` is feature i.
-    Its gates are repeated `reps` times. The angles are used as given.
+    Its gates are repeated `reps` times. The angles are used as given. With `kernel="projected"`,
+    an automatic `gamma` comes from B, the training rows.
 
     >>> gram([[0.0, 0.0]], [[np.pi / 2, np.pi / 3]], feature_map="angle", reps=1).round(12)
     array([[0.375]])
@@ -31,7 +35,25 @@ def gram(
     bras = _checked(A, "A")
     kets = bras if B is None or B is A else _checked(B, "B", bras.shape[1])
     circuit = feature_circuit(feature_map, bras.shape[1], reps, entanglement)
-    return circuit_gram(circuit, bras, kets, backend, precision)
+    if not is_projected(kernel, gamma):
+        return circuit_gram(circuit, bras, kets, backend, precision)
+    chosen = plan(
+        circuit, len(kets), len(bras), backend, precision, train_gram=False, kernel=kernel
+    )
+    train = chosen.engine.embed(kets)
+    rows = train if bras is kets else chosen.engine.embed(bras)
+    return projected_block(rows, train, projected_gamma(train, gamma, precision))
+
+
+def is_projected(kernel: str, gamma: Gamma) -> bool:
+    """Check a kernel's name, and that only the projected kernel is given a γ."""
+    lookup(KERNELS, kernel, "kernel")
+    if kernel == "fidelity" and gamma != "auto":
+        raise QadError(
+            f"gamma={gamma!r} applies to the projected kernel only. Scale the angles to widen or "
+            "narrow the fidelity kernel."
+        )
+    return kernel == "projected"
 
 
 def circuit_gram(circuit: Circuit, bras: Rows, kets: Rows, backend: str, precision: str) -> Block:

@@ -6,11 +6,18 @@ from functools import partial
 from math import ceil, inf
 
 from qad_core.base.errors import QadError, lookup
-from qad_core.quantum.backends import BACKENDS, METHODS, PRECISIONS, candidates, cuda_start_seconds
+from qad_core.quantum.backends import (
+    BACKENDS,
+    KERNELS,
+    METHODS,
+    PRECISIONS,
+    candidates,
+    cuda_start_seconds,
+)
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.engine import Engine, free_host_bytes
 
-__all__ = ["BACKENDS", "PRECISIONS", "Plan", "block_rows", "options", "plan"]
+__all__ = ["BACKENDS", "KERNELS", "PRECISIONS", "Plan", "block_rows", "options", "plan"]
 
 MAX_SECONDS = 24 * 3600
 
@@ -31,6 +38,7 @@ class Plan:
     seconds: float
     working_bytes: float  # on the device
     result_bytes: int
+    kernel: str = "fidelity"
 
     @property
     def peak_bytes(self) -> int:
@@ -38,7 +46,8 @@ class Plan:
 
     @property
     def engine(self) -> Engine:
-        return candidates(self.circuit, self.device, self.method, self.precision)[self.variant]
+        engines = candidates(self.circuit, self.device, self.method, self.precision, self.kernel)
+        return engines[self.variant]
 
 
 def plan(
@@ -49,10 +58,12 @@ def plan(
     precision: str = "float64",
     *,
     train_gram: bool = True,
+    kernel: str = "fidelity",
 ) -> Plan:
     """Plan an (n_query, n_train) block and, if `train_gram`, the (n_train, n_train) Gram."""
     device, methods = lookup(BACKENDS, backend, "back end")
     lookup(PRECISIONS, precision, "precision")
+    lookup(KERNELS, kernel, "kernel")
     options_on = partial(
         options,
         circuit,
@@ -61,6 +72,7 @@ def plan(
         methods=methods,
         precision=precision,
         train_gram=train_gram,
+        kernel=kernel,
     )
     considered = options_on(device)
     best = _cheapest_that_fits(considered)
@@ -84,6 +96,7 @@ def options(
     methods: Iterable[str] = METHODS,
     precision: str = "float64",
     train_gram: bool = True,
+    kernel: str = "fidelity",
 ) -> list[Plan]:
     """Estimate the job on each engine of a device, whether or not it fits."""
     result_bytes = 8 * n_train * (n_query + train_gram * n_train)
@@ -92,9 +105,10 @@ def options(
             *(circuit, method, device, variant, precision, engine.bond),
             *_estimate(engine, n_train, n_query, train_gram),
             result_bytes,
+            kernel,
         )
         for method in methods
-        for variant, engine in candidates(circuit, device, method, precision).items()
+        for variant, engine in candidates(circuit, device, method, precision, kernel).items()
     ]
 
 

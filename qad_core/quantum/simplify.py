@@ -70,6 +70,7 @@ class Program:
     terms: NDArray[np.complex128]
     term_angles: NDArray[np.int64]
     real_factors: NDArray[np.bool_]
+    sites: tuple[int, ...]  # the program's wire for each of the circuit's
 
     @property
     def n_factors(self) -> int:
@@ -89,13 +90,15 @@ class _Gate(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def simplify(circuit: Circuit) -> Program:
+def simplify(circuit: Circuit, overlaps_only: bool = True) -> Program:
+    """Unless `overlaps_only`, keep the last gates too: they change what a measurement sees."""
+    gates = list(_expanded(circuit))
     factors: dict[tuple[object, ...], int] = {}
     fused: list[_Fused] = []
     angles: dict[int, int] = {}
     term_angles: list[int] = []
     operations = []
-    for run in _runs(_without_trailing_constants(list(_expanded(circuit)))):
+    for run in _runs(_without_trailing_constants(gates) if overlaps_only else gates):
         wires = (run[0].wires[0], run[0].wires[-1])
         if run[0].name == "cx":
             operations.append(Operation(Kind.CNOT, wires, -1))
@@ -119,6 +122,7 @@ def simplify(circuit: Circuit) -> Program:
         terms=np.concatenate([np.empty((0, 2, 2, 2), complex), *(f.terms for f in fused)]),
         term_angles=np.array(term_angles, dtype=np.int64),
         real_factors=np.array([factor.real for factor in fused], dtype=bool),
+        sites=tuple(range(circuit.n_qubits)),
     )
 
 

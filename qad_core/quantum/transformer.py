@@ -1,4 +1,4 @@
-"""The fidelity kernel as a scikit-learn transformer."""
+"""A quantum kernel as a scikit-learn transformer."""
 
 from typing import Self
 
@@ -7,14 +7,15 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from qad_core.quantum.engine import Block
-from qad_core.quantum.kernel import circuit_gram
+from qad_core.quantum.engine import Block, Rows
+from qad_core.quantum.kernel import circuit_gram, is_projected
 from qad_core.quantum.maps import FeatureMap, feature_circuit
 from qad_core.quantum.planner import plan
+from qad_core.quantum.projected import Gamma, bloch_vectors, projected_block, projected_gamma
 
 
 class QuantumKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """Maps rows of angles to their fidelities with the training rows.
+    """Maps rows of angles to their kernel values with the training rows.
 
     Put it before an estimator with `kernel="precomputed"`. The parameters are those of `gram`.
 
@@ -23,7 +24,9 @@ class QuantumKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     circuit_ : Circuit
         The feature map's circuit, fixed at `fit`.
     rows_ : ndarray of shape (n_train, n_features)
-        The training rows.
+        The training rows; for the projected kernel their Bloch vectors, 3 columns per qubit.
+    gamma_ : float or None
+        The projected kernel's γ.
     """
 
     def __init__(
@@ -34,28 +37,44 @@ class QuantumKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         entanglement: str | None = None,
         backend: str = "auto",
         precision: str = "float64",
+        kernel: str = "fidelity",
+        gamma: Gamma = "auto",
     ) -> None:
         self.feature_map = feature_map
         self.reps = reps
         self.entanglement = entanglement
         self.backend = backend
         self.precision = precision
+        self.kernel = kernel
+        self.gamma = gamma
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Keep the training rows. A circuit or back end that cannot run is refused here."""
         rows = validate_data(self, X, dtype=np.float64, copy=True)
         circuit = feature_circuit(self.feature_map, rows.shape[1], self.reps, self.entanglement)
-        plan(circuit, len(rows), 1, self.backend, self.precision, train_gram=False)
+        gamma = None
+        if is_projected(self.kernel, self.gamma):
+            rows = bloch_vectors(circuit, rows, self.backend, self.precision)
+            gamma = projected_gamma(rows, self.gamma, self.precision)
+        else:
+            plan(circuit, len(rows), 1, self.backend, self.precision, train_gram=False)
+        self.gamma_ = gamma
         self.circuit_, self.rows_, self._n_features_out = circuit, rows, len(rows)
         return self
 
     def transform(self, X: ArrayLike) -> Block:
-        """Return the (n_rows, n_train) fidelities."""
+        """Return the (n_rows, n_train) kernel values."""
         check_is_fitted(self)
         rows = validate_data(self, X, dtype=np.float64, reset=False)
-        return circuit_gram(self.circuit_, rows, self.rows_, self.backend, self.precision)
+        if self.gamma_ is not None:
+            rows = bloch_vectors(self.circuit_, rows, self.backend, self.precision)
+        return self._block(rows)
 
     def fit_transform(self, X: ArrayLike, y: object = None) -> Block:
         """Return the training Gram, at half the cost of `fit` and `transform`."""
-        self.fit(X)
-        return circuit_gram(self.circuit_, self.rows_, self.rows_, self.backend, self.precision)
+        return self.fit(X)._block(self.rows_)
+
+    def _block(self, rows: Rows) -> Block:
+        if self.gamma_ is not None:
+            return projected_block(rows, self.rows_, self.gamma_)
+        return circuit_gram(self.circuit_, rows, self.rows_, self.backend, self.precision)

@@ -25,7 +25,7 @@ class GatewiseTensors:
     n_slices = 1
 
     def __init__(self, program: Program, dtype: np.dtype) -> None:
-        self._program, self.dtype, self.planes = program, dtype, program.planes
+        self.program, self.dtype, self.planes = program, dtype, program.planes
         n = program.n_qubits
         self.bonds = [1] * (n + 1)
         self.row_seconds = 0.0
@@ -41,7 +41,7 @@ class GatewiseTensors:
 
     def dense(self, rows: Rows) -> list[NDArray[Any]]:
         """Return one (n_rows, 1, left, 2, right) array per site."""
-        program, n_rows = self._program, len(rows)
+        program, n_rows = self.program, len(rows)
         tables = factor_values(program, rows).transpose(0, 2, 1).reshape(-1, n_rows, 2, 2)
         zero = np.tile(np.array([1, 0], complex).reshape(1, 1, 2, 1), (n_rows, 1, 1, 1))
         sites, bonds = [zero] * program.n_qubits, [1] * (program.n_qubits + 1)

@@ -25,7 +25,7 @@ def reordered(program: Program) -> Program:
         operation._replace(wires=tuple(position[list(operation.wires)].tolist()))
         for operation in program.operations
     )
-    return replace(program, operations=operations)
+    return replace(program, operations=operations, sites=tuple(position.tolist()))
 
 
 def _worst_cut(pairs: NDArray[np.intp], n_qubits: int) -> int:

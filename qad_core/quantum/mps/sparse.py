@@ -20,7 +20,7 @@ Integers = NDArray[np.int64]
 
 class SparseTensors:
     def __init__(self, trellis: Trellis, dtype: np.dtype) -> None:
-        self.trellis, self.dtype = trellis, dtype
+        self.trellis, self.program, self.dtype = trellis, trellis.program, dtype
         self.bond, self.bonds, self.n_slices = trellis.bond, trellis.bonds, trellis.n_slices
         self.planes = trellis.program.planes
         self.row_seconds = factor_seconds(trellis.program) + 1.5e-9 * trellis.n_products
@@ -43,7 +43,7 @@ class SparseTensors:
 
     def packed(self, rows: Rows) -> NDArray[Any]:
         """Return (n_blocks, n_values · planes, BLOCK_ROWS); the last row pads the last block."""
-        program, tables = self.trellis.program, self._tables
+        program, tables = self.program, self._tables
         shape = (-(-len(rows) // BLOCK_ROWS), self.n_values * self.planes, BLOCK_ROWS)
         out = aligned_empty(shape[0] * shape[1] * BLOCK_ROWS, self.dtype).reshape(shape)
 

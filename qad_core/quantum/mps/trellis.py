@@ -63,6 +63,8 @@ class Trellis:
         self.n_slices = 1 << len(sites[0].sliced)
         self.bonds = [1, *(1 << sum(g.to_right for g in site.generators) for site in sites)]
         self.bond = max(self.bonds) * self.n_slices
+        # At most: branches that differ only inside a site share an entry.
+        self.entries = np.array([1 << len(site.generators) for site in sites])
         self.n_products = sum(
             len(set(xor_table(site.sliced))) * max(1, len(site.factors)) << len(site.generators)
             for site in sites

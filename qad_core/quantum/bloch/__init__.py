@@ -1,0 +1,1 @@
+"""Each qubit's Bloch vector (⟨X⟩, ⟨Y⟩, ⟨Z⟩), from statevectors or from an MPS."""
