@@ -1,4 +1,4 @@
-"""The circuit record: gates, wires and angle expressions, with no data in it."""
+"""The circuit record: gates, wires, angle expressions and weights, with no data in it."""
 
 import hashlib
 import json
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
+from qad_core.base.errors import QadError
 from qad_core.quantum.expressions import Evaluator, Expressions, Node, Symbol
 
 
@@ -75,6 +76,23 @@ class Circuit:
         """Return the product twin: the same circuit with its one-qubit gates only."""
         return replace(self, gates=tuple(gate for gate in self.gates if len(gate.wires) == 1))
 
+    @cached_property
+    def n_weights(self) -> int:
+        return 1 + max((node[1] for node in self.nodes if node[0] == "w"), default=-1)
+
+    def weight_of(self, gate: Gate) -> int | None:
+        """Return the number of the weight that is this gate's angle, if one is."""
+        if gate.angle is None or self.nodes[gate.angle][0] != "w":
+            return None
+        return self.nodes[gate.angle][1]
+
+    def with_weights(self, weights: Any) -> "Circuit":
+        """Return the circuit with these numbers in place of its weights: a plain feature map."""
+        if len(weights) != self.n_weights:
+            raise QadError(f"The circuit has {self.n_weights} weights, got {len(weights)} values.")
+        nodes = (("const", float(weights[n[1]])) if n[0] == "w" else n for n in self.nodes)
+        return replace(self, nodes=tuple(nodes))
+
     def bind(self, rows: NDArray[Any]) -> list[tuple[Gate, tuple[NDArray[Any], ...]]]:
         """Pair each gate with its parameters: none, or its angle for every row."""
         wanted = [gate.angle for gate in self.gates if gate.angle is not None]
@@ -93,6 +111,10 @@ class CircuitBuilder:
     def add(self, name: str, *wires: int, angle: Symbol | float | None = None) -> None:
         node = None if angle is None else self._expressions.index(angle)
         self.gates.append(Gate(name, wires, node))
+
+    def add_trainable(self, name: str, *wires: int, weight: int) -> None:
+        """Add a rotation whose angle is weight number `weight`. Gates may share a weight."""
+        self.add(name, *wires, angle=self._expressions.add(("w", int(weight))))
 
     def build(self, n_qubits: int, reps: int) -> Circuit:
         return Circuit(n_qubits, len(self.x), self._expressions.nodes, tuple(self.gates) * reps)

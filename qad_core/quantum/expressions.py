@@ -1,7 +1,8 @@
 """Gate angles as expressions of a row's features.
 
 An expression is an index into a flat table of nodes: `("x", i)` is feature i, `("const", v)` a
-number, and `(name, a)` or `(name, a, b)` the NumPy function `name` of earlier nodes.
+number, and `(name, a)` or `(name, a, b)` the NumPy function `name` of earlier nodes. `("w", i)` is
+trainable weight i, which is always a gate's whole angle.
 """
 
 from collections import defaultdict
@@ -16,6 +17,7 @@ from qad_core.base.errors import QadError
 
 Node = tuple[Any, ...]
 
+_LEAVES = ("x", "const", "w")
 _OPERATORS = {
     "add": "add",
     "sub": "subtract",
@@ -106,13 +108,19 @@ class Evaluator:
     """Computes chosen nodes for many rows, with one NumPy call per function and depth."""
 
     def __init__(self, nodes: Sequence[Node], wanted: Sequence[int]) -> None:
+        if any(nodes[index][0] == "w" for index in wanted):
+            raise QadError(
+                "The circuit has trainable weights without values. Give it their values first, "
+                "with `circuit.with_weights(weights)`."
+            )
         self.n_nodes = len(nodes)
         self._wanted = np.array(wanted, dtype=np.intp)
         depths: list[int] = []
         groups = defaultdict(list)
         for index, (name, *operands) in enumerate(nodes):
-            depths.append(0 if name in ("x", "const") else 1 + max(depths[i] for i in operands))
-            groups[depths[-1], name].append((index, *operands))
+            depths.append(0 if name in _LEAVES else 1 + max(depths[i] for i in operands))
+            if name != "w":
+                groups[depths[-1], name].append((index, *operands))
         self._groups = [
             (name, [np.array(column) for column in zip(*members, strict=True)])
             for (_, name), members in sorted(groups.items())

@@ -77,10 +77,15 @@ def _controlled_rotation(operation: Any) -> list[Any]:
     return [rotation(angle / 2, wires), flip, rotation(-angle / 2, wires), flip]
 
 
-def to_pennylane(circuit: Circuit, row: NDArray[np.float64]) -> list[Any]:
-    """Return the circuit's operations for one row, or broadcast over (n_rows, n_features)."""
+def to_pennylane(circuit: Circuit, row: NDArray[np.float64], weights: Any = ()) -> list[Any]:
+    """Return the circuit's operations for one row, or broadcast over (n_rows, n_features).
+
+    The `weights` reach their gates untouched, so PennyLane can differentiate by them.
+    """
     rows = slice(None) if row.ndim == 2 else 0
-    return [
-        getattr(qml, GATES[gate.name].pennylane)(*(a[rows] for a in angles), wires=gate.wires)
-        for gate, angles in circuit.bind(np.atleast_2d(row))
-    ]
+    operations = []
+    for gate, angles in circuit.with_weights(np.zeros(len(weights))).bind(np.atleast_2d(row)):
+        weight = circuit.weight_of(gate)
+        values = [a[rows] for a in angles] if weight is None else [weights[weight]]
+        operations.append(getattr(qml, GATES[gate.name].pennylane)(*values, wires=gate.wires))
+    return operations

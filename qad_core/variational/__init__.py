@@ -1,0 +1,1 @@
+"""Trainable circuits: an adjoint simulator, optimisers and the models built on them."""
