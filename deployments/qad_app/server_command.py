@@ -40,8 +40,9 @@ def up(
     import asyncio
 
     from qad_app.up import environment
-    from qad_app.up.server import listen, running_server
+    from qad_app.up.server import running_server
     from qad_core.base.settings import Settings
+    from qad_core.base.web import listen
     from qad_flows.presence import claim
 
     with ExitStack() as stack:

@@ -15,7 +15,7 @@ from qad_mcp.records import Job, Records
 from qad_mcp.results import UNDER_WAY, Kind, Run, RunLine, State, of_saved
 from qad_mcp.workspace import Workspace
 
-_KINDS: dict[str, Kind] = {"run": "run", "download": "download"}
+_KINDS: dict[str, Kind] = {"run": "run", "download": "download", "study": "study"}
 _FLOW_STATES: dict[str, State] = {
     "SCHEDULED": "queued",
     "PENDING": "queued",
@@ -54,8 +54,9 @@ class Jobs:
             )
 
     async def start(self, work: str, parameters: dict[str, Any], machine: str | None = None) -> str:
-        """Start `run`, `sweep`, `confirm-search` or `download`, and return the job's id."""
-        job = Job(kind=_KINDS.get(work, "sweep"), search_id=parameters.get("search_id"))
+        """Start a flow's work, such as `run` or `study-noise`, or a `download`; return its id."""
+        kind = _KINDS.get(work.partition("-")[0], "sweep")
+        job = Job(kind=kind, search_id=parameters.get("search_id"))
         if work != "download":
             parameters = parameters | {"out": str(self.workspace.runs)}
             if await asyncio.to_thread(self._start_flow, job, work, parameters, machine):

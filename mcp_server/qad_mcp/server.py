@@ -18,6 +18,7 @@ from qad_mcp.tools.options import OptionTools
 from qad_mcp.tools.papers import PaperTools
 from qad_mcp.tools.reports import ReportTools
 from qad_mcp.tools.runs import RunTools
+from qad_mcp.tools.studies import StudyTools
 from qad_mcp.workspace import Workspace
 
 INSTRUCTIONS = """\
@@ -38,6 +39,7 @@ class QadServer(MCPServer):
         subjects = (
             OptionTools(workspace),
             RunTools(jobs),
+            StudyTools(jobs),
             ReportTools(jobs),
             PaperTools(),
             MachineTools(workspace),

@@ -18,13 +18,23 @@ def checked(
 
     # The core would take any other name for a file to read.
     base = lookup(PRESETS, "demo" if preset is None else preset, "preset")
-    tree = {key: _confined(workspace, key, value) for key, value in spec_tree(base, spec).items()}
+    tree = _confined_tree(workspace, spec_tree(base, spec))
     axes = {
         key: [_confined(workspace, key, value) for value in values]
         for key, values in (grid or {}).items()
     }
     expand(tree, axes)
     return tree, axes
+
+
+def of_study(workspace: Workspace, name: str, preset: str, spec: Tree | None) -> Tree:
+    from qad_core.studies.running import study_tree
+
+    return _confined_tree(workspace, study_tree(name, preset, spec))
+
+
+def _confined_tree(workspace: Workspace, tree: Mapping[str, Any]) -> Tree:
+    return {key: _confined(workspace, key, value) for key, value in tree.items()}
 
 
 def _confined(workspace: Workspace, key: str, value: Any) -> Any:

@@ -12,6 +12,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
+from functools import partial
 from queue import SimpleQueue
 from typing import Any, TextIO
 
@@ -25,6 +26,7 @@ def _works() -> dict[str, Callable[..., str | None]]:
     from qad_core.data.datasets import fetch
     from qad_core.runs import pipeline
     from qad_core.runs.startup import skip_numba_extensions
+    from qad_core.studies import STUDIES
     from qad_core.sweeps import search
 
     skip_numba_extensions()
@@ -41,7 +43,14 @@ def _works() -> dict[str, Callable[..., str | None]]:
     def download(progress: pipeline.Progress, name: str) -> None:
         fetch(name)
 
-    return {"run": run, "sweep": sweep, "confirm-search": confirm, "download": download}
+    def study(name: str, progress: pipeline.Progress, **given: Any) -> str:
+        from qad_core.studies import running
+        from qad_core.studies.study import Context
+
+        return running.study(name, **given, context=Context(progress=progress)).run_id
+
+    studies = {f"study-{name}": partial(study, name) for name in STUDIES}
+    return {"run": run, "sweep": sweep, "confirm-search": confirm, "download": download, **studies}
 
 
 def _read(requests: SimpleQueue[str], source: TextIO) -> None:

@@ -1,7 +1,7 @@
 """Parts that specs are made of."""
 
 from collections.abc import Callable, Iterable
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WrapValidator
 
@@ -14,13 +14,27 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-def among(kind: str, known: Iterable[str]) -> AfterValidator:
-    def check(name: str) -> str:
-        if name not in known:
-            raise unknown_name(kind, name, known)
+class _Among:
+    def __init__(self, kind: str, known: Iterable[str]) -> None:
+        self.kind, self.known = kind, known
+
+    def __call__(self, name: str) -> str:
+        if name not in self.known:
+            raise unknown_name(self.kind, name, self.known)
         return name
 
-    return AfterValidator(check)
+
+def among(kind: str, known: Iterable[str]) -> AfterValidator:
+    return AfterValidator(_Among(kind, known))
+
+
+def choices(annotation: Any) -> list[str]:
+    """Return the names that a field takes, from its `Literal` and `among` parts."""
+    if isinstance(check := getattr(annotation, "func", None), _Among):
+        return list(check.known)
+    if get_origin(annotation) is Literal:
+        return [value for value in get_args(annotation) if isinstance(value, str)]
+    return [name for part in get_args(annotation) for name in choices(part)]
 
 
 def either(expected: str) -> WrapValidator:

@@ -30,3 +30,10 @@ def atomic_folder(path: Path | str) -> Iterator[Path]:
     with atomic_file(path) as temporary:
         temporary.mkdir()
         yield temporary
+
+
+def write_private(path: Path, text: str) -> None:
+    """Write a file that only its owner can read."""
+    with atomic_file(path) as temporary:
+        temporary.touch(mode=0o600)
+        temporary.write_text(text, "utf-8")

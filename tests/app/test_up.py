@@ -92,7 +92,7 @@ def test_the_server_needs_the_secret_and_allows_no_other_origin(up):
 def test_a_taken_port_a_missing_server_and_a_wrong_database_get_short_errors(fails, free_port):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        assert f"Port {port} is in use" in fails("--port", port)
+        assert f"port {port} of 127.0.0.1: Address already in use" in fails("--port", port)
     nobody = f"127.0.0.1:{free_port()}"
     assert "No Prefect server answers" in fails(PREFECT_API_URL=f"http://{nobody}/api")
     assert "postgresql://USER" in fails("--port", 0, "--database", "mysql://x")

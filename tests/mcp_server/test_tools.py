@@ -17,6 +17,7 @@ OTHERS = {
     "run_pipeline",
     "run_sweep",
     "confirm_search",
+    "run_study",
     "download_dataset",
     "generate_report",
     "provision_vm",

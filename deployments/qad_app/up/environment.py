@@ -9,10 +9,9 @@ import secrets
 from pathlib import Path
 
 from qad_core.base.errors import QadError
+from qad_core.base.web import LOOPBACK
 from qad_flows.client import Server
 from qad_flows.presence import open_private, prefect_folder
-
-HOST = "127.0.0.1"
 
 
 def secret_file() -> Path:
@@ -20,11 +19,11 @@ def secret_file() -> Path:
 
 
 def use_own_server(port: int, database_url: str | None) -> Server:
-    origin, login = f"http://{HOST}:{port}", _login()
+    origin, login = f"http://{LOOPBACK}:{port}", _login()
     for name in [name for name in os.environ if name.startswith("PREFECT_")]:
         del os.environ[name]  # They are meant for another server, and some would outrank ours.
     sqlite = f"sqlite+aiosqlite:///{prefect_folder() / 'prefect.db'}"
-    unproxied = ",".join(filter(None, [os.getenv("no_proxy") or os.getenv("NO_PROXY"), HOST]))
+    unproxied = ",".join(filter(None, [os.getenv("no_proxy") or os.getenv("NO_PROXY"), LOOPBACK]))
     _set(
         PREFECT_API_URL=f"{origin}/api",
         PREFECT_API_AUTH_STRING=login,

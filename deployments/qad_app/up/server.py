@@ -1,23 +1,12 @@
 """Prefect's server on a thread of this process, so that it cannot outlive `qad up`."""
 
 import asyncio
-import errno
 import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from qad_app.up.environment import HOST
 from qad_core.base.errors import QadError
-
-
-def listen(port: int) -> socket.socket:
-    """Take the port first, so that a taken one is reported before anything slow starts."""
-    try:
-        return socket.create_server((HOST, port))
-    except OSError as error:
-        cause = "is in use" if error.errno == errno.EADDRINUSE else f"cannot be used ({error})"
-        raise QadError(f"Port {port} {cause}. Choose another with --port.") from error
 
 
 @contextmanager

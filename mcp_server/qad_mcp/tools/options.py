@@ -1,6 +1,5 @@
 """What a client can choose from."""
 
-from collections.abc import Iterable
 from decimal import Decimal
 from functools import reduce
 from typing import Annotated
@@ -22,7 +21,10 @@ class Key(BaseModel):
 class Options(BaseModel):
     presets: list[str]
     datasets: dict[str, str]
-    spec: dict[str, Key] = Field(description="By dotted key, with the demo's defaults.")
+    studies: dict[str, str]
+    spec: dict[str, Key] = Field(
+        description="By dotted key, with the defaults of demo or the study."
+    )
     workspace: str
     prefect_up: bool = Field(description="Whether `qad up` is running. Machines need it.")
     machines: list[str] = Field(description="The user's own hosts, and machines now rented.")
@@ -37,12 +39,17 @@ class OptionTools:
         return [tool(self.list_options, "List the options", read_only=True, open_world=True)]
 
     def list_options(
-        self, prices: Annotated[bool, Field(description="Also price the GPU flavours.")] = False
+        self,
+        prices: Annotated[bool, Field(description="Also price the GPU flavours.")] = False,
+        study: Annotated[
+            str | None, Field(description="Give the keys of this study in place of a run's.")
+        ] = None,
     ) -> Options:
-        """List the presets, the datasets, every key of a spec with its default and its choices,
-        and the machines. Call this first."""
+        """List the presets, the datasets, the studies, every key of a spec with its default and
+        its choices, and the machines. Call this first."""
         from qad_core.data.datasets import DATASETS
-        from qad_core.runs.presets import PRESETS
+        from qad_core.runs.presets import PRESETS, load_spec
+        from qad_core.studies import STUDIES, find_study
         from qad_infra.machines import overview
 
         known = overview()
@@ -50,7 +57,8 @@ class OptionTools:
         return Options(
             presets=list(PRESETS),
             datasets={name: dataset.description for name, dataset in DATASETS.items()},
-            spec=_keys(),
+            studies=STUDIES,
+            spec=_keys(load_spec() if study is None else find_study(study).spec()),
             workspace=str(self._workspace.root),
             prefect_up=find_server() is not None,
             machines=[*known.hosts, *rented],
@@ -66,31 +74,21 @@ def _prices() -> dict[str, Decimal]:
     return {name: quote.hourly for name, quote in priced.items() if quote.in_stock is not False}
 
 
-def _keys() -> dict[str, Key]:
-    from qad_core.runs import spec
-    from qad_core.runs.presets import load_spec, spec_keys
+def _keys(defaults: BaseModel) -> dict[str, Key]:
+    from qad_core.base.fields import choices
+    from qad_core.base.trees import dotted_keys
+    from qad_core.quantum.maps import MAPS
 
-    choices: dict[str, Iterable[str]] = {
-        "data.name": spec.DATASETS,
-        "encoder.kind": spec.ENCODERS,
-        "quantum.feature_map": spec.MAPS,
-        "quantum.entanglement": spec.ENTANGLEMENTS,
-        "quantum.angles": ("tanh", "minmax"),
-        "quantum.scorers": spec.SCORERS,
-        "quantum.backend": spec.BACKENDS,
-        "quantum.precision": ("float64", "float32"),
-        "baselines": spec.BASELINES,
-    }
-    keys, demo = {}, load_spec()
-    for key in spec_keys():
+    keys = {}
+    for key in dotted_keys(type(defaults)):
         *sections, name = key.split(".")
-        section: BaseModel = reduce(getattr, sections, demo)
-        default = section.model_dump(mode="json")[name]
-        automatic = "auto, or a positive number." if default == "auto" else None
+        section: BaseModel = reduce(getattr, sections, defaults)
+        field = type(section).model_fields[name]
+        names = list(MAPS) if name == "feature_map" else choices(field.rebuild_annotation())
+        automatic = names == ["auto"]
         keys[key] = Key(
-            default=default,
-            choices=list(choices[key]) if key in choices else None,
-            description=type(section).model_fields[name].description
-            or (None if key in choices else automatic),
+            default=section.model_dump(mode="json")[name],
+            choices=names if names and not automatic else None,
+            description=field.description or ("auto, or a positive number." if automatic else None),
         )
     return keys

@@ -3,16 +3,15 @@
 import asyncio
 from typing import Annotated, Any
 
-from anyio import CancelScope
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.tools import Tool
 from pydantic import BaseModel, Field
 
-from qad_core.base.errors import QadError, lookup
+from qad_core.base.errors import lookup
 from qad_mcp import specs
-from qad_mcp.jobs import Jobs
 from qad_mcp.results import Run, RunLine
 from qad_mcp.tools.common import WAIT_SECONDS, Grid, Preset, RunId, Spec, Wait, tool
+from qad_mcp.tools.waiting import WaitingTools
 
 _CANCEL_SECONDS = 5
 
@@ -41,10 +40,7 @@ class Dataset(BaseModel):
     detail: str
 
 
-class RunTools:
-    def __init__(self, jobs: Jobs) -> None:
-        self._jobs = jobs
-
+class RunTools(WaitingTools):
     def declared(self) -> list[Tool]:
         return [
             tool(self.run_pipeline, "Run one comparison", open_world=True),
@@ -152,21 +148,7 @@ class RunTools:
         if work == "sweep":
             parameters |= {"grid": axes, "search_id": search_id}
         job_id = await self._jobs.start(work, parameters, machine)
-        try:
-            return await self._outcome(ctx, job_id, seconds)
-        except asyncio.CancelledError:  # The client has given up, and never learnt the id.
-            with CancelScope(shield=True):
-                await self._jobs.abandon(job_id)
-            raise
-
-    async def _outcome(self, ctx: Context, job_id: str, seconds: float) -> Run:
-        run = await self._wait(ctx, job_id, seconds)
-        if run.state == "failed":
-            raise QadError(run.detail)
-        return run
-
-    async def _wait(self, ctx: Context, run_id: str, seconds: float, offset: int = 0) -> Run:
-        return await self._jobs.wait(run_id, seconds, lambda x: ctx.report_progress(x, 1), offset)
+        return await self._own_outcome(ctx, job_id, seconds)
 
 
 def _is_built_in(name: str) -> bool:

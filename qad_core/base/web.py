@@ -1,0 +1,84 @@
+"""What qad's HTTP servers share: a listening socket, a bearer token and its check."""
+
+import re
+import secrets
+import socket
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+from filelock import FileLock
+from pydantic import SecretStr
+
+from qad_core.base.errors import QadError
+from qad_core.base.files import write_private
+from qad_core.base.settings import Settings
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp, Receive, Scope, Send
+
+LOOPBACK = "127.0.0.1"
+
+
+def listen(port: int, host: str = LOOPBACK) -> socket.socket:
+    """Take the port first, so that a taken one is reported before anything slow starts."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise QadError(
+            f"Cannot listen on port {port} of {host}: {error.strerror}. Choose another with --port."
+        ) from error
+    # Accepted sockets inherit this. Without it, each reply waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def serve(application: "ASGIApp", listener: socket.socket) -> None:
+    import uvicorn
+
+    config = uvicorn.Config(
+        application, log_level="warning", access_log=False, ws="none", timeout_graceful_shutdown=1
+    )
+    uvicorn.Server(config).run([listener])
+
+
+def bearer_token(name: str, given: SecretStr | None) -> str:
+    """Return `given`, the setting QAD_NAME_TOKEN, or else a token that is made once and kept."""
+    path = Settings().home / f"{name}-token"
+    try:
+        if not given:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(path.with_suffix(".lock")):
+                if not path.exists():
+                    write_private(path, secrets.token_urlsafe(32))
+        text = (given.get_secret_value() if given else path.read_text()).strip()
+    except OSError as error:
+        raise QadError(f"Cannot use {path}: {error.strerror}. QAD_HOME sets it.") from error
+    if not re.fullmatch("[!-~]{16,}", text):
+        origin = f"QAD_{name.upper()}_TOKEN" if given else path
+        raise QadError(f"{origin} must hold 16 or more ASCII characters, without spaces.")
+    return text
+
+
+def behind_token(
+    application: "ASGIApp", token: str, hint: str, open_paths: Collection[str] = ()
+) -> "ASGIApp":
+    """Answer 401, with a `hint` at where the token is, unless a request carries it."""
+    from starlette.datastructures import Headers
+    from starlette.responses import JSONResponse
+
+    refusal = JSONResponse(
+        {"error": f"Send `Authorization: Bearer TOKEN`. {hint}"},
+        status_code=401,
+        headers={"WWW-Authenticate": "Bearer"},
+    )
+
+    async def guarded(scope: "Scope", receive: "Receive", send: "Send") -> None:
+        if scope["type"] != "lifespan" and scope["path"] not in open_paths:
+            scheme, _, given = Headers(scope=scope).get("authorization", "").partition(" ")
+            right = secrets.compare_digest(given.strip().encode(), token.encode())
+            if scheme.lower() != "bearer" or not right:
+                return await refusal(scope, receive, send)
+        await application(scope, receive, send)
+
+    return guarded
