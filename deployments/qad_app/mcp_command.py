@@ -21,6 +21,16 @@ def mcp(
             "default, the current one.",
         ),
     ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Keep runs here, not in the workspace.")
+    ] = None,
+    data: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="One more file that clients can read.")
+    ] = None,
+    direct: Annotated[
+        bool,
+        typer.Option("--direct", help="Work in this server, even while `qad up` is running."),
+    ] = False,
     http: Annotated[
         bool, typer.Option("--http", help="Serve streamable HTTP on loopback, not stdio.")
     ] = False,
@@ -38,7 +48,10 @@ def mcp(
     if config:
         from qad_mcp import access
 
-        found = access.http_config(port) if http else access.stdio_config(_root(workspace))
+        paths = {"--out": out, "--data": data}
+        options = [f"{name}={path.absolute()}" for name, path in paths.items() if path]
+        options += ["--direct"] if direct else []
+        found = access.http_config(port) if http else access.stdio_config(_root(workspace), options)
         print(json.dumps(found, indent=2))
         return
 
@@ -53,7 +66,7 @@ def mcp(
     from qad_mcp.server import QadServer
     from qad_mcp.workspace import Workspace
 
-    server = QadServer(Workspace(root))
+    server = QadServer(Workspace(root, out, data), direct)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's own would wait for a line on stdin.
     if http:
         web.serve(server, access.token(), port)

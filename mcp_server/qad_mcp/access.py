@@ -22,9 +22,9 @@ def token() -> str:
     return bearer_token("mcp", McpSettings().mcp_token)
 
 
-def stdio_config(workspace: Path) -> dict[str, Any]:
+def stdio_config(workspace: Path, options: list[str]) -> dict[str, Any]:
     """Clients start servers with a bare environment, so every path is whole."""
-    arguments = ["mcp", "--workspace", str(workspace)]
+    arguments = ["mcp", "--workspace", str(workspace), *options]
     home = {"QAD_HOME": str(Settings().home)}
     return _config(command=str(Path(sys.argv[0]).absolute()), args=arguments, env=home)
 

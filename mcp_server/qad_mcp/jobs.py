@@ -30,8 +30,8 @@ _INTERRUPTED = "The server stopped before this had finished. Call the tool again
 class Jobs:
     """Its coroutines belong to the server's event loop. The other methods block."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self.workspace = workspace
+    def __init__(self, workspace: Workspace, direct: bool = False) -> None:
+        self.workspace, self._direct = workspace, direct
         self._records = Records(workspace)
         self._pool = Pool()
         self._here: dict[str, tuple[Job, asyncio.Task]] = {}
@@ -147,7 +147,7 @@ class Jobs:
         """Hand the job to Prefect, unless it is for this computer and no server is up."""
         if machine is not None:
             job.flow_run_id = service.start_on_machine(machine, **parameters)
-        elif server := find_server():
+        elif not self._direct and (server := find_server()):
             job.flow_run_id = server.start(work, parameters)
         else:
             return False

@@ -34,8 +34,8 @@ _RUN, _REPORT = "qad://runs/{run_id}", "qad://runs/{run_id}/report"
 
 
 class QadServer(MCPServer):
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace, jobs = workspace, Jobs(workspace)
+    def __init__(self, workspace: Workspace, direct: bool = False) -> None:
+        self._workspace, jobs = workspace, Jobs(workspace, direct)
         subjects = (
             OptionTools(workspace),
             RunTools(jobs),

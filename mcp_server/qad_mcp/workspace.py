@@ -12,21 +12,27 @@ RUN_ID = re.compile(r"\w[\w.-]{0,199}", re.ASCII)
 
 
 class Workspace:
-    def __init__(self, root: Path) -> None:
+    """The user may name another folder of runs, `out`, and one more file to read, `data`."""
+
+    def __init__(self, root: Path, out: Path | None = None, data: Path | None = None) -> None:
         self.root = Path(os.path.realpath(root))
+        self._out = Path(os.path.realpath(out)) if out else None
+        self._data = Path(os.path.realpath(data)) if data else None
 
     @property
     def runs(self) -> Path:
-        return self._inside(self.root / "runs", "The folder of runs")
+        return self._out or self._inside(self.root / "runs", "The folder of runs")
 
     @property
     def jobs(self) -> Path:
-        return self._inside(self.runs / ".jobs", "The folder of jobs")
+        return self._inside(self.runs / ".jobs", "The folder of jobs", self._out)
 
     def data(self, given: object) -> Path:
         """Return the real path of a client's file, or of a folder with the files in it."""
         if not isinstance(given, str) or not given or "\0" in given:
             raise QadError(f"data.path is a path inside the workspace {self.root}, got {given!r}.")
+        if self._data and self._data == Path(os.path.realpath(self.root / given)):
+            return self._data
         path = self._inside(self.root / given, f"data.path {given!r}")
         if not os.path.exists(path):  # noqa: PTH110 (Path's raises for a name that is too long)
             raise QadError(f"There is no {given!r} in the workspace {self.root}.")
@@ -50,16 +56,16 @@ class Workspace:
             raise QadError(f"There is no finished run {run_id!r}. list_runs gives the ids.")
         for path in (folder, *folder.glob("*"), *folder.glob("*/*")):
             if path.is_symlink():
-                self._inside(path, f"The run {run_id}")
+                self._inside(path, f"The run {run_id}", self._out)
         return SavedRun(folder)
 
     def run_ids(self) -> list[str]:
         """Return the finished runs' ids, newest first."""
         return [saved.folder.name for saved in reversed(list_runs(self.runs))]
 
-    def _inside(self, path: Path, what: str) -> Path:
+    def _inside(self, path: Path, what: str, top: Path | None = None) -> Path:
         real = Path(os.path.realpath(path))
-        if not real.is_relative_to(self.root):
+        if not real.is_relative_to(top or self.root):
             raise QadError(
                 f"{what} leads outside the workspace {self.root}. Use a path inside it; only the "
                 "user can choose another workspace, with `qad mcp --workspace`."

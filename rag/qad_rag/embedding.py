@@ -23,15 +23,16 @@ class Embedder:
     def __init__(self, name: str, weights: Path, tokenizer: Path) -> None:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
-        from tokenizers import Tokenizer, Truncation
+        from tokenizers import Tokenizer
 
         self.name = name
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # Texts run side by side, which scales better.
         self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
         self._inputs = [given.name for given in self._session.get_inputs()]
-        self._tokenizer = Tokenizer.from_file(str(tokenizer)).compile()
-        self._truncation = Truncation(_MAX_TOKENS)
+        self._tokenizer = Tokenizer.from_file(str(tokenizer))
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(_MAX_TOKENS)
 
     def embed(self, text: str) -> NDArray[np.float32]:
         """Return a unit vector.
@@ -39,7 +40,7 @@ class Embedder:
         Texts go through one at a time: nothing is padded, and a quantised model's result for one
         text would otherwise depend on the others in its batch.
         """
-        tokens = self._tokenizer.encode(text, padding=None, truncation=self._truncation)
+        tokens = self._tokenizer.encode(text)
         ids = np.array([tokens.ids], dtype=np.int64)
         known = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
         feed = {name: known.get(name, np.zeros_like(ids)) for name in self._inputs}

@@ -11,7 +11,15 @@ from mcp import MCPError
 from qad_core import run, sweep
 from qad_core.runs.presets import load_spec, spec_keys
 
-READ_ONLY = {"list_options", "get_run", "list_runs", "estimate_cost", "query_papers", "wait_active"}
+READ_ONLY = {
+    "describe_data",
+    "list_options",
+    "get_run",
+    "list_runs",
+    "estimate_cost",
+    "query_papers",
+    "wait_active",
+}
 DESTRUCTIVE = {"cancel_run", "ssh_run", "teardown_vm"}
 OTHERS = {
     "run_pipeline",
