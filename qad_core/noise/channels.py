@@ -1,0 +1,110 @@
+"""Gates and noise as Pauli transfer matrices, and the circuits that are made of both.
+
+A density matrix on n qubits is its 4ⁿ real Pauli expectations, in the order I, X, Y, Z per qubit,
+and a channel is a real matrix on those. A gate's first wire is its most significant digit.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache, reduce
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from qad_core.noise.source import Floats
+from qad_core.quantum.circuit import GATES, Gate
+from qad_core.quantum.expressions import Node
+
+_ROUNDING = 1e-15
+_PAULIS = {
+    "I": np.eye(2),
+    "X": np.array([[0, 1], [1, 0]]),
+    "Y": np.array([[0, -1j], [1j, 0]]),
+    "Z": np.diag([1, -1]),
+}
+# Up to a phase, as sums of Pauli words.
+_FIXED: dict[str, dict[str, complex]] = {
+    "h": {"X": 0.5**0.5, "Z": 0.5**0.5},
+    "x": {"X": 1},
+    "y": {"Y": 1},
+    "z": {"Z": 1},
+    "sx": {"I": 0.5**0.5, "X": -1j * 0.5**0.5},
+    "cx": {"II": 0.5, "ZI": 0.5, "IX": 0.5, "ZX": -0.5},
+    "cz": {"II": 0.5, "ZI": 0.5, "IZ": 0.5, "ZZ": -0.5},
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Channel:
+    """Noise, or any other operation that is the same for every row, on one or two wires."""
+
+    wires: tuple[int, ...]
+    transfer: Floats  # (4, 4) or (16, 16)
+
+    @classmethod
+    def from_kraus(cls, wires: Sequence[int], operators: Iterable[ArrayLike]) -> "Channel":
+        return cls(tuple(wires), _transfer(np.array(list(operators))))
+
+
+class Inverse(NamedTuple):
+    gate: Gate
+
+    @property
+    def wires(self) -> tuple[int, ...]:
+        return self.gate.wires
+
+
+Step = Gate | Inverse | Channel
+
+
+@dataclass(frozen=True, eq=False)
+class NoisyCircuit:
+    """One half of an overlap circuit, in time order. Angles refer to `nodes`, as in `Circuit`."""
+
+    n_qubits: int
+    nodes: tuple[Node, ...]
+    steps: tuple[Step, ...]
+
+
+def depolarising(probability: float, n_wires: int) -> Floats:
+    """ρ → (1 − p)ρ + p·I/2ⁿ, as Qiskit Aer's `depolarizing_error` has it."""
+    return np.diag([1.0] + [1 - probability] * (4**n_wires - 1))
+
+
+def damping(amplitude: float, phase: float) -> Floats:
+    """Amplitude damping towards |0⟩ and phase damping, which commute, on one wire."""
+    coherence = np.sqrt((1 - amplitude) * (1 - phase))
+    transfer = np.diag([1, coherence, coherence, 1 - amplitude])
+    transfer[3, 0] = amplitude
+    return transfer
+
+
+@cache
+def gate_transfer(name: str) -> Floats:
+    """Return a fixed gate's matrix, or a rotation's (A, B, C) in A + B cos θ + C sin θ."""
+    if name in _FIXED:
+        return _transfer(np.sum([[c * _word(w)] for w, c in _FIXED[name].items()], axis=0))
+    axis = _word(GATES[name].axes)
+    one = np.eye(len(axis))
+    zero, quarter, half = (_transfer(u[None]) for u in (one, (one - 1j * axis) / 2**0.5, axis))
+    return np.array([zero + half, zero - half, 2 * quarter - zero - half]).round() / 2
+
+
+def _word(letters: Iterable[str]) -> NDArray[np.complex128]:
+    return reduce(np.kron, (_PAULIS[letter] for letter in letters), np.ones((1, 1), complex))
+
+
+@cache
+def _basis(n_wires: int) -> NDArray[np.complex128]:
+    return np.array([_word(letters) for letters in product(_PAULIS, repeat=n_wires)])
+
+
+def _transfer(kraus: NDArray[np.complex128]) -> Floats:
+    size = kraus.shape[-1]
+    basis = _basis(size.bit_length() - 1)
+    images = (kraus[:, None] @ basis @ kraus[:, None].conj().mT).sum(axis=0)
+    transfer = np.einsum("pij,qji->pq", basis, images).real / size
+    # Zeros that are exact keep the evolution sparse.
+    return np.where(np.abs(transfer) < _ROUNDING, 0.0, transfer)

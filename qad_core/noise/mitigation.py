@@ -1,0 +1,91 @@
+"""From measured overlaps to the best estimate of the exact kernel."""
+
+import numpy as np
+
+from qad_core.base.errors import QadError, lookup
+from qad_core.noise.extrapolation import extrapolate
+from qad_core.noise.settings import MitigationSpec
+from qad_core.noise.source import Blocks, Floats, Request
+
+_SIGMAS = 3  # A diagonal must stand this far above a fully mixed state's.
+
+
+def mitigate(measured: Floats, request: Request, how: MitigationSpec) -> Blocks:
+    """Extrapolate, correct and repair what a source measured for `request`."""
+    n_qubits, n_train, n_query = request.circuit.n_qubits, len(request.train), len(request.query)
+    values = measured[0]
+    if how.diagonal != "none":
+        # Before extrapolating, which would blow mere noise up into a diagonal.
+        diagonal = values[-n_train - n_query :]
+        _check_diagonal(diagonal, n_train, n_qubits, how.diagonal, request.shots)
+    if how.zne != "none":
+        values = extrapolate(measured, request.scales, how.zne, 0.5**n_qubits, request.shots)
+    blocks = Blocks.from_pairs(values, n_train, n_query)
+    if how.diagonal != "none":
+        blocks = correct_diagonal(blocks, n_qubits, how.diagonal)
+    for block in blocks:
+        block.clip(0.0, 1.0, out=block)
+    return blocks if how.repair == "none" else repair(blocks, how.repair)
+
+
+def correct_diagonal(blocks: Blocks, n_qubits: int, method: str = "rows") -> Blocks:
+    """Invert K̃ᵢⱼ = λᵢλⱼKᵢⱼ + (1 − λᵢλⱼ)/D (Hubregtsen et al. 2022, arXiv:2105.02276).
+
+    `rows` takes each λ from that row's own diagonal, and `mean` one λ from the training rows'.
+    """
+    mixed, n_train = 0.5**n_qubits, len(blocks.train)
+    diagonal = np.hstack([blocks.train.diagonal(), blocks.query_diagonal])
+    _check_diagonal(diagonal, n_train, n_qubits, method, None)
+    if method == "mean":
+        diagonal[:] = diagonal[:n_train].mean()
+    survival = np.sqrt(np.minimum((diagonal - mixed) / (1 - mixed), 1.0))
+    own, others = survival[:n_train], survival[n_train:]
+    train = mixed + (blocks.train - mixed) / np.outer(own, own)
+    np.fill_diagonal(train, 1.0)
+    query = mixed + (blocks.query - mixed) / np.outer(others, own)
+    return Blocks(train, query, np.ones(len(query)))
+
+
+def _check_diagonal(
+    diagonal: Floats, n_train: int, n_qubits: int, method: str, shots: int | None
+) -> None:
+    mixed = 0.5**n_qubits
+    if method == "mean":
+        diagonal = np.full_like(diagonal, diagonal[:n_train].mean())
+        shots = shots and shots * n_train
+    floor = mixed + (_SIGMAS * np.sqrt(mixed * (1 - mixed) / shots) if shots else 1e-12)
+    if (lost := (diagonal <= floor) & (diagonal < 1)).any():
+        raise QadError(
+            f"The measured k(x, x) is too small to correct: for {lost.sum():,} of "
+            f"{len(diagonal):,} rows it cannot be told from the {mixed:.3g} of pure noise (the "
+            f"least is {diagonal.min():.3g}). Use less noise, fewer qubits or reps"
+            f"{', or more shots' if shots else ''}; quantum.mitigation=none scores the kernel "
+            "as it was measured."
+        )
+
+
+def repair(blocks: Blocks, method: str = "clip") -> Blocks:
+    """Make the training Gram positive semidefinite, from training rows alone.
+
+    `clip` and `flip` are linear maps on a row of kernel values, so query rows go through the same
+    map, and a training row that is scored again gets the values that it was fitted with.
+    """
+    from scipy.linalg import eigh
+
+    share = lookup({"clip": 1.0, "flip": 2.0, "shift": 0.0}, method, "repair")
+    if method == "shift":
+        lift = deficit(blocks.train)
+        train = blocks.train + lift * np.eye(len(blocks.train))
+        return Blocks(train, blocks.query, blocks.query_diagonal + lift)
+    values, vectors = eigh(blocks.train, driver="evd")
+    negative = vectors[:, values < 0]
+    root = negative * np.sqrt(-share * values[values < 0])
+    query = blocks.query - share * (blocks.query @ negative) @ negative.T
+    return Blocks(blocks.train + root @ root.T, query, blocks.query_diagonal)
+
+
+def deficit(gram: Floats) -> float:
+    """Return how far the least eigenvalue of a symmetric matrix lies below 0."""
+    from scipy.linalg import eigvalsh
+
+    return max(-float(eigvalsh(gram, subset_by_index=(0, 0))[0]), 0.0)

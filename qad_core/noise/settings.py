@@ -1,0 +1,126 @@
+"""The `quantum.noise` and `quantum.mitigation` sections of a spec."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from qad_core.base.errors import QadError, lookup
+from qad_core.base.fields import Section, among, either
+
+MAX_SHOTS = 10**12
+MAX_SCALE = 25
+
+EXTRAPOLATIONS = ("none", "linear", "richardson", "exponential")
+DIAGONALS = ("none", "rows", "mean")
+REPAIRS = ("none", "clip", "shift", "flip")
+
+# What a single word for `quantum.mitigation` stands for.
+MITIGATIONS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "none": {"zne": "none", "diagonal": "none", "repair": "none"},
+    "diagonal": {"zne": "none"},
+} | {name: {"zne": name, "scales": (1, 3, 5), "diagonal": "none"} for name in EXTRAPOLATIONS[1:]}
+
+Shots = Annotated[
+    Annotated[int, Field(ge=1, le=MAX_SHOTS)] | None,
+    either("a whole number of shots from 1 to 10¹², or null for none"),
+]
+Chance = Annotated[float, Field(ge=0, le=1), either("a probability from 0 to 1, such as 0.005")]
+AutoOrChance = Annotated[Literal["auto"] | Chance, either("auto or a probability from 0 to 1")]
+
+
+class NoiseSpec(Section):
+    """Noise after each gate of both halves of the overlap circuit. A number sets `error`."""
+
+    error: Chance = Field(default=0.0, description="Depolarising error p of a one-qubit gate.")
+    two_qubit: AutoOrChance = Field(
+        default="auto", description="Depolarising error of a CNOT or CZ; auto is 10p."
+    )
+    readout: AutoOrChance = Field(
+        default="auto", description="Chance that a measured bit flips; auto is 2p."
+    )
+    damping: Chance = Field(default=0.0, description="Amplitude damping per gate and qubit.")
+    dephasing: Chance = Field(default=0.0, description="Phase damping per gate and qubit.")
+
+    @property
+    def two_qubit_error(self) -> float:
+        return 10 * self.error if self.two_qubit == "auto" else self.two_qubit
+
+    @property
+    def readout_error(self) -> float:
+        return 2 * self.error if self.readout == "auto" else self.readout
+
+    @property
+    def active(self) -> bool:
+        gates = self.error, self.two_qubit_error, self.damping, self.dephasing
+        return any((*gates, self.readout_error))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_one_value(cls, given: Any) -> Any:
+        if isinstance(given, dict | cls):
+            return given
+        return {} if given in (None, "none") else {"error": given}
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        if max(self.two_qubit_error, self.readout_error) > 1:
+            raise QadError(
+                f"An error of {self.error:g} is {self.error:.0%}, which puts the two-qubit error "
+                "(10 times that) or the readout error (twice) above 1. Write 0.5% as 0.005, or "
+                "set two_qubit and readout yourself."
+            )
+        return self
+
+
+def _foldable(scales: tuple[int, ...]) -> tuple[int, ...]:
+    odd = all(scale % 2 and 1 <= scale <= MAX_SCALE for scale in scales)
+    if not odd or len(set(scales)) < max(len(scales), 2):
+        raise QadError(
+            f"Folding gives odd scales. Expected two or more different ones up to {MAX_SCALE}, "
+            f"such as [1, 3, 5], got {list(scales)}."
+        )
+    return tuple(sorted(scales))
+
+
+class MitigationSpec(Section):
+    """Applied in this order, and only to a kernel with shots or noise. A word names a recipe."""
+
+    zne: Annotated[str, among("extrapolation", EXTRAPOLATIONS)] = Field(
+        default="exponential", description="Zero-noise extrapolation by gate folding."
+    )
+    scales: Annotated[
+        tuple[int, ...],
+        either("a list of odd numbers, such as [1, 3, 5]"),
+        AfterValidator(_foldable),
+    ] = Field(default=(1, 3), description="The noise scales of zne, which share the shots.")
+    diagonal: Annotated[str, among("diagonal correction", DIAGONALS)] = Field(
+        default="rows", description="Correct by each row's measured k(x, x), or by their mean."
+    )
+    repair: Annotated[str, among("repair", REPAIRS)] = Field(
+        default="clip", description="What becomes of negative eigenvalues."
+    )
+
+    @property
+    def measured_scales(self) -> tuple[int, ...]:
+        return (1,) if self.zne == "none" else self.scales
+
+    def for_shots_alone(self) -> Self:
+        """Without noise there is nothing to extrapolate or correct, and no shot is spent on it."""
+        return self.model_copy(update={"zne": "none", "diagonal": "none"})
+
+    def circuit_shots(self, shots: int | None) -> int | None:
+        """Share a kernel value's shots evenly among its circuits."""
+        if shots is not None and shots < len(self.measured_scales):
+            raise QadError(
+                f"quantum.shots={shots} cannot be shared among {len(self.scales)} noise scales."
+            )
+        return shots and shots // len(self.measured_scales)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_one_word(cls, given: Any) -> Any:
+        if isinstance(given, dict | cls):
+            return given
+        words = {"None": "none", "False": "none", "True": "default"}  # YAML's null, off and on
+        return lookup(MITIGATIONS, words.get(str(given), str(given)), "mitigation")

@@ -1,0 +1,164 @@
+"""Noisy overlaps against Qiskit Aer's density-matrix simulation of each pair's own circuit."""
+
+import numpy as np
+import pytest
+
+from qad_core.base.errors import QadError
+from qad_core.noise import density
+from qad_core.noise.channels import Channel, NoisyCircuit
+from qad_core.noise.settings import NoiseSpec
+from qad_core.noise.simulators import NoiseModel
+from qad_core.noise.source import Blocks, Request, n_pairs
+from qad_core.quantum.circuit import GATES, CircuitBuilder
+from qad_core.quantum.kernel import circuit_gram
+from qad_core.quantum.maps import MAPS, feature_circuit
+from qad_core.quantum.qiskit_io import to_qiskit
+
+RATES = NoiseSpec(error=0.004, two_qubit=0.03, readout=0.02, damping=0.01, dephasing=0.015)
+
+
+def request_for(circuit, n_train=3, n_query=2, scales=(1,), seed=0):
+    rows = np.random.default_rng(seed).uniform(-2, 2, (n_train + n_query, circuit.n_features))
+    return Request(circuit, rows[:n_train], rows[n_train:], scales, None, 0)
+
+
+def random_circuit(n_qubits, n_gates, seed):
+    rng, block = np.random.default_rng(seed), CircuitBuilder(3)
+    for name in rng.choice([n for n in GATES if len(GATES[n].axes) <= n_qubits], n_gates):
+        wires = rng.choice(n_qubits, len(GATES[name].axes), replace=False).tolist()
+        angle = rng.choice([0.7, block.x[0], block.x[1] * block.x[2], 2 * block.x[2]])
+        block.add(str(name), *wires, angle=angle if name[0] in "rp" else None)
+    return block.build(n_qubits, 1)
+
+
+def aer_states(circuits, rates):
+    """Return each circuit's basis-state probabilities, with Aer attaching the noise to gates."""
+    from qiskit_aer import AerSimulator, noise
+
+    damped = noise.amplitude_damping_error(rates.damping).compose(
+        noise.phase_damping_error(rates.dephasing)
+    )
+    one = noise.depolarizing_error(rates.error, 1).compose(damped)
+    two = noise.depolarizing_error(rates.two_qubit_error, 2).compose(damped.tensor(damped))
+    model = noise.NoiseModel()
+    model.add_all_qubit_quantum_error(
+        one, ["h", "x", "y", "z", "sx", "sxdg", "p", "rx", "ry", "rz"]
+    )
+    model.add_all_qubit_quantum_error(two, ["cx", "cz"])
+    for circuit in circuits:
+        circuit.save_probabilities()
+    simulator = AerSimulator(method="density_matrix", noise_model=model, max_parallel_threads=1)
+    result = simulator.run(circuits).result()
+    return np.array([result.data(i)["probabilities"] for i in range(len(circuits))])
+
+
+def bound(circuit, row):
+    converted = to_qiskit(circuit)
+    converted.assign_parameters({p: row[p.index] for p in converted.parameters}, inplace=True)
+    return converted.decompose(["rxx", "ryy", "rzz"])
+
+
+def folded(half, scale):
+    result = half.copy_empty_like()
+    for gate in half.data:
+        for operation in [gate.operation, gate.operation.inverse()] * (scale // 2):
+            result.append(operation, gate.qubits)
+        result.append(gate)
+    return result
+
+
+def aer_overlaps(request, rates):
+    halves = [bound(request.circuit, row) for row in request.rows]
+    circuits = [
+        folded(halves[first], scale).compose(folded(halves[second].inverse(), scale))
+        for scale in request.scales
+        for first, second in zip(*request.pairs(), strict=True)
+    ]
+    n, flip = request.circuit.n_qubits, rates.readout_error
+    ones = np.bitwise_count(np.arange(2**n))
+    chances = aer_states(circuits, rates) @ (flip**ones * (1 - flip) ** (n - ones))
+    return chances.reshape(len(request.scales), -1)
+
+
+@pytest.mark.parametrize("name", [name for name in MAPS if name != "dense_no_ent"])
+def test_every_map_matches_aer(name):
+    request = request_for(feature_circuit(name, 4), 2, 1)
+    measured = NoiseModel(RATES).measure(request)
+    np.testing.assert_allclose(measured, aer_overlaps(request, RATES), rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize(("n_qubits", "n_gates"), [(1, 8), (2, 14), (3, 25), (5, 9), (5, 30)])
+def test_random_folded_circuits_match_aer(n_qubits, n_gates):
+    request = request_for(random_circuit(n_qubits, n_gates, n_gates), 2, 1, scales=(1, 3))
+    measured = NoiseModel(RATES).measure(request)
+    np.testing.assert_allclose(measured, aer_overlaps(request, RATES), rtol=0, atol=1e-10)
+
+
+def test_expectations_match_aer():
+    request = request_for(feature_circuit("zz", 3), 2, 0, scales=(1, 3))
+    circuits = []
+    for scale in request.scales:
+        for row in request.rows:
+            for turn in ("h", "sx", None):
+                circuits.append(folded(bound(request.circuit, row), scale))
+                if turn:
+                    getattr(circuits[-1], turn)(range(3))
+    signs = 1 - 2 * (np.arange(8)[:, None] >> np.arange(3) & 1)
+    expected = (aer_states(circuits, RATES) @ signs).reshape(2, 2, 3, 3).mT * (1 - 2 * 0.02)
+    np.testing.assert_allclose(NoiseModel(RATES).expectations(request), expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_without_noise_any_fold_gives_the_exact_kernel(seed):
+    circuit = random_circuit(1 + seed % 6, 4 * seed + 1, seed)
+    request = request_for(circuit, 11, 10, scales=(1, 5), seed=seed)
+    exact = circuit_gram(circuit, request.rows, request.rows.copy(), "auto", "float64")
+    for measured in NoiseModel(NoiseSpec()).measure(request):
+        np.testing.assert_allclose(measured, exact[request.pairs()], atol=1e-12)
+
+
+def test_blocks_of_rows_give_the_same_values(monkeypatch):
+    request = request_for(feature_circuit("covariant", 3), 29, 19)
+    whole = NoiseModel(RATES).measure(request)
+    monkeypatch.setattr(density, "HOST_BYTES", 1)
+    np.testing.assert_allclose(NoiseModel(RATES).measure(request), whole, atol=1e-14)
+
+
+def test_pairs_and_blocks_agree():
+    request = request_for(feature_circuit("angle", 1), 5, 3)
+    first, second = request.pairs()
+    values = 10.0 * first + second
+    blocks = Blocks.from_pairs(values, 5, 3)
+    assert len(values) == n_pairs(5, 3)
+    assert blocks.train[1, 3] == blocks.train[3, 1] == 13
+    assert (blocks.train[2, 2], blocks.query[1, 4], blocks.query_diagonal[2]) == (22, 46, 77)
+    np.testing.assert_array_equal(blocks.to_pairs(), values)
+
+
+def test_channels_and_readout_may_differ_by_qubit():
+    flip_second = Channel.from_kraus((2, 0), [np.kron(np.eye(2), [[0, 1], [1, 0]])])
+    decay = Channel.from_kraus([0], [[[1, 0], [0, 0.75**0.5]], [[0, 0.5], [0, 0]]])
+    prepare, undo = NoisyCircuit(3, (), (flip_second,)), NoisyCircuit(3, (), (decay,))
+    readout, rows = [[0.9, 0.2], [0.7, 0.0], [1.0, 1.0]], np.zeros((1, 1))
+    chances = density.overlaps(prepare, undo, readout, rows, rows)
+    np.testing.assert_allclose(chances, (0.25 * 0.9 + 0.75 * 0.2) * 0.7)
+
+
+def test_unconnected_qubits_work_at_any_width():
+    wide = request_for(feature_circuit("angle", 40))
+    one = feature_circuit("angle", 1)
+    singles = [
+        NoiseModel(RATES).measure(
+            Request(one, wide.train[:, [q]], wide.query[:, [q]], (1,), None, 0)
+        )
+        for q in range(40)
+    ]
+    np.testing.assert_allclose(NoiseModel(RATES).measure(wide), np.prod(singles, axis=0))
+
+
+def test_a_job_too_wide_or_too_large_is_refused(monkeypatch):
+    with pytest.raises(QadError, match=r"too wide: gates connect 600 qubits.*limit is 12"):
+        NoiseModel(RATES).measure(request_for(feature_circuit("dense", 600)))
+    monkeypatch.setattr(density, "free_host_bytes", lambda: 2 * 10**9)
+    with pytest.raises(QadError, match=r"12 connected qubits.*2 GB are free"):
+        NoiseModel(RATES).check_fits(feature_circuit("dense", 12), 100, 100)
