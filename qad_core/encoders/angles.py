@@ -49,6 +49,7 @@ def fit_angles(
     scaling: Scaling = "tanh",
     bandwidth: float | Literal["auto"] = "auto",
     max_angle: float | Literal["auto"] = "auto",
+    kernel: str = "fidelity",
 ) -> TanhAngles | MinMaxAngles:
     """Fit the scaling on (n, qubits) training latents. `minmax` has no bandwidth."""
     if scaling == "minmax":
@@ -57,14 +58,19 @@ def fit_angles(
         largest = 2 * default_max_angle(circuit) if max_angle == "auto" else max_angle
         return MinMaxAngles(train.min(axis=0), np.where(span > 0, span, 1.0), largest)
     return TanhAngles(
-        default_bandwidth(train, circuit) if bandwidth == "auto" else bandwidth,
+        default_bandwidth(train, circuit, kernel) if bandwidth == "auto" else bandwidth,
         default_max_angle(circuit) if max_angle == "auto" else max_angle,
     )
 
 
-def default_bandwidth(train: Floats, circuit: Circuit) -> float:
-    """Return the slope at which the kernel falls with distance as fast as the RBF twin does."""
-    return float(np.sqrt(default_gamma(train) / _nonzero_sensitivity(circuit)))
+def default_bandwidth(train: Floats, circuit: Circuit, kernel: str = "fidelity") -> float:
+    """Return the slope at which the kernel falls with distance as fast as the RBF twin does.
+
+    The fidelities between training rows then vary most (`benchmarks/bandwidth.py`). The projected
+    kernel gets its width from γ, and half this slope keeps its expectations from folding back.
+    """
+    slope = float(np.sqrt(default_gamma(train) / _nonzero_sensitivity(circuit)))
+    return slope / 2 if kernel == "projected" else slope
 
 
 @lru_cache(maxsize=256)
