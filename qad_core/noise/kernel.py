@@ -13,7 +13,7 @@ from qad_core.noise.settings import MitigationSpec, NoiseSpec, Shots
 from qad_core.noise.simulators import NoiseModel
 from qad_core.noise.source import Blocks, Floats, Request, sample
 from qad_core.quantum.circuit import Circuit
-from qad_core.quantum.kernel import _checked, grams
+from qad_core.quantum.kernel import checked_rows, grams
 from qad_core.quantum.planner import plan
 
 
@@ -34,8 +34,8 @@ def noisy_grams(
     except ValidationError as error:
         raise QadError(str(error)) from error
     how = how if rates.active else how.for_shots_alone()
-    train = _checked(train, "the training rows", circuit.n_features)
-    rows = train, _checked(query, "the query rows", circuit.n_features)
+    train = checked_rows(train, "the training rows", circuit.n_features)
+    rows = train, checked_rows(query, "the query rows", circuit.n_features)
     request = Request(circuit, *rows, how.measured_scales, how.circuit_shots(shots), seed)
     if rates.active:
         return mitigate(NoiseModel(rates).measure(request), request, how)

@@ -32,8 +32,8 @@ def gram(
     >>> gram([[0.0, 0.0]], [[np.pi / 2, np.pi / 3]], feature_map="angle", reps=1).round(12)
     array([[0.375]])
     """
-    bras = _checked(A, "A")
-    kets = bras if B is None or B is A else _checked(B, "B", bras.shape[1])
+    bras = checked_rows(A, "A")
+    kets = bras if B is None or B is A else checked_rows(B, "B", bras.shape[1])
     circuit = feature_circuit(feature_map, bras.shape[1], reps, entanglement)
     if not is_projected(kernel, gamma):
         return circuit_gram(circuit, bras, kets, backend, precision)
@@ -68,8 +68,8 @@ def circuit_gram(circuit: Circuit, bras: Rows, kets: Rows, backend: str, precisi
 
 def grams(chosen: Plan, train: ArrayLike, query: ArrayLike) -> tuple[Block, Block]:
     """Return the (n_train, n_train) Gram and the (n_query, n_train) block, embedding rows once."""
-    kets = _checked(train, "the training rows", chosen.circuit.n_features)
-    bras = _checked(query, "the query rows", chosen.circuit.n_features)
+    kets = checked_rows(train, "the training rows", chosen.circuit.n_features)
+    bras = checked_rows(query, "the query rows", chosen.circuit.n_features)
     train_gram, query_gram = np.empty((len(kets), len(kets))), np.empty((len(bras), len(kets)))
     fill_grams(chosen.engine, kets, bras, train_gram, query_gram)
     return train_gram, query_gram
@@ -97,7 +97,7 @@ def fill_grams(
         np.fill_diagonal(train_gram, 1.0)
 
 
-def _checked(values: ArrayLike, name: str, n_features: int | None = None) -> Rows:
+def checked_rows(values: ArrayLike, name: str, n_features: int | None = None) -> Rows:
     try:
         rows = np.asarray(values)
         if rows.dtype.kind == "c":
