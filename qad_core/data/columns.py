@@ -1,29 +1,47 @@
 """Columns found by name, whatever their order, letter case or spacing."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
+from unicodedata import normalize
 
 from qad_core.base.errors import QadError
 
 
 def column_key(name: str) -> str:
     """The form in which two spellings of a column's name are equal."""
-    return re.sub(r"[\s_'-]+", "", name).casefold()
+    return re.sub(r"[\s_'-]+", "", normalize("NFKC", name)).casefold()
 
 
-def find_columns(found: Sequence[str], wanted: Sequence[str]) -> list[int]:
+def name_order(name: str) -> list[str | int]:
+    """A sort key that is the same for every spelling of a name, and puts x2 before x10."""
+    parts = re.split(r"([0-9]{1,18})", column_key(name))
+    return [*(int(part) if i % 2 else part for i, part in enumerate(parts)), -1, column_key(name)]
+
+
+def numbered_names(count: int, stem: str = "x") -> tuple[str, ...]:
+    """Names for columns that have none."""
+    return tuple(f"{stem}{i + 1}" for i in range(count))
+
+
+def find_columns(
+    found: Sequence[str],
+    wanted: Sequence[str],
+    advice: str = "Check that it belongs to this dataset.",
+) -> list[int]:
     """Return the position in `found` of each wanted name."""
-    keys = [column_key(name) for name in found]
-    missing = [name for name in wanted if column_key(name) not in keys]
-    if missing:
+    places = defaultdict(list)
+    for position, name in enumerate(found):
+        places[column_key(name)].append(position)
+    matches = [places[column_key(name)] for name in wanted]
+    if missing := [name for name, match in zip(wanted, matches, strict=True) if not match]:
         raise QadError(
             f"These columns are missing: {list_names(missing)}. "
-            f"The file has {list_names(found)}. Check that it belongs to this dataset."
+            f"The data has {list_names(found)}. {advice}".rstrip()
         )
-    repeated = [name for name in wanted if keys.count(column_key(name)) > 1]
-    if repeated:
+    if repeated := [name for name, match in zip(wanted, matches, strict=True) if len(match) > 1]:
         raise QadError(f"More than one column is named {repeated[0]!r}. Rename or remove one.")
-    return [keys.index(column_key(name)) for name in wanted]
+    return [match[0] for match in matches]
 
 
 def list_names(names: Sequence[str]) -> str:

@@ -68,14 +68,19 @@ def load_table(name: str, path: Path | str | None = None) -> Table:
         raise QadError(f"Cannot read {source} as {name} data. {error}") from error
 
 
-def _files(source: Path, pattern: str | None) -> list[Path]:
-    if not source.exists():
+def check_file(path: Path) -> None:
+    """Refuse a path that cannot hold a table."""
+    if not path.exists():
         raise QadError("It does not exist.")
-    if pattern is None:
-        if not source.is_file():
-            raise QadError("It is a folder or a stream, and this dataset is one file.")
-        if source.stat().st_size == 0:
-            raise QadError("The file is empty.")
+    if not path.is_file():
+        raise QadError("It is a folder or a stream, and this dataset is one file.")
+    if path.stat().st_size == 0:
+        raise QadError("The file is empty.")
+
+
+def _files(source: Path, pattern: str | None) -> list[Path]:
+    if pattern is None or not source.exists():
+        check_file(source)
         return [source]
     files = sorted(source.glob(pattern))
     if not files:

@@ -2,8 +2,9 @@
 
 import csv
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from pathlib import Path
 from statistics import mode
 from tempfile import TemporaryDirectory
@@ -11,6 +12,14 @@ from tempfile import TemporaryDirectory
 from qad_core.base.errors import QadError
 
 NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
+# Numbers whose last mark must be the decimal one: not "1,234" or "1.234", which may be thousands.
+_DECIMAL = {
+    mark: re.compile(
+        rf"[-+]?(?![1-9]\d{{0,2}}[{mark}]\d{{3}}$)(\d*|\d{{1,3}}([\s{other}]\d{{3}})+)"
+        rf"[{mark}]\d+([eE][-+]?\d+)?"
+    )
+    for mark, other in (".,", ",.")
+}
 _SNIFFED_LINES = 100
 
 
@@ -32,19 +41,32 @@ class Layout:
         return len(self.header) if self.header else mode(map(len, self.sample))
 
     @property
+    def filled(self) -> list[int]:
+        """The columns with a name or, in the first rows, a value."""
+        columns = zip_longest(self.header or [], *self.sample)
+        return [i for i, cells in enumerate(columns) if i < self.width and any(cells)]
+
+    @property
     def used(self) -> list[int]:
         """The columns, less a saved row index (no name) or a spare separator's (no values)."""
         columns = zip_longest(*([self.header] if self.header else self.sample))
         return [i for i, cells in enumerate(columns) if i < self.width and any(cells)]
 
 
-def find_layout(lines: list[str]) -> Layout:
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """Return the mark that most of these cells must have as their decimal one, if any must."""
+    texts = [cell.strip() for cell in cells]
+    votes = {mark: sum(map(bool, map(p.fullmatch, texts))) for mark, p in _DECIMAL.items()}
+    return max(votes, key=votes.__getitem__) if any(votes.values()) else None
+
+
+def find_layout(lines: list[str], separator: str | None = None) -> Layout:
     """Work out a CSV, TSV or ARFF file's layout from its first lines."""
     if any(line.lower().startswith("@attribute") for line in lines):
         return _arff_layout(lines)
     if not any(map(str.strip, lines)):
         raise QadError("There are no data rows.")
-    separator = _separator(lines[:_SNIFFED_LINES])
+    separator = separator or _separator(lines[:_SNIFFED_LINES])
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows, starts = [], [0]
     for row in reader:
@@ -86,11 +108,24 @@ def _find_header(rows: list[list[str]]) -> tuple[int, list[str] | None]:
     top = next((i for i, cells in enumerate(filled) if 2 * len(cells) > widest), 0)
     if filled[top] == [str(i) for i in range(len(filled[top]))]:  # pandas' unnamed columns.
         return top + 1, None
-    if not any(map(NUMBER.fullmatch, filled[top])):
+    if not any(map(NUMBER.fullmatch, filled[top])) or _numbered_header(rows[top:]):
         return top + 1, rows[top]
     # With no header to end the titles, a short row with several numbers is damaged data.
     damaged = (i for i in range(top) if sum(map(bool, map(NUMBER.fullmatch, filled[i]))) > 1)
     return next(damaged, top), None
+
+
+def _numbered_header(rows: list[list[str]]) -> bool:
+    """True for names such as `0,1,label`: a rising series, and a word above numbers."""
+    series = [cell for cell in rows[0] if NUMBER.fullmatch(cell)]
+    if not all((len(a), a) < (len(b), b) for a, b in pairwise(series)):
+        return False
+    for name, *cells in zip_longest(*rows, fillvalue=""):
+        below = [cell for cell in cells if cell]
+        word = name[:1].isalpha() and name.lower() not in ("na", "n/a", "nan", "null", "none")
+        if word and below and all(map(NUMBER.fullmatch, below)):
+            return True
+    return False
 
 
 def _arff_layout(lines: list[str]) -> Layout:

@@ -14,23 +14,21 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
-from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
 
 from qad_core.base.errors import QadError
-from qad_core.data.columns import find_columns
-from qad_core.data.layout import NUMBER, find_layout
+from qad_core.data.columns import find_columns, numbered_names
+from qad_core.data.layout import decimal_mark, find_layout
 from qad_core.data.table import cell_name
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
 _HEAD_LINES = 1000
 _CHUNK_CELLS = 1 << 20
-# Any number with one comma, except "1,234", in which the comma may group thousands.
-_DECIMAL_COMMA = re.compile(r"[-+]?(?![1-9]\d{0,2},\d{3}$)\d*,\d+(e[-+]?\d+)?", re.IGNORECASE)
 _BINARY = {"0": 0, "false": 0, "1": 1, "true": 1}
 
 
@@ -57,6 +55,11 @@ class Cells:
         return labels
 
 
+def block_rows(n_columns: int) -> int:
+    """How many rows are read at a time."""
+    return max(_CHUNK_CELLS // max(n_columns, 4), 1)
+
+
 def label_key(text: str) -> str:
     """Spell a label one way: `1.00`, `1,0` and `1e+00` are `1`, as are `b'1'` and `'1'`."""
     key = text.casefold().removeprefix("b'").strip("'")
@@ -69,18 +72,18 @@ class TextTable:
     Only empty rows and titles above the table are passed over: any other row is read or refused.
     """
 
-    def __init__(self, stream: TextIO) -> None:
+    def __init__(self, stream: TextIO, separator: str | None = None) -> None:
         self._stream = stream
-        self._layout = find_layout(list(islice(stream, _HEAD_LINES)))
-        header = self._layout.header
+        self.layout = find_layout(list(islice(stream, _HEAD_LINES)), separator)
+        header = self.layout.header
         self._names = [name for name in header if name] if header else None
 
     def assume_header(self, names: Sequence[str]) -> None:
         """Name the columns by position, if the file does not name them."""
         if self._names is None:
-            if len(self._layout.used) != len(names):
+            if len(self.layout.used) != len(names):
                 raise QadError(
-                    f"The file has no header and {len(self._layout.used):,} columns, not "
+                    f"The file has no header and {len(self.layout.used):,} columns, not "
                     f"{len(names)}. Check that it belongs to this dataset."
                 )
             self._names = list(names)
@@ -95,45 +98,88 @@ class TextTable:
             )
         return self._names
 
+    def every_name(self) -> list[str]:
+        """A name for each column of `blocks`, whether or not the file gives one."""
+        header, columns = self.layout.header, self.layout.filled
+        if header is None:
+            return list(numbered_names(len(columns)))
+        return [header[i] or f"unnamed{i + 1}" for i in columns]
+
+    def blocks(self) -> Iterator[list["pa.Array"]]:
+        """Yield the cells as they are written, some rows at a time."""
+        from qad_core.data.cells import as_cells
+
+        columns, n_rows = self.layout.filled, 0
+        spare = sorted(set(range(self.layout.width)) - set(columns))
+        for chunk in self._chunks("str"):
+            if len(stray := np.argwhere(chunk[spare].notna().to_numpy())):
+                raise QadError(
+                    f"Data row {n_rows + stray[0, 0] + 1:,} has a value in column "
+                    f"{spare[stray[0, 1]] + 1}, which has no name. Name the column."
+                )
+            yield [as_cells(chunk[i]) for i in columns]
+            n_rows += len(chunk)
+
     def read(self, names: Sequence[str], text: Sequence[str] = ()) -> Cells:
         """Read the named columns, as finite numbers unless they are among `text`."""
-        used = self._layout.used
-        columns = [used[i] for i in find_columns(self.names, names)]
-        coders = {c: _TextCoder() for name, c in zip(names, columns, strict=True) if name in text}
-        decimal = self._decimal_mark([c for c in columns if c not in coders])
+        import pandas as pd
 
-        blocks, n_rows = [], 0
-        for chunk in self._chunks(list(coders), decimal):
-            block = np.stack(
-                [
-                    coders[c].code(chunk[c]) if c in coders else _numbers(chunk[c], decimal)
-                    for c in columns
-                ]
-            )
-            if not np.isfinite(block).all():
-                row, i = np.argwhere(~np.isfinite(block.T))[0]
-                cell = chunk[columns[i]].iloc[row]
-                raise _bad_cell(cell_name(n_rows + row, names[i]), cell, decimal)
-            blocks.append(block)
-            n_rows += len(chunk)
-        if not n_rows:
+        from qad_core.data.cells import Spelling, as_cells, bad_cell, read_categories, read_column
+
+        used = self.layout.used
+        columns = dict(zip(names, (used[i] for i in find_columns(self.names, names)), strict=True))
+        numeric = [column for name, column in columns.items() if name not in text]
+        cells = (row[c] for row in self.layout.sample for c in numeric if c < len(row))
+        spelling = Spelling(decimal_mark(cells) or ".")
+        types = {columns[name]: "str" for name in text}
+        chunks = list(self._chunks(types, spelling.decimal))
+        if not sum(map(len, chunks)):
             raise QadError("There are no data rows.")
 
-        values, texts = np.concatenate(blocks, axis=1), {}
-        for i, column in enumerate(columns):
-            if column in coders:
-                values[i], texts[names[i]] = coders[column].sort(values[i])
+        values, texts = np.empty((len(names), sum(map(len, chunks)))), {}
+        for row, (name, column) in zip(values, columns.items(), strict=True):
+            if name in text:
+                coded = read_categories(as_cells(pd.concat(chunk[column] for chunk in chunks)))
+                row[:] = np.where(coded.codes < 0, np.nan, coded.codes)
+                texts[name] = tuple(coded.categories)
+                continue
+            start = 0
+            for chunk in chunks:
+                found = read_column(as_cells(chunk[column]), "number", name, spelling, start)
+                row[start : start + len(found)] = found
+                start += len(found)
+        if np.isnan(values).any():
+            at, i = np.argwhere(np.isnan(values.T))[0]
+            cell = pd.concat(chunk[columns[names[i]]] for chunk in chunks).iloc[at]
+            if cell == cell and str(cell).strip():
+                raise bad_cell(cell_name(at, names[i]), cell, "number", spelling)
+            raise QadError(
+                f"{cell_name(at, names[i])} is empty. Fill the cell or remove the row; if that "
+                "is the last row, the file may be truncated."
+            )
         return Cells(values.T, texts)
 
-    def _decimal_mark(self, columns: Sequence[int]) -> str:
-        cells = (row[c] for row in self._layout.sample for c in columns if c < len(row))
-        return "," if any(map(_DECIMAL_COMMA.fullmatch, cells)) else "."
+    def _refuse_joined_rows(self, column: "pd.Series", first_row: int) -> None:
+        """Two stray quotes make one cell of the rows between them."""
+        from qad_core.data.cells import as_cells, holds
 
-    def _chunks(self, text_columns: Sequence[int], decimal: str) -> Iterator["pd.DataFrame"]:
+        cells = as_cells(column)
+        separator, marks = self.layout.dialect.get("sep", ","), self.layout.width - 1
+        # With fewer columns, an address on two lines would look the same.
+        for row, cell in enumerate(cells.to_pylist() if marks > 2 and holds(cells, b"\n") else ()):
+            if cell and 0 < marks * cell.count("\n") == cell.count(separator):
+                raise QadError(
+                    f"A stray quote in data row {first_row + row + 1:,} joins it with the next "
+                    f"rows: {cell[:40]!r}. Remove the quote."
+                )
+
+    def _chunks(
+        self, types: Mapping[int, str] | str, decimal: str = "."
+    ) -> Iterator["pd.DataFrame"]:
         """The rows that are not empty, with columns numbered from 0."""
         import pandas as pd
 
-        layout = self._layout
+        layout = self.layout
         self._stream.seek(0)
         for _ in range(layout.skipped_lines):
             self._stream.readline()
@@ -144,13 +190,13 @@ class TextTable:
             for chunk in pd.read_csv(
                 self._stream,
                 names=range(n_columns),
-                dtype=dict.fromkeys(text_columns, object),
+                dtype=types,
                 decimal=decimal,
                 keep_default_na=False,
                 na_values=[""],
                 skipinitialspace=True,
                 low_memory=False,
-                chunksize=max(_CHUNK_CELLS // n_columns, 1),
+                chunksize=block_rows(n_columns),
                 **layout.dialect,
             ):
                 filled = chunk.notna().to_numpy()
@@ -162,8 +208,11 @@ class TextTable:
                         f"{layout.width:,} cells. Remove the extra ones, or quote a cell that "
                         "holds the separator."
                     )
-                n_rows += len(too_long)
-                yield chunk if kept.all() else chunk[kept]
+                chunk = chunk if kept.all() else chunk[kept]
+                for _, column in chunk.select_dtypes("str").items():
+                    self._refuse_joined_rows(column, n_rows)
+                n_rows += len(chunk)
+                yield chunk
         except pd.errors.ParserError as error:
             raise _malformed(error) from error
 
@@ -185,59 +234,6 @@ def open_text(path: Path) -> Iterator[TextTable]:
         ) from error
     except csv.Error as error:
         raise _malformed(error) from error
-
-
-class _TextCoder:
-    """Numbers a column's texts as they arrive, chunk by chunk."""
-
-    def __init__(self) -> None:
-        self._seen: dict[str, tuple[int, str]] = {}
-
-    def code(self, cells: "pd.Series") -> NDArray[np.float64]:
-        positions, spellings = cells.factorize()
-        codes = [self._code(text.strip()) for text in spellings]
-        return np.array([*codes, np.nan])[positions]  # pandas puts an empty cell at -1.
-
-    def sort(self, codes: NDArray[np.float64]) -> tuple[NDArray[np.intp], tuple[str, ...]]:
-        """Renumber the texts in sorted order, so that the order of the rows does not matter."""
-        old, texts = zip(*(self._seen[key] for key in sorted(self._seen)), strict=True)
-        return np.argsort(old)[codes.astype(np.intp)], texts
-
-    def _code(self, text: str) -> float:
-        if not text:
-            return np.nan
-        key = normalize("NFKC", text).casefold()
-        return self._seen.setdefault(key, (len(self._seen), text))[0]
-
-
-def _numbers(cells: "pd.Series", decimal: str) -> NDArray[np.float64]:
-    """A column's numbers, with NaN for a cell that holds none."""
-    import pandas as pd
-
-    if cells.dtype.kind not in "biuf":
-        cells = cells.astype("str").str.strip()
-        if decimal == ",":
-            cells = cells.str.translate(str.maketrans(",.", ".,"))
-        cells = pd.to_numeric(cells, errors="coerce")
-    return cells.to_numpy(dtype=np.float64)
-
-
-def _bad_cell(name: str, cell: object, decimal: str) -> QadError:
-    found = "" if cell != cell else str(cell).strip()[:40]
-    if not found:
-        return QadError(
-            f"{name} is empty. Fill the cell or remove the row; if that is the last row, "
-            "the file may be truncated."
-        )
-    other_mark, other_name = (".", "point") if decimal == "," else (",", "comma")
-    if other_mark in found and NUMBER.fullmatch(found):
-        return QadError(
-            f"{name} is {found!r}, whose {other_name} could be a decimal mark or a thousands "
-            "separator. Save the numbers with one decimal mark and no thousands separators."
-        )
-    return QadError(
-        f"{name} is {found!r}, which is not a finite number. Correct the value or remove the row."
-    )
 
 
 def _malformed(error: Exception) -> QadError:

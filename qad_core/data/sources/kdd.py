@@ -39,9 +39,6 @@ def read(path: Path) -> Table:
         text.assume_header([*COLUMNS, "label"])
         label = _label_column(text.names)
         cells = text.read([*COLUMNS, label], text=[*CATEGORIES, label])
-    for name, texts in cells.texts.items():
-        if broken := [text for text in texts if "\n" in text]:
-            raise QadError(f"A stray quote in column {name!r} joins rows: {list_names(broken)}.")
     labels = _attacks(cells.texts[label], cells.values[:, -1].astype(np.intp))
     categories = {name: cells.texts[name] for name in CATEGORIES}
     return make_table(cells.values[:, :-1], labels, COLUMNS, categories)

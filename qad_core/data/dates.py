@@ -1,0 +1,79 @@
+"""Dates and times as people write them."""
+
+import calendar
+import re
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+
+_MONTHS = {
+    name.lower(): number
+    for names in (calendar.month_name, calendar.month_abbr)
+    for number, name in enumerate(names)
+    if name
+} | {"sept": 9}
+_PART = r"(\d{1,4}|[a-z]{3,9})"
+_WRITTEN = re.compile(rf"{_PART}([-/. ]) ?{_PART}(?:\2|,) ?(\d{{1,4}})(?:[ t,]+(\d.*))?")
+_CLOCK = re.compile(r"(\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?) ?([ap]m)? ?(z|utc|[-+]\d\d:?\d\d)?")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d.*|(19|20)\d{6}(T.*)?")
+EITHER_ORDER = r"^\s*(\d\d?)[-/](\d\d?)[-/]\d\d"
+
+
+class UnclearDate(ValueError):
+    """A date whose day cannot be told from its month."""
+
+
+def day_comes_first(texts: Iterable[str]) -> bool | None:
+    """Settle the order in dates such as 01/02/2024 by the first one that has only one reading."""
+    for text in texts:
+        if found := re.match(EITHER_ORDER, text):
+            first, second = map(int, found.groups())
+            if (first > 12) != (second > 12):
+                return first > 12
+    return None
+
+
+def read_date(text: str, day_first: Callable[[], bool | None]) -> datetime:
+    """Read a date, a time of day or both, in UTC if it has an offset. Else raise `ValueError`."""
+    lower = text.lower()
+    if found := _WRITTEN.fullmatch(lower):
+        first, mark, second, third, clock = found.groups()
+        year, month, day = _order(first, mark, second, third, day_first)
+        text = f"{year:04}-{month:02}-{day:02}T{_iso_clock(clock or '0:00')}"
+    elif not _ISO.fullmatch(text):
+        text = f"1970-01-01T{_iso_clock(lower)}"
+    return in_utc(datetime.fromisoformat(text))
+
+
+def in_utc(moment: datetime) -> datetime:
+    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+
+
+def _order(
+    first: str, mark: str, second: str, third: str, day_first: Callable[[], bool | None]
+) -> tuple[int, int, int]:
+    a, b, c = (_MONTHS.get(part) or int(part) for part in (first, second, third))
+    named = first in _MONTHS or second in _MONTHS
+    if mark == " " and not named:
+        raise ValueError("three numbers")
+    if len(first) == 4 and first.isdigit():
+        return a, b, c
+    if len(third) != 4:
+        if len(third) != 2 or (mark == "." and not named and len(first + second) < 4):
+            raise ValueError("a version number")
+        c += 2000 if c < 69 else 1900  # POSIX's rule for two digits.
+    if named or mark == ".":
+        order: bool | None = first not in _MONTHS
+    elif (order := day_first()) is None:
+        if a != b and max(a, b) <= 12 and min(a, b) > 0:
+            raise UnclearDate
+        order = a > 12
+    return (c, b, a) if order else (c, a, b)
+
+
+def _iso_clock(text: str) -> str:
+    found = _CLOCK.fullmatch(text)
+    if not found:
+        raise ValueError("no time of day")
+    hour, rest, half, zone = found.groups()
+    hours = int(hour) % 12 + 12 * (half == "pm") if half else int(hour)
+    return f"{hours:02}{rest}{'Z' if zone in ('z', 'utc') else zone or ''}"

@@ -1,0 +1,152 @@
+"""Any table file as typed pandas frames: whole, or in blocks whose size changes no value."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from qad_core.base.errors import QadError
+from qad_core.data.cells import Spelling, as_cells, is_text
+from qad_core.data.columns import find_columns
+from qad_core.data.datasets import check_file
+from qad_core.data.dates import EITHER_ORDER, day_comes_first
+from qad_core.data.formats import Block, open_stored
+from qad_core.data.kinds import find_kind, typed_column
+from qad_core.data.layout import decimal_mark
+
+_TOTAL = r"^\s*((grand|sub) ?)?(totals?|sum|summe|gesamt|average|mean)\W*$"
+_JUDGED_ROWS = 1000
+_SERIAL_DAYS = 36526, 51136  # The years 2000 to 2039, as spreadsheets number their days.
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Some consecutive data rows."""
+
+    stored: Block
+    """Every column, as the file has it."""
+    frame: pd.DataFrame
+    """The columns that were asked for, typed."""
+
+
+class TableFile:
+    """A CSV, TSV, ARFF, gzip, Parquet, Excel, NPZ or HDF5 file with one table in it.
+
+    Only empty rows and titles above the table are passed over: any other row is read or refused.
+    """
+
+    def __init__(self, path: Path | str, sheet: str | None = None) -> None:
+        self.path, self._sheet = Path(path).expanduser(), sheet
+        with self._naming_the_file():
+            check_file(self.path)
+            with open_stored(self.path, sheet) as stored:
+                self.names, self.notes = list(stored.names), list(stored.notes)
+                self._separator = stored.separator
+            find_columns(self.names, self.names)  # Refuses two columns of one name.
+
+    def find(self, names: Sequence[str]) -> list[str]:
+        """Return these columns' names as the file spells them."""
+        with self._naming_the_file():
+            return [self.names[i] for i in find_columns(self.names, names, "")]
+
+    def read(
+        self, ignore: Sequence[str] = (), categories: Sequence[str] = (), kinds: Any = None
+    ) -> pd.DataFrame:
+        """Read every row. A column's cells decide its kind, unless `categories` or `kinds` do."""
+        given = dict(zip(self.find(list(kinds or {})), (kinds or {}).values(), strict=True))
+        given |= dict.fromkeys(self.find(categories), "category")
+        ignored, columns = self.find(ignore), {}
+        with self._naming_the_file():
+            pieces = dict(zip(self.names, zip(*self._stored(), strict=True), strict=True))
+            for name in self.names:
+                cells = as_cells(pa.chunked_array(pieces.pop(name)))
+                if name not in ignored:
+                    kind = given.get(name) or find_kind(cells, name, self.spelling)
+                    columns[name] = typed_column(cells, name, kind, self.spelling)
+                    if kind == "number" and self._separator:
+                        self._note_serial_days(name, pd.Series(columns[name]))
+        return pd.DataFrame(columns, index=range(len(cells)), copy=False)
+
+    def blocks(self, kinds: Mapping[str, Any]) -> Iterator[Rows]:
+        """Read about a million cells at a time, with the named columns as these kinds."""
+        with self._naming_the_file():
+            positions = find_columns(self.names, list(kinds), "Columns are matched by name.")
+            first_row = 0
+            for stored in self._stored():
+                columns = {
+                    name: typed_column(stored[i], self.names[i], kind, self.spelling, first_row)
+                    for i, (name, kind) in zip(positions, kinds.items(), strict=True)
+                }
+                yield Rows(stored, pd.DataFrame(columns, index=range(len(stored[0])), copy=False))
+                first_row += len(stored[0])
+
+    @cached_property
+    def spelling(self) -> Spelling:
+        """Found by reading on until the file settles each matter."""
+        day_first = cache(lambda: day_comes_first(self._cells_like(EITHER_ORDER)))
+        for block in self._stored() if self._separator else ():
+            marked = (_matching(cells, r"^\s*[-+]?[\d., ]*[.,]\d") for cells in block)
+            mark = decimal_mark(c for cells in marked for c in cells[:_JUDGED_ROWS].to_pylist())
+            if mark or self._separator == ",":
+                return Spelling(mark or ".", day_first)
+        return Spelling(".", day_first)
+
+    def _cells_like(self, pattern: str) -> Iterator[str]:
+        for block in self._stored():
+            for cells in filter(is_text, block):
+                yield from _matching(cells, pattern).unique().to_pylist()
+
+    def _stored(self) -> Iterator[Block]:
+        n_rows, n_totals, last = 0, 0, []
+        with open_stored(self.path, self._sheet) as stored:
+            for block in stored.blocks:
+                if block and len(block[0]):
+                    n_rows, last = n_rows + len(block[0]), block
+                    n_totals += len(_matching(block[0], _TOTAL)) if self._separator else 0
+                    yield block
+        if not n_rows:
+            raise QadError("There are no data rows.")
+        if self._separator:
+            first, *rest = (cells[-1].as_py() or "" for cells in last)
+            total = n_totals == 1 and re.match(_TOTAL, first, re.IGNORECASE)
+            if n_rows > 1 and (total or (len(rest) > 1 and not any(rest))):
+                raise QadError(
+                    f"The last row, which starts with {first[:40]!r}, is a total or a footnote, or "
+                    "the file is truncated. Remove that row."
+                )
+
+    def _note_serial_days(self, name: str, values: pd.Series) -> None:
+        if _SERIAL_DAYS[0] <= values.min() < values.max() < _SERIAL_DAYS[1]:
+            self.notes.append(
+                f"Column {name!r} was read as numbers. If they are a spreadsheet's dates, "
+                "write them as 2024-01-31."
+            )
+
+    @contextmanager
+    def _naming_the_file(self) -> Iterator[None]:
+        try:
+            yield
+        except (QadError, OSError) as error:
+            raise QadError(f"Cannot read {self.path}. {error}") from error
+
+
+def read_table(
+    path: Path | str,
+    *,
+    ignore: Sequence[str] = (),
+    categories: Sequence[str] = (),
+    sheet: str | None = None,
+) -> pd.DataFrame:
+    """Read a file as columns of floats, dates and categories."""
+    return TableFile(path, sheet).read(ignore, categories)
+
+
+def _matching(cells: pa.Array, pattern: str) -> pa.Array:
+    return cells.filter(pc.match_substring_regex(cells, pattern, ignore_case=True))

@@ -1,0 +1,252 @@
+"""From columns of numbers, categories and dates, with empty cells, to a matrix of floats."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from qad_core.base.errors import QadError
+from qad_core.data.cells import (
+    Floats,
+    as_cells,
+    category_key,
+    category_text,
+    distinct_cells,
+    read_cell,
+    read_column,
+)
+from qad_core.data.columns import find_columns, list_names, name_order, numbered_names
+from qad_core.data.kinds import FEW, find_kind, identifier, kind_of, typed_column
+
+_CELL_BY_CELL = 16  # Up to this many rows, Python is quicker than a call into Arrow per column.
+_DAY = 86400
+_DATE_PARTS = ("time of day, sin", "time of day, cos", "weekday, sin", "weekday, cos")
+
+
+@dataclass(frozen=True)
+class Column:
+    """One input column, as the training rows had it."""
+
+    name: str
+    kind: str
+    fill: float = 0.0
+    """The median, which stands in for an empty number or date."""
+    levels: tuple[str, ...] = ()
+    """The keys of the categories, commonest first; "" is the empty cell."""
+
+    @classmethod
+    def fit(cls, name: str, values: pd.Series) -> Self:
+        kind = kind_of(values)
+        if kind == "category":
+            counts = values.value_counts(dropna=False).items()
+            ranked = sorted((-n, category_key(category_text(text))) for text, n in counts if n)
+            return cls(name, kind, levels=tuple(key for _, key in ranked))
+        numbers = read_column(as_cells(values), kind, name)
+        filled = numbers[~np.isnan(numbers)]
+        return cls(
+            name, kind, float(np.quantile(filled, 0.5, method="lower")) if len(filled) else 0
+        )
+
+    @cached_property
+    def parts(self) -> tuple[str, ...]:
+        """What each of its encoded columns holds."""
+        if self.kind == "category":
+            return (*(f"={level}" for level in self.levels[:FEW]), "rare", "unseen")
+        return (*(_DATE_PARTS if self.kind == "date" else ("",)), "empty")
+
+    def read(self, cell: Any, row: int) -> float:
+        """Return a number, a date's seconds, or which of `parts` a category sets."""
+        if self.kind == "category":
+            return self._places.get(category_key(category_text(cell)), len(self.parts) - 1)
+        return read_cell(cell, self.kind, self.name, row)
+
+    def read_all(self, column: pd.Series | NDArray) -> Floats:
+        if self.kind != "category":
+            return read_column(as_cells(column), self.kind, self.name)
+        codes, distinct = distinct_cells(as_cells(column))
+        return np.array([self.read(cell, 0) for cell in distinct], np.float64)[codes]
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {level: min(place, FEW) for place, level in enumerate(self.levels)}
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnEncoder:
+    """Encodes each row by itself, unscaled. Its state is plain values.
+
+    A number gives its value, and a date its time of day and weekday on circles; each also gets an
+    "empty" indicator. A category gives an indicator for each of its 16 commonest levels, one for
+    the rarer ones and one for unseen ones. Columns that are constant in training are kept.
+    """
+
+    inputs: tuple[str, ...]
+    """Every column of the training rows, in their order, which is how an array is matched."""
+    columns: tuple[Column, ...]
+    """Those that are used, in order of name, so that the order of a file's columns is nothing."""
+    left_out: dict[str, str]
+    """The reason for each of the others."""
+    named: bool
+    """False if it was fitted on an array."""
+
+    @classmethod
+    def fit(cls, rows: Any, ignore: Sequence[str] = ()) -> Self:
+        """Learn from a frame, a 2-D array or a list of dicts. An array has no identifiers."""
+        rows = pd.DataFrame(rows) if _are_records(rows) else _checked(rows)
+        found = _names(rows)
+        names = found or numbered_names(rows.shape[1])
+        find_columns(names, names)  # Refuses two columns of one name.
+        left_out = {names[i]: "ignored" for i in find_columns(names, ignore, "")}
+        if not len(rows):
+            raise QadError("There are no rows to fit on.")
+        columns = []
+        for i, name in sorted(enumerate(names), key=lambda pair: name_order(pair[1])):
+            if name not in left_out:
+                values = _typed(_column(rows, i), name)
+                if found and (reason := identifier(values, name)):
+                    left_out[name] = reason
+                else:
+                    columns.append(Column.fit(name, values))
+        if not columns:
+            raise QadError(f"No column is left to use. Left out: {list_names(list(left_out))}.")
+        return cls(tuple(names), tuple(columns), left_out, found is not None)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The input columns that are used."""
+        return tuple(column.name for column in self.columns)
+
+    @cached_property
+    def kinds(self) -> dict[str, str]:
+        return {column.name: column.kind for column in self.columns}
+
+    @cached_property
+    def sources(self) -> NDArray[np.intp]:
+        """(d,), the position in `names` of the column that each encoded column comes from."""
+        return np.repeat(np.arange(len(self.columns)), [len(c.parts) for c in self.columns])
+
+    @cached_property
+    def indicator(self) -> NDArray[np.bool_]:
+        """(d,), true for the encoded columns that are 0 or 1 by construction."""
+        return np.array([p not in ("", *_DATE_PARTS) for c in self.columns for p in c.parts])
+
+    @cached_property
+    def outputs(self) -> tuple[str, ...]:
+        """A name for each encoded column, such as `amount`, `city=paris` or `amount (empty)`."""
+        return tuple(
+            column.name + (part if part[:1] in "=" else f" ({part})")
+            for column in self.columns
+            for part in column.parts
+        )
+
+    def transform(self, rows: Any) -> Floats:
+        """Return (n, d) finite floats for a frame, a 2-D array or a list of dicts."""
+        values = self._read(rows)
+        encoded = np.zeros((len(values), len(self.sources)))
+        for kind, (which, start, fill) in self._groups.items():
+            part = values[:, which]
+            if kind == "category":
+                encoded[np.arange(len(part))[:, None], start + part.astype(np.intp)] = 1.0
+                continue
+            empty = np.isnan(part)
+            filled = np.where(empty, fill, part)
+            for offset, output in enumerate(
+                [*(_cycles(filled) if kind == "date" else [filled]), empty]
+            ):
+                encoded[:, start + offset] = output
+        return encoded
+
+    @cached_property
+    def _groups(self) -> dict[str, tuple[NDArray[np.intp], NDArray[np.intp], Floats]]:
+        """For each kind: its columns, where their outputs start, and their fills."""
+        kinds = np.array([column.kind for column in self.columns])
+        fills = np.array([column.fill for column in self.columns])
+        members = {str(kind): np.flatnonzero(kinds == kind) for kind in np.unique(kinds)}
+        return {k: (i, np.searchsorted(self.sources, i), fills[i]) for k, i in members.items()}
+
+    def _read(self, rows: Any) -> Floats:
+        """(n, columns), as `Column.read` gives them."""
+        if _are_records(rows):
+            return self._read_cells([self._pick(row, i) for i, row in enumerate(rows)])
+        rows = _checked(rows)
+        found = _names(rows)
+        if found is None or not self.named:
+            if rows.shape[1] != len(self.inputs):
+                raise QadError(
+                    f"X has {rows.shape[1]} features, but the model is expecting "
+                    f"{len(self.inputs)} features as input."
+                )
+            found = self.inputs
+        positions = _positions(found, self.names)
+        numeric = isinstance(rows, np.ndarray) and rows.dtype.kind in "biuf"
+        if numeric and set(self._groups) == {"number"} and not np.isinf(rows).any():
+            return rows[:, positions].astype(np.float64, copy=False)
+        if len(rows) <= _CELL_BY_CELL:
+            cells = rows.to_numpy(object) if isinstance(rows, pd.DataFrame) else rows
+            return self._read_cells(cells[:, positions])
+        read = [c.read_all(_column(rows, i)) for c, i in zip(self.columns, positions, strict=True)]
+        return np.array(read).T
+
+    def _pick(self, record: Mapping[str, Any], row: int) -> list[Any]:
+        cells = list(record.values())
+        try:
+            return [cells[i] for i in _positions(tuple(record), self.names)]
+        except QadError as error:
+            raise QadError(f"Data row {row + 1:,}: {error}") from None
+
+    def _read_cells(self, rows: Any) -> Floats:
+        values = [
+            [column.read(cell, i) for column, cell in zip(self.columns, row, strict=True)]
+            for i, row in enumerate(rows)
+        ]
+        return np.array(values, np.float64).reshape(len(rows), len(self.columns))
+
+
+def _cycles(seconds: Floats) -> list[Floats]:
+    """Only what recurs: with the date itself, every later row would be an outlier."""
+    angles = 2 * np.pi * (seconds % _DAY) / _DAY, 2 * np.pi * (seconds // _DAY % 7) / 7
+    return [wave(angle) for angle in angles for wave in (np.sin, np.cos)]
+
+
+def _typed(column: pd.Series | NDArray, name: str) -> pd.Series:
+    cells = as_cells(column)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return pd.Series(typed_column(cells, name, "category"))
+    kind = "number" if column.dtype.kind in "biuf" else find_kind(cells, name)
+    return pd.Series(typed_column(cells, name, kind))
+
+
+def _are_records(rows: Any) -> bool:
+    return isinstance(rows, list | tuple) and bool(rows) and isinstance(rows[0], Mapping)
+
+
+def _checked(rows: Any) -> pd.DataFrame | NDArray:
+    if isinstance(rows, pd.DataFrame):
+        return rows
+    array = np.asarray(rows)
+    if array.dtype.kind == "U" and not isinstance(rows, np.ndarray):
+        array = np.asarray(rows, dtype=object)  # Keeps the numbers in lists that also hold text.
+    if array.ndim != 2:
+        raise QadError(
+            f"Expected rows and columns, got {array.ndim} dimensions. Reshape your data: one row "
+            "is `[row]`."
+        )
+    return array
+
+
+def _names(rows: pd.DataFrame | NDArray) -> tuple[str, ...] | None:
+    labels = rows.columns.tolist() if isinstance(rows, pd.DataFrame) else []
+    return tuple(map(str, labels)) if any(isinstance(label, str) for label in labels) else None
+
+
+def _column(rows: pd.DataFrame | NDArray, position: int) -> pd.Series | NDArray:
+    return rows.iloc[:, position] if isinstance(rows, pd.DataFrame) else rows[:, position]
+
+
+@lru_cache(maxsize=16)
+def _positions(found: tuple[str, ...], wanted: tuple[str, ...]) -> list[int]:
+    return find_columns(found, wanted, "Columns are matched by name.")
