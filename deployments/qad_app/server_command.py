@@ -39,7 +39,7 @@ def up(
     """Start a Prefect server with its UI, and serve runs, sweeps and schedules until Ctrl-C."""
     import asyncio
 
-    from qad_app.up import environment
+    from qad_app.up import environment, warm
     from qad_app.up.server import running_server
     from qad_core.base.settings import Settings
     from qad_core.base.web import listen
@@ -55,6 +55,7 @@ def up(
             announce = stack.enter_context(claim())
             server, login = environment.use_other_server(api_url), ""
             server.request("POST", "/flows/count", {})
+            warm.start_fork_server()
         else:
             announce = stack.enter_context(claim())
             listener = stack.enter_context(listen(DEFAULT_PORT if port is None else port))
@@ -62,6 +63,7 @@ def up(
                 database = configured.get_secret_value()
             server = environment.use_own_server(listener.getsockname()[1], database)
             login = f"Log in with the password in {environment.secret_file()}\n"
+            warm.start_fork_server()
             print("Starting Prefect's server…", file=sys.stderr)
             stack.enter_context(running_server(listener, server.authorization))
 
@@ -74,6 +76,7 @@ def up(
             print(f"qad is up. The Prefect UI is at {server.ui_url}\n{login}", end="")
             print("`qad run` and `qad sweep` now go through it. Ctrl-C stops it.", flush=True)
 
+        warm.use_fork_server()
         stack.callback(announce, None)
         asyncio.run(serve(server, out, on_ready))
 
