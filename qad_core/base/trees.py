@@ -85,6 +85,9 @@ def _nested(dotted_key: str, value: Any) -> Tree:
 def _merge(base: Tree, changes: Tree) -> dict[str, Any]:
     merged = dict(base)
     for key, value in changes.items():
+        # A section may be given as one value, which its keys would replace in silence.
+        if isinstance(value, Mapping) and isinstance(base.get(key), str | int | float):
+            raise QadError(f"{key} is given both as {base[key]!r} and by its keys. Use only keys.")
         nested = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
         merged[key] = _merge(base[key], value) if nested else value
     return merged
