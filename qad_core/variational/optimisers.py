@@ -4,7 +4,7 @@ from math import sqrt
 
 import numpy as np
 
-from qad_core.variational.program import Floats
+from qad_core.variational.program import Floats, Integers
 from qad_core.variational.sweeps import compiled
 
 
@@ -28,3 +28,11 @@ class Adam:
     def step(self, gradient: Floats) -> None:
         self._steps += 1
         adam_update(self._parameters, gradient, self._moments, self._steps, self._rate)
+
+
+def natural_direction(metric: Floats, blocks: Integers, gradient: Floats, damping: float) -> Floats:
+    """Return (metric + damping · I)⁻¹ gradient. Each line of `blocks` lists one block's weights."""
+    damped = metric[blocks[:, :, None], blocks[:, None, :]] + damping * np.eye(blocks.shape[1])
+    direction = np.empty(len(metric))
+    direction[blocks] = np.linalg.solve(damped, gradient[blocks, None])[..., 0]
+    return direction

@@ -15,9 +15,8 @@ from qad_core.quantum.threads import N_THREADS, in_pieces
 from qad_core.variational import passes
 from qad_core.variational.passes import Workspace
 from qad_core.variational.program import Compiler, Floats, Integers, Program
+from qad_core.variational.settings import MAX_QUBITS
 
-# Each thread holds two states for each of eight rows: 1 GiB at this width.
-MAX_QUBITS = 22
 _SECONDS_PER_AMPLITUDE = 1.5e-9  # for one step of eight rows
 _PIECE_SECONDS = 1e-3  # Below this, a second thread costs about as much as it saves.
 

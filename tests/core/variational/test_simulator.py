@@ -78,9 +78,12 @@ def test_any_circuits_metric_is_part_of_the_full_one(n_qubits):
     rng = np.random.default_rng(n_qubits)
     circuit = random_circuit(rng, n_qubits, shared=False)
     weights, row = rng.normal(size=circuit.n_weights), rng.normal(size=2)
-    full = qml.adjoint_metric_tensor(oracle(circuit, ["Z0"]))(
-        anp.array(weights), anp.array(row, requires_grad=False)
+    turning = [circuit.weight_of(gate) for gate in circuit.gates if gate.angle is not None]
+    tape = qml.tape.QuantumScript(
+        to_pennylane(circuit, row, anp.array(weights)),
+        trainable_params=[i for i, weight in enumerate(turning) if weight is not None],
     )
+    full = np.asarray(qml.adjoint_metric_tensor(tape))
     simulator = Simulator(circuit, [])
     metric = simulator.metric(weights, simulator.encode([row]))
     kept = (metric != 0) | np.eye(len(weights), dtype=bool)
