@@ -1,3 +1,109 @@
-"""Commands on circuits and quantum devices."""
+"""`qad circuit` and `qad devices`."""
 
-COMMANDS: tuple = ()
+import json
+import math
+from typing import Annotated
+
+import typer
+
+from qad_app.options import AsJson
+from qad_core.base.errors import QadError
+
+
+def circuit(
+    feature_map: Annotated[str, typer.Argument(metavar="MAP", help="A feature map.")] = "dense",
+    qubits: Annotated[int, typer.Option(min=1, max=4096)] = 8,
+    reps: Annotated[int, typer.Option(min=1, max=100)] = 2,
+    entanglement: Annotated[str | None, typer.Option(metavar="PATTERN")] = None,
+    row: Annotated[
+        str | None,
+        typer.Option(metavar="A,B,C", help="Angles to bind; for --overlap, x and then y."),
+    ] = None,
+    overlap: Annotated[
+        bool, typer.Option("--overlap", help="Write U(x), U†(y) and the measurement.")
+    ] = False,
+    device: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Transpile for this calibration, such as fake_fez."),
+    ] = None,
+    scale: Annotated[int, typer.Option(min=1, max=99, help="Fold the gates; needs --device.")] = 1,
+    as_json: AsJson = False,
+) -> None:
+    """Print a feature map as OpenQASM 3."""
+    from qad_core.quantum.maps import feature_circuit
+    from qad_core.quantum.qiskit_io import to_qasm
+
+    record, angles = feature_circuit(feature_map, qubits, reps, entanglement), _angles(row)
+    if device is not None:
+        from qad_core.devices.export import device_qasm
+
+        text = device_qasm(record, device, angles, overlap=overlap, scale=scale)
+    elif scale != 1:
+        raise QadError("Folds are made of a device's own gates, so --scale needs --device.")
+    else:
+        text = to_qasm(record, angles, overlap=overlap)
+    print(json.dumps({"qasm": text}) if as_json else text.rstrip())
+
+
+def devices(
+    calibrations: Annotated[
+        bool, typer.Option("--calibrations", help="List the stored calibrations instead.")
+    ] = False,
+    cancel: Annotated[
+        str | None, typer.Option(metavar="ID", help="Stop this request's jobs that have not ended.")
+    ] = None,
+    forget: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="Give up this request's results, to measure them anew."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the jobs on quantum devices, and the seconds that are spent, reserved and left."""
+    if calibrations + (cancel is not None) + (forget is not None) > 1:
+        raise QadError("Give one of --calibrations, --cancel and --forget.")
+    if calibrations:
+        _calibrations(as_json)
+        return
+    from qad_infra.devices import books
+    from qad_infra.ledger import transaction
+
+    if cancel is not None:
+        books.cancel(cancel)
+    if forget is not None:
+        books.forget(forget)
+    books.settle_usage(fake=False)
+    with transaction() as ledger:
+        budget, jobs = books.budget(ledger), ledger.device_jobs()
+    if as_json:
+        listed = [job.model_dump(mode="json") for job in jobs]
+        print(json.dumps({"budget": budget.model_dump(), "jobs": listed}, indent=2))
+        return
+    for job in jobs:
+        usage = f"≤ {job.limit_seconds:,}" if job.seconds is None else f"{job.seconds:,.0f}"
+        parts = job.approval_id, job.device, job.job_id or "-", job.state, f"{usage} s", job.note
+        print("  ".join(parts).rstrip())
+    print(
+        f"Of the cap of {budget.cap:,.0f} s on real devices, {budget.spent:,.0f} s are spent, "
+        f"{budget.reserved:,.0f} s reserved and {budget.left:,.0f} s left."
+    )
+
+
+def _calibrations(as_json: bool) -> None:
+    from qad_core.devices.snapshots import snapshots
+
+    widths = {name: backend.num_qubits for name, backend in snapshots().items()}
+    lines = (f"{name:<20}{width:>4} qubits" for name, width in widths.items())
+    print(json.dumps(widths, indent=2) if as_json else "\n".join(lines))
+
+
+def _angles(row: str | None) -> list[float] | None:
+    try:
+        angles = None if row is None else [float(part) for part in row.split(",")]
+        if all(map(math.isfinite, angles or ())):
+            return angles
+    except ValueError:
+        pass
+    raise QadError(f"--row takes finite numbers with commas between them, got {row!r}.")
+
+
+COMMANDS = (circuit, devices)

@@ -3,6 +3,7 @@
 Importing Prefect takes longer than a small run does, and the flow's own process already pays that.
 """
 
+import sys
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -41,7 +42,10 @@ def given(parameters: Mapping[str, Any]) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Status:
-    """`type` is one of Prefect's state types, such as RUNNING. A failure's cause is `message`."""
+    """`type` is one of Prefect's state types, such as RUNNING.
+
+    `message` is a failure's cause or, while the run is PAUSED at the gate, what a person is asked.
+    """
 
     type: str
     message: str
@@ -68,6 +72,11 @@ class Server:
 
     def status(self, flow_run_id: str) -> Status:
         state = self.request("GET", f"/flow_runs/{quote(flow_run_id, safe='')}")["state"]
+        if state["type"] == "PAUSED":
+            from qad_infra import approvals
+
+            if (asked := approvals.of_flow_run(flow_run_id)) and asked.state == "pending":
+                return Status("PAUSED", f"{asked.question} {asked.next_step(self.page)}")
         return Status(state["type"], state["message"] or "")
 
     def percent_done(self, flow_run_id: str) -> float:
@@ -77,8 +86,10 @@ class Server:
 
     def wait(self, flow_run_id: str, progress: Callable[[int, int], None] | None = None) -> None:
         """Return when the flow run has completed. Any other end raises its cause."""
-        start = time.monotonic()
+        start, said = time.monotonic(), ""
         while not (status := self.status(flow_run_id)).finished:
+            if status.type == "PAUSED" and status.message not in ("", said):
+                print(said := status.message, file=sys.stderr, flush=True)
             if find_server() is None:
                 raise QadError("`qad up` stopped before the flow run had finished.")
             waited = time.monotonic() - start

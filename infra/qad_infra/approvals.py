@@ -8,7 +8,7 @@ from qad_infra import passphrase, timer
 from qad_infra.costs import Hours, quote
 from qad_infra.hyperstack import Hyperstack
 from qad_infra.ledger import Ledger, over_cap, transaction
-from qad_infra.records import Approval, Lease, Quote, now
+from qad_infra.records import Approval, DeviceQuote, Lease, Quote, now
 from qad_infra.settings import load_settings
 
 MAX_WRONG_ANSWERS = 5
@@ -60,6 +60,11 @@ def ask_provision(
 
 def ask_teardown(flow_run_id: str, lease: Lease, purpose: str = "") -> Approval:
     return _ask(flow_run_id, lease.name, purpose, action="teardown")
+
+
+def ask_device(flow_run_id: str, priced: DeviceQuote, purpose: str = "") -> Approval:
+    _check_passphrase_is_set()
+    return _ask(flow_run_id, priced.device, purpose, action="measure", device_quote=priced)
 
 
 def id_in(name: str) -> str:

@@ -4,8 +4,9 @@ import hashlib
 from pathlib import Path
 
 from qad_core.base.errors import QadError
+from qad_core.base.files import write_private
 from qad_infra.ledger import transaction
-from qad_infra.settings import state_folder, write_private
+from qad_infra.settings import state_folder
 
 
 def private_key_file() -> Path:

@@ -15,12 +15,13 @@ from typing import Any, TypeVar
 from pydantic import SecretStr
 
 from qad_core.base.errors import QadError
+from qad_core.base.files import write_private
 from qad_infra import approvals, keys, timer
 from qad_infra.costs import quote
 from qad_infra.hyperstack import Hyperstack, Instance, ProviderError
 from qad_infra.ledger import Ledger, over_cap, transaction
 from qad_infra.records import Approval, Lease, dollars, now
-from qad_infra.settings import MachineSettings, load_settings, state_folder, write_private
+from qad_infra.settings import MachineSettings, load_settings, state_folder
 
 T = TypeVar("T")
 

@@ -1,4 +1,4 @@
-"""The one ledger of approvals and leases. Each change is a transaction, on disk when it returns."""
+"""The one ledger of approvals, leases and device jobs. A transaction is on disk when it ends."""
 
 import secrets
 import sqlite3
@@ -8,7 +8,8 @@ from decimal import Decimal
 from typing import Any
 
 from qad_core.base.errors import QadError
-from qad_infra.records import Approval, Budget, Lease, dollars, now
+from qad_core.devices.names import is_fake
+from qad_infra.records import Approval, Budget, DeviceBudget, DeviceJob, Lease, dollars, now
 from qad_infra.settings import settings_file, state_folder
 
 FORMAT_VERSION = "1"
@@ -67,6 +68,24 @@ class Ledger:
                 reserved += max(lease.quote.total, lease.accrued)
         left = max(Decimal(0), cap - spent - reserved)
         return Budget(cap=cap, spent=spent, reserved=reserved, left=left)
+
+    def device_jobs(self, plan: str | None = None) -> list[DeviceJob]:
+        jobs = map(DeviceJob.model_validate_json, self._all("device job"))
+        return [job for job in jobs if plan in (None, job.plan)]
+
+    def save_device_job(self, job: DeviceJob, **changes: Any) -> DeviceJob:
+        job = job.model_copy(update=changes)
+        self._put("device job", job.tag, job.model_dump_json())
+        return job
+
+    def device_budget(self, cap: float, fake: bool = False) -> DeviceBudget:
+        """Fakes have an account of their own, so trying the steps uses up no real seconds."""
+        jobs = [job for job in self.device_jobs() if is_fake(job.device) == fake]
+        spent = sum(job.seconds or 0 for job in jobs)
+        reserved = sum(job.limit_seconds for job in jobs if job.seconds is None)
+        return DeviceBudget(
+            cap=cap, spent=spent, reserved=reserved, left=max(0, cap - spent - reserved)
+        )
 
     def _get(self, kind: str, name: str) -> str | None:
         query = "SELECT value FROM entries WHERE kind = ? AND name = ?"

@@ -1,10 +1,14 @@
 """What the ledger holds. Money is in US dollars, as decimals; times are in UTC."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from decimal import ROUND_CEILING, Decimal
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
+
+from qad_core.devices.cost import duration
+from qad_core.devices.names import is_fake
 
 # The reaper runs once a minute and deletion takes a moment, so both fit inside the paid hours.
 REAPING_MARGIN = timedelta(minutes=2)
@@ -56,14 +60,62 @@ class Budget(Record):
     left: Decimal
 
 
+class DeviceQuote(Record):
+    """The jobs of a plan that nobody has paid for yet."""
+
+    plan: str
+    device: str
+    jobs: tuple[int, ...] = Field(description="Their positions in the plan.")
+    qubits: int
+    two_qubit_gates: int = Field(description="In the largest circuit.")
+    circuits: int
+    shots: int = Field(description="Of all circuits together.")
+    seconds: float = Field(description="The estimate.")
+    limit_seconds: int = Field(description="Where IBM would stop the jobs. This is reserved.")
+
+    @property
+    def formula(self) -> str:
+        return (
+            f"{self.circuits:,} circuits on {self.qubits} qubits, with {self.shots:,} shots in "
+            f"all, for about {duration(self.seconds)} of device time and at most "
+            f"{self.limit_seconds:,} s"
+        )
+
+
+class DeviceBudget(Record):
+    """In seconds of device time."""
+
+    cap: float
+    spent: float
+    reserved: float = Field(description="Held for jobs whose usage is not known yet.")
+    left: float
+
+
+class DeviceJob(Record):
+    """One job of a plan. `submitting` is written before IBM is called."""
+
+    tag: str = Field(description="Finds the job at IBM if its id was never stored.")
+    plan: str
+    position: int
+    device: str
+    approval_id: str
+    state: Literal["reserved", "submitting", "submitted", "done", "closed"] = "reserved"
+    reserved_at: datetime
+    limit_seconds: int
+    job_id: str | None = None
+    seconds: float | None = Field(default=None, description="As billed; null until that is known.")
+    note: str = ""
+
+
 class Approval(Record):
     """One exact request, which can be carried out once."""
 
     id: str
     flow_run_id: str
-    action: Literal["provision", "teardown"]
-    machine: str
+    action: Literal["provision", "teardown", "measure"]
+    machine: str = Field(description="Or the quantum device.")
     quote: Quote | None = None
+    device_quote: DeviceQuote | None = None
     delete_after_run: bool = False
     purpose: str = ""
     state: Literal["pending", "approved", "used", "rejected", "expired", "refused"] = "pending"
@@ -78,12 +130,21 @@ class Approval(Record):
 
     @property
     def question(self) -> str:
+        if asked := self.device_quote:
+            where = "It is a local fake." if is_fake(asked.device) else "The angles go to IBM."
+            return f"Run on {asked.device}: {asked.formula}? {where}"
         if self.quote is None:
             return f"Delete {self.machine} now, with all the data on it?"
         quote, early = self.quote, "once a run's results are home, or " * self.delete_after_run
         return (
             f"Rent {quote.flavor} in {quote.region} as {self.machine} for {quote.formula}? "
             f"It is deleted, with its data, {early}when the lease ends."
+        )
+
+    def next_step(self, page_of: Callable[[str], str]) -> str:
+        return (
+            f"A person must answer with `qad approve {self.id}` or `qad reject {self.id}`, or at "
+            f"{page_of(self.flow_run_id)}."
         )
 
 

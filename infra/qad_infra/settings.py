@@ -10,7 +10,6 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, f
 from pydantic_settings import SettingsConfigDict, SettingsError
 
 from qad_core.base.errors import QadError, unknown_name
-from qad_core.base.files import atomic_file
 from qad_core.base.settings import Settings
 
 Dollars = Annotated[Decimal, Field(ge=0, le=10**9)]
@@ -67,7 +66,11 @@ class MachineSettings(Settings):
     vm_python: str | None = None
     vm_folder: str = ".qad-remote"
 
-    @field_validator("hyperstack_api_key")
+    device_seconds_cap: float = Field(default=0, ge=0, le=10**9, description="As `spend_cap`.")
+    ibm_token: SecretStr | None = None
+    ibm_instance: str | None = Field(default=None, description="Its name or CRN.")
+
+    @field_validator("hyperstack_api_key", "ibm_token")
     @classmethod
     def _fits_a_header(cls, key: SecretStr | None) -> SecretStr | None:
         text = key.get_secret_value().strip() if key else ""
@@ -114,9 +117,3 @@ def state_folder(*parts: str) -> Path:
     folder = root.joinpath(*parts)
     folder.mkdir(parents=True, exist_ok=True)
     return folder
-
-
-def write_private(path: Path, text: str) -> None:
-    with atomic_file(path) as temporary:
-        temporary.touch(mode=0o600)
-        temporary.write_text(text, "utf-8")

@@ -12,9 +12,10 @@ import psutil
 from platformdirs import user_config_path
 
 from qad_core.base.errors import QadError
+from qad_core.base.files import write_private
 from qad_core.base.settings import Settings
 from qad_infra.ledger import Ledger
-from qad_infra.settings import settings_file, state_folder, write_private
+from qad_infra.settings import settings_file, state_folder
 
 
 def choose(setting: str) -> str:

@@ -101,28 +101,20 @@ SPENDING_FLOWS = (provision, teardown)
 
 
 def _behind_gate(ask: Callable[[str], Approval]) -> State:
-    flow_run_id = str(flow_run.id)
-    approval = approvals.of_flow_run(flow_run_id)
-    if approval is None or approval.state == "pending":
-        try:
-            approval = ask(flow_run_id)
-        except QadError as error:
-            if (approval := approvals.of_flow_run(flow_run_id)) is None:
-                return Failed(message=str(error))
-            approval = approvals.refuse(approval.id, str(error))
-    if approval.state == "pending":
-        gate.wait_for_answer(approval)
+    try:
+        approval = gate.answered(ask)
+    except QadError as error:
+        return Failed(message=str(error))
     approval = leases.carry_out(approval.id)
     outcome, detail = _outcome(approval)
-    gate.announce(approval, outcome, detail)
-    approvals.update(approval.id, announced=True)
+    gate.conclude(approval, outcome, detail)
     went_well = outcome == ("active" if approval.action == "provision" else "deleted")
     return (Completed if went_well else Failed)(name=outcome.capitalize(), message=detail)
 
 
 def _outcome(approval: Approval) -> tuple[str, str]:
     if approval.state != "used":
-        return approval.state, f"The request was {approval.state}. {approval.note}".strip()
+        return approval.state, gate.turned_down(approval)
     machine = machines.wait_active(approval.machine, BOOT_SECONDS * bool(approval.quote))
     state = (
         "deleted" if (approval.action, machine.state) == ("teardown", "failed") else machine.state

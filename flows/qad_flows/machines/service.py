@@ -145,12 +145,10 @@ def _server() -> "Server":
 
 
 def _pending(approval: Approval, server: "Server") -> PendingApproval:
-    page = server.page(approval.flow_run_id)
     return PendingApproval(
         approval_id=approval.id,
         **approval.model_dump(include={"action", "machine", "quote", "expires_at", "flow_run_id"}),
         question=approval.question,
-        page=page,
-        next_step=f"A person must answer with `qad approve {approval.id}` or "
-        f"`qad reject {approval.id}`, or at {page}.",
+        page=server.page(approval.flow_run_id),
+        next_step=approval.next_step(server.page),
     )

@@ -89,8 +89,7 @@ class _Waker:
 
     def _give_up(self, approval: Approval, why: str) -> None:
         approval = approvals.refuse(approval.id, why)
-        gate.announce(approval, "interrupted" if approval.state == "used" else approval.state, why)
-        approvals.update(approval.id, announced=True)
+        gate.conclude(approval, "interrupted" if approval.state == "used" else approval.state, why)
 
 
 def _name_running_machines() -> None:

@@ -1,0 +1,1 @@
+"""Circuits on quantum devices: their cost, their transpiling, and their calibrations as noise."""
