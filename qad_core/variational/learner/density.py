@@ -1,0 +1,135 @@
+"""The learner on density matrices, with a filter and damping after every layer."""
+
+from functools import reduce
+
+import numpy as np
+from numba import njit
+from numpy.typing import ArrayLike
+
+from qad_core.base.errors import QadError, lookup
+from qad_core.quantum.buffers import aligned_empty
+from qad_core.quantum.circuit import GATES
+from qad_core.quantum.engine import HOST_BYTES
+from qad_core.quantum.expressions import Evaluator
+from qad_core.quantum.statevector.lanes import LANES
+from qad_core.variational.learner import paulis
+from qad_core.variational.learner.ansatz import Ansatz
+from qad_core.variational.learner.model import Batch, Model
+from qad_core.variational.optimisers import adam_update
+from qad_core.variational.program import Floats
+
+# Tr(ρP) of one wire, for P = I, X, Y, Z.
+PRIORS = {"zero": (1.0, 0.0, 0.0, 1.0), "mixed": (1.0, 0.0, 0.0, 0.0)}
+_ENTRY_SECONDS = 2.5e-10  # per row and gate of a training step
+
+
+class DensityModel(Model):
+    """After each layer, wire q is filtered by K = exp(−α(a x + c)Z/2) and then damped towards |0⟩
+    at the rate sigmoid(u x + v), where x is its feature.
+
+    The filter is post-selection. α is shared, a, c, u and v belong to a wire, and all serve every
+    layer. With `channel` off the parameters are those of the pure model.
+    """
+
+    def __init__(self, ansatz: Ansatz, prior: str = "zero", channel: bool = True) -> None:
+        super().__init__(ansatz)
+        n, wire_prior = ansatz.n_qubits, np.array(lookup(PRIORS, prior, "prior"))
+        self._n_states = 1 + channel * n * ansatz.layers
+        needed = 4**n * (8 * LANES * (self._n_states + 1) + 4 * (3 * n + 3 * len(ansatz.pairs)))
+        if needed > HOST_BYTES:
+            raise QadError(
+                f"Density matrices of {n} qubits over {ansatz.layers} layers need more than the "
+                f"limit of {HOST_BYTES / 1e6:.0f} MB. Use fewer qubits, or the pure model."
+            )
+        circuit, gates = ansatz.circuit(), []
+        kinds = list(dict.fromkeys((GATES[gate.name].axes, gate.wires) for gate in circuit.gates))
+        untrained = list({g.angle: 0 for g in circuit.gates if circuit.weight_of(g) is None})
+        for gate in circuit.gates:
+            kind, weight = kinds.index((GATES[gate.name].axes, gate.wires)), circuit.weight_of(gate)
+            column = n + 2 * untrained.index(gate.angle) if weight is None else -1
+            gates.append((kind, -1 if weight is None else weight, column))
+        self._angles = Evaluator(circuit.nodes, untrained)  # type: ignore[arg-type]
+        self._program = paulis.Program(
+            np.array(gates),
+            np.array(ansatz.layer_ends),
+            np.array([paulis.turned_pairs(axes, wires, n) for axes, wires in kinds]),
+            reduce(np.kron, [wire_prior] * n),
+            np.array([paulis.number(pauli) for pauli in ansatz.observables]),
+            n,
+            ansatz.n_weights if channel else -1,
+        )
+
+    def encode(self, rows: ArrayLike) -> Floats:
+        rows, n = np.asarray(rows, dtype=np.float64), self.ansatz.n_qubits
+        if rows.shape[1:] != (n,):
+            raise QadError(f"Expected rows of {n} features, got the shape {rows.shape}.")
+        turns = np.ascontiguousarray(np.exp(1j * self._angles(rows).T)).view(np.float64)
+        return np.ascontiguousarray(np.hstack([rows, turns]))
+
+    def expectations(self, parameters: Floats, encoded: Floats) -> Floats:
+        return self._read(parameters, encoded, self._program)[:, 1:]
+
+    def acceptance(self, parameters: Floats, encoded: Floats) -> Floats:
+        return self._read(parameters, encoded, self._program)[:, 0]
+
+    def states(self, parameters: Floats, encoded: Floats) -> np.ndarray:
+        """Return each row's ρ as (n_rows, 2ⁿ, 2ⁿ), with wire 0 as the leftmost factor."""
+        n = self.ansatz.n_qubits
+        everything = self._program._replace(reads=np.arange(4**n))
+        rho = self._read(parameters, encoded, everything)[:, 1:].reshape(-1, *[4] * n)
+        basis = np.array([[1, 0, 0, 1], [0, 1, 1, 0], [0, -1j, 1j, 0], [1, 0, 0, -1]]) / 2
+        for wire in range(n):
+            rho = np.tensordot(rho, basis.reshape(4, 2, 2), (n - wire, 0))
+        order = [0, *range(1, 2 * n, 2), *range(2, 2 * n + 1, 2)]
+        return rho.transpose(order).reshape(-1, 2**n, 2**n)
+
+    def loss_and_gradient(self, parameters: Floats, batch: Batch) -> tuple[float, Floats]:
+        gradient = np.empty(len(parameters))
+        space = self._workspace()
+        return paulis.loss_and_gradient(
+            self._program, space, parameters, *batch, gradient
+        ), gradient
+
+    def step_seconds(self, n_rows: int) -> float:
+        return _ENTRY_SECONDS * n_rows * self.ansatz.layer_ends[-1] * 4**self.ansatz.n_qubits
+
+    def _descend(
+        self, parameters: Floats, free: Floats, batch: Batch, steps: int, rate: float
+    ) -> None:
+        _descend(self._program, self._workspace(), parameters, free, batch, steps, rate)
+
+    def _draw_channel(self, rng: np.random.Generator) -> Floats:
+        if self._program.channel < 0:
+            return np.empty(0)
+        # Drawn as (a, c) for each wire and then (u, v) for each, but kept letter by letter.
+        return np.r_[1.0, rng.normal(0, 0.3, (2, self.ansatz.n_qubits, 2)).mT.ravel()]
+
+    def _read(self, parameters: Floats, encoded: Floats, program: paulis.Program) -> Floats:
+        out = np.empty((len(encoded), 1 + len(program.reads)))
+        paulis.read_rows(program, self._workspace(), parameters, encoded, out)
+        return out
+
+    def _workspace(self) -> paulis.Workspace:
+        size, n_gates = len(self._program.prior), len(self._program.gates)
+        channels = paulis.CHANNEL_SIZE * self.ansatz.n_qubits
+        counts = (self._n_states * size, size, 2 * n_gates, n_gates, channels, channels)
+        arrays = [aligned_empty(count * LANES, np.float64) for count in counts]
+        return paulis.Workspace(*arrays, np.empty(1))  # type: ignore[call-arg]
+
+
+@njit(cache=True, nogil=True)
+def _descend(
+    program: paulis.Program,
+    space: paulis.Workspace,
+    parameters: Floats,
+    free: Floats,
+    batch: Batch,
+    steps: int,
+    rate: float,
+) -> None:
+    gradient, moments = np.empty(len(parameters)), np.zeros((2, len(parameters)))
+    for step in range(1, steps + 1):
+        paulis.loss_and_gradient(
+            program, space, parameters, batch.rows, batch.labels, batch.shares, gradient
+        )
+        adam_update(parameters, free * gradient, moments, step, rate)
