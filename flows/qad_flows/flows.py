@@ -1,6 +1,7 @@
 """The flows. Their signatures and docstrings are the forms in the Prefect UI."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from prefect import flow
@@ -9,13 +10,15 @@ from prefect.client.schemas.objects import State
 from qad_core.encoders import ENCODERS
 from qad_core.quantum.maps import MAPS
 from qad_core.runs import pipeline
-from qad_core.runs.presets import PRESETS, spec_tree
+from qad_core.runs.folders import check_writable
+from qad_core.runs.presets import PRESETS, load_spec, spec_tree
 from qad_core.runs.spec import RunSpec
 from qad_core.runs.summary import Summary
 from qad_core.scorers.kernel import SCORERS
 from qad_core.sweeps import search
 from qad_core.sweeps.summary import SweepSummary
 from qad_flows.execution import carry_out
+from qad_flows.machines.devices import approved_executor
 
 if TYPE_CHECKING:
     Preset = str
@@ -63,8 +66,18 @@ def run(
     tree = spec_tree(spec_tree(preset, fields), spec)
 
     def work(how: search.Execution) -> Summary:
+        check_writable(Path(out))  # before anyone pays for results
+        executor = approved_executor(
+            load_spec(tree).quantum.device,
+            lambda stand_in: pipeline.run(tree, out=None, executor=stand_in),
+        )
         return pipeline.run(
-            tree, out=out, stages=how.stages, flow_run_id=how.flow_run_id, progress=how.progress
+            tree,
+            out=out,
+            stages=how.stages,
+            flow_run_id=how.flow_run_id,
+            progress=how.progress,
+            executor=executor,
         )
 
     return carry_out(work, folder)

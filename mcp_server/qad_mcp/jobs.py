@@ -19,6 +19,7 @@ _KINDS: dict[str, Kind] = {"run": "run", "download": "download", "study": "study
 _FLOW_STATES: dict[str, State] = {
     "SCHEDULED": "queued",
     "PENDING": "queued",
+    "PAUSED": "awaiting_approval",
     "COMPLETED": "completed",
     "FAILED": "failed",
     "CRASHED": "failed",
@@ -80,13 +81,18 @@ class Jobs:
     async def wait(
         self, run_id: str, seconds: float, tell: Callable[[float], Awaitable[None]], offset: int = 0
     ) -> Run:
-        """Return the status when the work ends or after `seconds`. `tell` hears of progress."""
-        deadline, told = time.monotonic() + seconds, 0.0
+        """Return the status when the work ends, comes to need an approval, or after `seconds`.
+
+        `tell` hears of progress.
+        """
+        deadline, told, before = time.monotonic() + seconds, 0.0, None
         while True:
             run = await asyncio.to_thread(self.status, run_id, offset)
             left = deadline - time.monotonic()
-            if run.state not in UNDER_WAY or left <= 0:
+            asks = run.state == "awaiting_approval" and before not in (None, run.state)
+            if run.state not in UNDER_WAY or asks or left <= 0:
                 return run
+            before = run.state
             if run.progress and run.progress > told:
                 await tell(told := run.progress)
             if run_id in self._here:

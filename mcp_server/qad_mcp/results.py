@@ -14,9 +14,11 @@ from qad_core.sweeps.summary import CellResult, Choice, SweepSummary
 PAGE = 20
 """How many cells one answer holds."""
 
-State = Literal["queued", "running", "completed", "failed", "cancelled", "unknown"]
+State = Literal[
+    "queued", "running", "awaiting_approval", "completed", "failed", "cancelled", "unknown"
+]
 Kind = Literal["run", "sweep", "study", "download"]
-UNDER_WAY: tuple[State, ...] = "queued", "running"
+UNDER_WAY: tuple[State, ...] = "queued", "running", "awaiting_approval"
 
 
 class Scores(BaseModel):

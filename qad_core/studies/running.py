@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from qad_core.base.errors import QadError
 from qad_core.base.files import atomic_folder
-from qad_core.base.trees import Tree, given_keys, validated
+from qad_core.base.trees import Tree, given_keys
 from qad_core.report.blocks import Column, Table
 from qad_core.report.export import as_csv, as_latex
 from qad_core.report.page import build_page, save_page
@@ -25,7 +25,7 @@ def study_tree(name: str, source: Tree | str | Path, overrides: Tree | None = No
     """Return the keys that a preset or a YAML file and the overrides give, having checked them."""
     definition = find_study(name)
     tree = given_keys(source, definition.presets, overrides)
-    validated(definition.spec, tree)
+    definition.load(tree)
     return tree
 
 
@@ -42,7 +42,7 @@ def study(
     `spec` is `default`, `reference`, a YAML file or nested keys; `overrides` takes dotted keys.
     """
     definition, context = find_study(name), context or Context()
-    checked = validated(definition.spec, given_keys(spec, definition.presets, overrides))
+    checked = definition.load(spec, overrides)
     check_writable(Path(out))
     findings = definition.compute(checked, context)
     return context.step("report", lambda: _save(name, checked, findings, context, Path(out)))

@@ -9,7 +9,8 @@ from typing import Any, Generic, TypeVar
 from pandas import DataFrame
 from pydantic import BaseModel
 
-from qad_core.base.trees import Tree
+from qad_core.base.trees import Tree, given_keys, validated
+from qad_core.devices.tasks import Executor
 from qad_core.report.blocks import Section
 from qad_core.runs.stages import Stages
 
@@ -20,11 +21,15 @@ Tables = Mapping[str, DataFrame]
 
 @dataclass(frozen=True)
 class Context:
-    """How a study is being run: directly, or as a flow. `progress` takes (done, total)."""
+    """How a study is being run: directly, or as a flow. `progress` takes (done, total).
+
+    A flow passes an `executor` for the spec's paid `device`, once a person has approved.
+    """
 
     stages: Stages = field(default_factory=Stages)
     progress: Callable[[int, int], None] = lambda done, total: None
     flow_run_id: str | None = None
+    executor: Executor | None = None
 
     def step(self, name: str, work: Callable[[], R], label: str = "") -> R:
         """Do and time one large piece of work. In a flow it is a task, which costs about 10 ms."""
@@ -60,3 +65,6 @@ class Study(Generic[Spec]):
     @property
     def presets(self) -> dict[str, Tree]:
         return {"default": {}, "reference": self.reference}
+
+    def load(self, source: Tree | str | Path, overrides: Tree | None = None) -> Spec:
+        return validated(self.spec, given_keys(source, self.presets, overrides))
