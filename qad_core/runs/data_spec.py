@@ -23,6 +23,16 @@ class DataSpec(Section):
     n_test: Count = Field(default=1000, description="Rows on which methods are measured.")
     anomaly_rate: float = Field(default=0.1, gt=0, lt=1, description="In validation and test rows.")
 
+    @property
+    def source(self) -> tuple:
+        """The arguments of `load_table`."""
+        return self.name, self.path
+
+    @property
+    def sizes(self) -> dict[str, Any]:
+        """The arguments of `split_table`."""
+        return self.model_dump(include={"n_train", "n_val", "n_test", "anomaly_rate"})
+
     @model_validator(mode="before")
     @classmethod
     def _sizes_that_fit(cls, given: Any) -> Any:
