@@ -23,7 +23,7 @@ def cached_table(folder: Path, files: Sequence[Path], parse: Callable[[], Table]
     if entry.exists():
         try:
             return _load(entry)
-        except (OSError, ValueError, EOFError):
+        except (OSError, ValueError, EOFError, KeyError):
             print(f"The cached table in {entry} is damaged; parsing again.", file=sys.stderr)
             shutil.rmtree(entry, ignore_errors=True)
     table = parse()
@@ -49,7 +49,11 @@ def _store(table: Table, entry: Path) -> None:
     with atomic_folder(entry) as folder:
         for name in _ARRAYS:
             np.save(folder / f"{name}.npy", getattr(table, name))
+        if table.parts is not None:
+            np.save(folder / "parts.npy", table.parts)
         facts = {
+            "parted": table.parts is not None,
+            "notes": table.notes,
             "columns": table.columns,
             "categories": table.categories,
             "n_source_rows": table.n_source_rows,
@@ -67,5 +71,7 @@ def _load(entry: Path) -> Table:
         categories={name: tuple(texts) for name, texts in facts["categories"].items()},
         n_source_rows=facts["n_source_rows"],
         digest=facts["digest"],
+        parts=np.load(entry / "parts.npy") if facts["parted"] else None,
+        notes=tuple(facts["notes"]),
         **arrays,
     )

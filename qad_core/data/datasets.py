@@ -1,14 +1,22 @@
 """The table of datasets, and the two things to do with one: fetch it and load it."""
 
-from collections.abc import Callable
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from qad_core.base.errors import QadError, lookup
 from qad_core.data.cache import cached_table
 from qad_core.data.download import Remote, download
 from qad_core.data.sources import demo, fraud, kdd, lhc, lhc_latent, sanity
 from qad_core.data.table import Table
+
+if TYPE_CHECKING:
+    from qad_core.data.reading import SplitReading
+
+OWN_FILE = "file"  # The name of the dataset that is any labelled table.
 
 
 @dataclass(frozen=True)
@@ -51,8 +59,15 @@ def fetch(name: str) -> Path:
     return _downloaded_source(name)
 
 
-def load_table(name: str, path: Path | str | None = None) -> Table:
-    """Load a dataset from `path`, or else from its built-in or downloaded copy."""
+def load_table(
+    name: str, path: Path | str | None = None, reading: "SplitReading | None" = None
+) -> Table:
+    """Load a dataset from `path`, or else from its built-in or downloaded copy.
+
+    With a `reading`, `path` is a user's own labelled file.
+    """
+    if reading is not None and path is not None:
+        return _own_table(Path(path).expanduser(), reading)
     dataset = lookup(DATASETS, name, "dataset")
     if path is None and dataset.build:
         return dataset.build()
@@ -66,6 +81,27 @@ def load_table(name: str, path: Path | str | None = None) -> Table:
         return cached_table(_data_folder() / "tables" / name, files, lambda: dataset.read(source))
     except (QadError, OSError) as error:
         raise QadError(f"Cannot read {source} as {name} data. {error}") from error
+
+
+def _own_table(path: Path, reading: "SplitReading") -> Table:
+    def parse() -> Table:
+        from qad_core.data import own
+
+        return own.read(path, reading)
+
+    with naming_file(path):
+        check_file(path)
+    options = hashlib.sha256(reading.model_dump_json().encode()).hexdigest()[:16]
+    with naming_file(path, OSError):
+        return cached_table(_data_folder() / "tables" / OWN_FILE / options, [path], parse)
+
+
+@contextmanager
+def naming_file(path: Path, caught: Any = (QadError, OSError)) -> Iterator[None]:
+    try:
+        yield
+    except caught as error:
+        raise QadError(f"Cannot read {path}. {error}") from error
 
 
 def check_file(path: Path) -> None:

@@ -5,6 +5,11 @@ import re
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 
+import numpy as np
+from numpy.typing import NDArray
+
+CYCLES = ("time of day, sin", "time of day, cos", "weekday, sin", "weekday, cos")
+_DAY = 86400
 _MONTHS = {
     name.lower(): number
     for names in (calendar.month_name, calendar.month_abbr)
@@ -46,6 +51,12 @@ def read_date(text: str, day_first: Callable[[], bool | None]) -> datetime:
 
 def in_utc(moment: datetime) -> datetime:
     return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+
+
+def cycles(seconds: NDArray[np.float64]) -> list[NDArray[np.float64]]:
+    """Return the `CYCLES` of times since 1970: by the date itself, every later row is unusual."""
+    angles = 2 * np.pi * (seconds % _DAY) / _DAY, 2 * np.pi * (seconds // _DAY % 7) / 7
+    return [wave(angle) for angle in angles for wave in (np.sin, np.cos)]
 
 
 def _order(

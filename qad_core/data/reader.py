@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -14,8 +13,8 @@ import pyarrow.compute as pc
 
 from qad_core.base.errors import QadError
 from qad_core.data.cells import Spelling, as_cells, is_text
-from qad_core.data.columns import find_columns
-from qad_core.data.datasets import check_file
+from qad_core.data.columns import column_key, find_columns
+from qad_core.data.datasets import check_file, naming_file
 from qad_core.data.dates import EITHER_ORDER, day_comes_first
 from qad_core.data.formats import Block, open_stored
 from qad_core.data.kinds import find_kind, typed_column
@@ -44,7 +43,7 @@ class TableFile:
 
     def __init__(self, path: Path | str, sheet: str | None = None) -> None:
         self.path, self._sheet = Path(path).expanduser(), sheet
-        with self._naming_the_file():
+        with naming_file(self.path):
             check_file(self.path)
             with open_stored(self.path, sheet) as stored:
                 self.names, self.notes = list(stored.names), list(stored.notes)
@@ -52,8 +51,10 @@ class TableFile:
             find_columns(self.names, self.names)  # Refuses two columns of one name.
 
     def find(self, names: Sequence[str]) -> list[str]:
-        """Return these columns' names as the file spells them."""
-        with self._naming_the_file():
+        """Return these columns' names as the file spells them. A name may be a list: "a,b"."""
+        known = set(map(column_key, self.names))
+        names = [p for n in names for p in ([n] if column_key(n) in known else n.split(","))]
+        with naming_file(self.path):
             return [self.names[i] for i in find_columns(self.names, names, "")]
 
     def read(
@@ -63,7 +64,7 @@ class TableFile:
         given = dict(zip(self.find(list(kinds or {})), (kinds or {}).values(), strict=True))
         given |= dict.fromkeys(self.find(categories), "category")
         ignored, columns = self.find(ignore), {}
-        with self._naming_the_file():
+        with naming_file(self.path):
             pieces = dict(zip(self.names, zip(*self._stored(), strict=True), strict=True))
             for name in self.names:
                 cells = as_cells(pa.chunked_array(pieces.pop(name)))
@@ -76,7 +77,7 @@ class TableFile:
 
     def blocks(self, kinds: Mapping[str, Any]) -> Iterator[Rows]:
         """Read about a million cells at a time, with the named columns as these kinds."""
-        with self._naming_the_file():
+        with naming_file(self.path):
             positions = find_columns(self.names, list(kinds), "Columns are matched by name.")
             first_row = 0
             for stored in self._stored():
@@ -128,13 +129,6 @@ class TableFile:
                 f"Column {name!r} was read as numbers. If they are a spreadsheet's dates, "
                 "write them as 2024-01-31."
             )
-
-    @contextmanager
-    def _naming_the_file(self) -> Iterator[None]:
-        try:
-            yield
-        except (QadError, OSError) as error:
-            raise QadError(f"Cannot read {self.path}. {error}") from error
 
 
 def read_table(

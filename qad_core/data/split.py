@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qad_core.base.errors import QadError
-from qad_core.data.table import Table
+from qad_core.data.table import Pool, Table
+
+Index = NDArray[np.intp]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +45,11 @@ def split_table(
     test_anomalies = count_anomalies("n_test", n_test, anomaly_rate)
     normal_counts = [n_train, n_val - val_anomalies, n_test - test_anomalies]
     anomaly_counts = [0, val_anomalies, test_anomalies]
-    _check_supply(table, normal_counts, anomaly_counts)
-
     rng = np.random.default_rng(seed)
+    if table.parts is not None:
+        counts = zip(normal_counts, anomaly_counts, strict=True)
+        return take_rows(table, [draw_part(rng, table, i, *n) for i, n in enumerate(counts)])
+    _check_supply(table, normal_counts, anomaly_counts)
     normals = _draw(rng, table.normal_index, normal_counts)
     anomalies = _draw(rng, table.anomaly_index, anomaly_counts)
     # Shuffled, so that a row's place says nothing about its label when scores tie.
@@ -53,15 +57,55 @@ def split_table(
     return take_rows(table, parts)
 
 
+def draw_mixed(rng: np.random.Generator, pool: Pool, normal: int, anomalies: int) -> Index:
+    drawn = rng.choice(pool.normal, normal, False), rng.choice(pool.anomalies, anomalies, False)
+    return rng.permutation(np.concatenate(drawn))
+
+
+def draw_part(
+    rng: np.random.Generator, table: Table, number: int, normal: int, anomalies: int
+) -> Index:
+    """Draw from one part of a table that is split by time or group."""
+    pool, key = table.part(number), ("n_train", "n_val", "n_test")[number]
+    if normal > len(pool.normal) or anomalies > len(pool.anomalies):
+        raise QadError(
+            f"data.{key} needs {normal:,} normal rows and {anomalies:,} anomalies, and the split "
+            f"by time or group leaves it {len(pool.normal):,} and {len(pool.anomalies):,}. "
+            f"Lower data.{key}."
+        )
+    return draw_mixed(rng, pool, normal, anomalies)
+
+
 def take_rows(table: Table, parts: list[NDArray[np.intp]]) -> Split:
-    """Gather the training, validation and test rows at these positions, and code categories."""
+    """Gather the training, validation and test rows at these positions.
+
+    The training rows alone decide the categories' codes and what fills an empty cell.
+    """
     values = [table.values[index] for index in parts]
+    for column in np.flatnonzero(np.any([np.isnan(part).any(axis=0) for part in values], axis=0)):
+        fill = typical(values[0][:, column])
+        for part in values:
+            part[np.isnan(part[:, column]), column] = fill
     for name, texts in table.categories.items():
         column = table.columns.index(name)
         codes = _ordinals(values[0][:, column].astype(np.intp), len(texts))
         for part in values:
             part[:, column] = codes[part[:, column].astype(np.intp)]
     return Split(*(Rows(i, v, table.labels[i]) for i, v in zip(parts, values, strict=True)))
+
+
+def typical(values: NDArray[np.float64]) -> float:
+    """The value that stands in for an empty cell: the median of the others, or 0 without any."""
+    filled = values[~np.isnan(values)]
+    return float(np.quantile(filled, 0.5, method="lower")) if len(filled) else 0.0
+
+
+def largest_size(most: int, rate: float, normal: int, anomalies: int) -> int:
+    """The most rows of both classes that this supply gives at this rate, or 0."""
+    sizes = np.arange(min(most, normal + anomalies) + 1)
+    rare = np.round(sizes * rate)
+    fits = (rare > 0) & (rare <= anomalies) & (sizes > rare) & (sizes - rare <= normal)
+    return int(sizes[fits].max(initial=0))
 
 
 def count_anomalies(key: str, n_rows: int, rate: float) -> int:

@@ -15,11 +15,19 @@ _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio
 
 
 @dataclass(frozen=True, eq=False)
+class Pool:
+    """Positions in a table."""
+
+    normal: NDArray[np.intp]
+    anomalies: NDArray[np.intp]
+
+
+@dataclass(frozen=True, eq=False)
 class Table:
     """The distinct rows of a dataset, in the order of its source. The arrays are read-only."""
 
     values: NDArray[np.float64]
-    """(n, d) finite numbers; a category column holds positions in `categories`."""
+    """(n, d) numbers, NaN for an empty cell; a category column holds positions in `categories`."""
     labels: NDArray[np.int64]
     """(n,), 1 for an anomaly and 0 for a normal row."""
     columns: tuple[str, ...]
@@ -31,6 +39,18 @@ class Table:
     """The number of data rows in the source, duplicates included."""
     digest: str
     """SHA-256 of the values, labels, columns and categories, whatever file they came from."""
+    parts: NDArray[np.int8] | None = None
+    """(n,), for a split by time or group: 0 may train, 1 may validate and 2 may test."""
+    notes: tuple[str, ...] = ()
+    """What a user should know about how their file was read."""
+
+    def part(self, number: int) -> Pool:
+        """The rows that have this number in `parts`."""
+        assert self.parts is not None
+        normal, anomalies = self.normal_index, self.anomaly_index
+        return Pool(
+            normal[self.parts[normal] == number], anomalies[self.parts[anomalies] == number]
+        )
 
     @cached_property
     def normal_index(self) -> NDArray[np.intp]:
@@ -48,13 +68,23 @@ def make_table(
     labels: ArrayLike,
     columns: Sequence[str],
     categories: Mapping[str, tuple[str, ...]] | None = None,
+    *,
+    gaps: bool = False,
+    parts: NDArray[np.int8] | None = None,
+    notes: Sequence[str] = (),
 ) -> Table:
-    """Check a source's rows and keep the first of each set of equal values and label."""
+    """Check a source's rows and keep the first of each set of equal values and label.
+
+    With `gaps`, NaN stands for an empty cell.
+    """
     values, labels = np.asarray(values, dtype=np.float64), np.asarray(labels)
     categories = dict(categories or {})
     if not columns:
         raise QadError("There is no column besides the label.")
-    check_finite(values, columns)
+    if gaps:
+        values = np.where(np.isnan(values), np.nan, values)  # One pattern of bits, for the hashes.
+    else:
+        check_finite(values, columns)
     _check_labels(labels)
 
     first = _first_occurrences([*values.T, labels])
@@ -65,11 +95,13 @@ def make_table(
     digest = hashlib.sha256(json.dumps([list(columns), categories], sort_keys=True).encode())
     digest.update(kept_values.data)
     digest.update(kept_labels.data)
+    if parts is not None:
+        parts = parts[first]
+        digest.update(parts.data)
     for array in (kept_values, kept_labels, first):
         array.setflags(write=False)
-    return Table(
-        kept_values, kept_labels, tuple(columns), categories, first, len(values), digest.hexdigest()
-    )
+    facts = len(values), digest.hexdigest(), parts, tuple(notes)
+    return Table(kept_values, kept_labels, tuple(columns), categories, first, *facts)
 
 
 def cell_name(row: int, column: str) -> str:
@@ -116,6 +148,6 @@ def _first_occurrences(columns: list[NDArray], salt: int = 0) -> NDArray[np.int6
         hashes ^= hashes >> np.uint64(29)
     _, first, kinds = np.unique(hashes, return_index=True, return_inverse=True)
     originals = first[kinds]
-    if all(np.array_equal(column, column[originals]) for column in columns):
+    if all(np.array_equal(column, column[originals], equal_nan=True) for column in columns):
         return np.sort(first)
     return _first_occurrences(columns, salt + 1)  # Two different rows shared a hash.

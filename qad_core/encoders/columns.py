@@ -20,11 +20,11 @@ from qad_core.data.cells import (
     read_column,
 )
 from qad_core.data.columns import find_columns, list_names, name_order, numbered_names
+from qad_core.data.dates import CYCLES, cycles
 from qad_core.data.kinds import FEW, find_kind, identifier, kind_of, typed_column
+from qad_core.data.split import typical
 
 _CELL_BY_CELL = 16  # Up to this many rows, Python is quicker than a call into Arrow per column.
-_DAY = 86400
-_DATE_PARTS = ("time of day, sin", "time of day, cos", "weekday, sin", "weekday, cos")
 
 
 @dataclass(frozen=True)
@@ -45,18 +45,14 @@ class Column:
             counts = values.value_counts(dropna=False).items()
             ranked = sorted((-n, category_key(category_text(text))) for text, n in counts if n)
             return cls(name, kind, levels=tuple(key for _, key in ranked))
-        numbers = read_column(as_cells(values), kind, name)
-        filled = numbers[~np.isnan(numbers)]
-        return cls(
-            name, kind, float(np.quantile(filled, 0.5, method="lower")) if len(filled) else 0
-        )
+        return cls(name, kind, typical(read_column(as_cells(values), kind, name)))
 
     @cached_property
     def parts(self) -> tuple[str, ...]:
         """What each of its encoded columns holds."""
         if self.kind == "category":
             return (*(f"={level}" for level in self.levels[:FEW]), "rare", "unseen")
-        return (*(_DATE_PARTS if self.kind == "date" else ("",)), "empty")
+        return (*(CYCLES if self.kind == "date" else ("",)), "empty")
 
     def read(self, cell: Any, row: int) -> float:
         """Return a number, a date's seconds, or which of `parts` a category sets."""
@@ -132,7 +128,7 @@ class ColumnEncoder:
     @cached_property
     def indicator(self) -> NDArray[np.bool_]:
         """(d,), true for the encoded columns that are 0 or 1 by construction."""
-        return np.array([p not in ("", *_DATE_PARTS) for c in self.columns for p in c.parts])
+        return np.array([p not in ("", *CYCLES) for c in self.columns for p in c.parts])
 
     @cached_property
     def outputs(self) -> tuple[str, ...]:
@@ -155,7 +151,7 @@ class ColumnEncoder:
             empty = np.isnan(part)
             filled = np.where(empty, fill, part)
             for offset, output in enumerate(
-                [*(_cycles(filled) if kind == "date" else [filled]), empty]
+                [*(cycles(filled) if kind == "date" else [filled]), empty]
             ):
                 encoded[:, start + offset] = output
         return encoded
@@ -204,12 +200,6 @@ class ColumnEncoder:
             for i, row in enumerate(rows)
         ]
         return np.array(values, np.float64).reshape(len(rows), len(self.columns))
-
-
-def _cycles(seconds: Floats) -> list[Floats]:
-    """Only what recurs: with the date itself, every later row would be an outlier."""
-    angles = 2 * np.pi * (seconds % _DAY) / _DAY, 2 * np.pi * (seconds // _DAY % 7) / 7
-    return [wave(angle) for angle in angles for wave in (np.sin, np.cos)]
 
 
 def _typed(column: pd.Series | NDArray, name: str) -> pd.Series:

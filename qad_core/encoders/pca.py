@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from qad_core.base.errors import QadError
 from qad_core.encoders.encoder import Encoder, Matrix, check_width
+from qad_core.encoders.scaling import Standardiser
 
 # A direction this much weaker than the first is the rounding of a column that others determine
 # (files keep six or seven digits). Standardising it would blow that noise up to a whole qubit.
@@ -29,16 +30,25 @@ def fit_pca(train_values: ArrayLike, width: int, seed: int) -> Encoder:
     return Encoder.fit(train_values, lambda standard: _leading_axes(standard, width))
 
 
-def _leading_axes(standard: Matrix, width: int) -> Projection:
+def count_directions(train_values: ArrayLike) -> int:
+    """Return the most qubits that PCA can fill from these rows."""
+    return principal_axes(Standardiser.fit(train_values).transform(train_values)).shape[1]
+
+
+def principal_axes(standard: Matrix) -> Matrix:
+    """Return the (d, rank) directions in which centred rows vary, the strongest first."""
     # R has the singular values and axes of the rows, and spares an (n, d) left factor.
     _, strengths, axes = np.linalg.svd(np.linalg.qr(standard, mode="r"), full_matrices=False)
-    rank = np.count_nonzero(strengths > _RANK_TOLERANCE * max(strengths[0], 1.0))
-    if width > rank:
-        raise _too_wide(width, int(rank), *standard.shape)
-    axes = axes[:width]
+    axes = axes[strengths > _RANK_TOLERANCE * max(strengths[0], 1.0)]
     # An axis's sign is arbitrary but changes a quantum kernel: make its largest loading positive.
-    signs = np.sign(axes[np.arange(width), np.abs(axes).round(9).argmax(axis=1)])
-    return Projection(axes.T * signs)
+    return axes.T * np.sign(axes[np.arange(len(axes)), np.abs(axes).round(9).argmax(axis=1)])
+
+
+def _leading_axes(standard: Matrix, width: int) -> Projection:
+    axes = principal_axes(standard)
+    if width > axes.shape[1]:
+        raise _too_wide(width, axes.shape[1], *standard.shape)
+    return Projection(axes[:, :width])
 
 
 def _too_wide(width: int, rank: int, n_rows: int, n_columns: int) -> QadError:

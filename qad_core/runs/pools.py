@@ -1,9 +1,9 @@
 """The rows that a search may see, and the confirmation pool that it sets aside first.
 
-A hash of a row's own values decides, so no seed, spec, row order or added row moves it.
+A hash of a row's own values decides, so no seed, spec, row order or added row moves it. In a split
+by time or group, the pools are the rows that may validate and the rows that may test.
 """
 
-from dataclasses import dataclass
 from typing import Literal
 from weakref import WeakKeyDictionary
 from zlib import crc32
@@ -12,20 +12,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qad_core.base.errors import QadError
-from qad_core.data.split import Split, count_anomalies, take_rows
-from qad_core.data.table import Table
+from qad_core.data.split import (
+    Index,
+    Split,
+    count_anomalies,
+    draw_mixed,
+    draw_part,
+    largest_size,
+    take_rows,
+)
+from qad_core.data.table import Pool, Table
 from qad_core.runs.data_spec import DataSpec
 
 Phase = Literal["search", "confirmation"]
-Index = NDArray[np.intp]
 
 _HASHED_AT_ONCE = 4096  # rows, which then stay in the processor's cache
-
-
-@dataclass(frozen=True, eq=False)
-class Pool:
-    normal: Index
-    anomalies: Index
 
 
 _POOLS: WeakKeyDictionary[Table, dict[Phase, Pool]] = WeakKeyDictionary()
@@ -33,6 +34,8 @@ _POOLS: WeakKeyDictionary[Table, dict[Phase, Pool]] = WeakKeyDictionary()
 
 def pools(table: Table) -> dict[Phase, Pool]:
     """Return about two thirds of the rows for the search, and the rest for its confirmation."""
+    if table.parts is not None:
+        return {"search": table.part(1), "confirmation": table.part(2)}
     if table not in _POOLS:
         aside = _row_hashes(table) % np.uint64(3) == 0
         normal, anomalies = table.normal_index, table.anomaly_index
@@ -47,8 +50,12 @@ def fit_to_pools(table: Table, data: DataSpec) -> DataSpec:
     """Lower `n_test` to what the confirmation pool holds, or refuse sizes that cannot work."""
     search, aside = pools(table)["search"], pools(table)["confirmation"]
     anomalies = count_anomalies("n_val", data.n_val, data.anomaly_rate)
+    training = data.n_train
+    if table.parts is not None:
+        draw_part(np.random.default_rng(0), table, 0, training, 0)  # Refuses too many.
+        training = 0
     for kind, held, needed, keys in (
-        ("normal rows", search.normal, data.n_train + data.n_val - anomalies, "data.n_train"),
+        ("normal rows", search.normal, training + data.n_val - anomalies, "data.n_train"),
         ("anomalies", search.anomalies, anomalies, "data.anomaly_rate"),
     ):
         if needed > len(held):
@@ -57,17 +64,14 @@ def fit_to_pools(table: Table, data: DataSpec) -> DataSpec:
                 f"which leaves {len(held):,}, and it needs {needed:,}. Lower {keys} or data.n_val."
             )
     count_anomalies("n_test", data.n_test, data.anomaly_rate)
-    sizes = np.arange(min(data.n_test, len(aside.normal) + len(aside.anomalies)) + 1)
-    rare = np.round(sizes * data.anomaly_rate)
-    fits = (rare > 0) & (rare <= len(aside.anomalies))
-    fits &= (sizes > rare) & (sizes - rare <= len(aside.normal))
-    if not fits.any():
+    n_test = largest_size(data.n_test, data.anomaly_rate, len(aside.normal), len(aside.anomalies))
+    if not n_test:
         raise QadError(
             f"The confirmation pool holds {len(aside.normal):,} normal rows and "
             f"{len(aside.anomalies):,} anomalies, too few to confirm a winner at "
             f"data.anomaly_rate={data.anomaly_rate:g}. A sweep needs more labelled rows."
         )
-    return data.model_copy(update={"n_test": int(sizes[fits][-1])})
+    return data.model_copy(update={"n_test": n_test})
 
 
 def split_pools(table: Table, data: DataSpec, seed: int, phase: Phase) -> Split:
@@ -83,11 +87,12 @@ def split_pools(table: Table, data: DataSpec, seed: int, phase: Phase) -> Split:
     def mixed(pool: Pool, key: str) -> Index:
         size = getattr(data, key)
         rare = count_anomalies(key, size, data.anomaly_rate)
-        parts = rng.choice(pool.normal, size - rare, False), rng.choice(pool.anomalies, rare, False)
-        return rng.permutation(np.concatenate(parts))
+        return draw_mixed(rng, pool, size - rare, rare)
 
     test = mixed(aside, "n_test") if confirming else np.empty(0, np.intp)
     val = mixed(search, "n_val")
+    if table.parts is not None:
+        return take_rows(table, [draw_part(rng, table, 0, data.n_train, 0), val, test])
     spare = rng.choice(search.normal, min(data.n_train + data.n_val, len(search.normal)), False)
     return take_rows(table, [spare[~np.isin(spare, val)][: data.n_train], val, test])
 

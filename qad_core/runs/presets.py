@@ -1,10 +1,12 @@
 """Named specs of a run."""
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
 
 from qad_core.base.trees import Tree, dotted_keys, given_keys, validated
 from qad_core.data.datasets import DATASETS
+from qad_core.runs.sizes import fitting_sizes
 from qad_core.runs.spec import RunSpec
 
 Source = RunSpec | Tree | str | Path
@@ -27,12 +29,25 @@ PRESETS: dict[str, Tree] = {name: {"data": {"name": name}} for name in DATASETS}
 
 def load_spec(source: Source = "demo", overrides: Tree | None = None) -> RunSpec:
     """Build a spec from a preset, a YAML file or nested keys, and overrides by dotted key."""
-    return validated(RunSpec, spec_tree(source, overrides))
+    return validated(RunSpec, fit_to_file(spec_tree(source, overrides)))
 
 
 def spec_tree(source: Source, overrides: Tree | None = None) -> Tree:
     """Return the keys that were given, unchecked and without defaults, which depend on the data."""
     return given_keys(source, PRESETS, overrides)
+
+
+def fit_to_file(tree: Tree) -> Tree:
+    """For a user's own file, write in sizes and qubits that fit it, where none were given."""
+    data, quantum = tree.get("data"), tree.get("quantum", {})
+    if not isinstance(data, Mapping) or data.get("label") is None:
+        return tree
+    spec = validated(RunSpec, tree)
+    if {"n_train", "n_val", "n_test"} <= set(data) and "qubits" in quantum:
+        return tree
+    sizes, directions = fitting_sizes(spec.data)
+    qubits = {"qubits": min(spec.quantum.qubits, directions)}
+    return {**tree, "data": sizes | dict(data), "quantum": qubits | dict(quantum)}
 
 
 def spec_keys() -> list[str]:

@@ -1,0 +1,77 @@
+"""A user's own labelled file as a table to compare methods on."""
+
+from pathlib import Path
+from zlib import crc32
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from qad_core.base.errors import QadError
+from qad_core.data.cells import as_cells, category_key, read_column
+from qad_core.data.dates import CYCLES, cycles
+from qad_core.data.examples import read_examples
+from qad_core.data.kinds import kind_of
+from qad_core.data.reader import TableFile
+from qad_core.data.reading import SplitReading
+from qad_core.data.table import Table, cell_name, make_table
+
+_CUTS = 0.5, 0.7  # The shares of the rows before which training and validation rows end.
+
+
+def read(path: Path, reading: SplitReading) -> Table:
+    """Nothing is fitted here: a split fills empty cells and codes categories by training rows."""
+    file = TableFile(path, reading.sheet)
+    by = reading.time or reading.group
+    examples = read_examples(file, reading, aside=by, aside_as_category=reading.time is None)
+    assert examples.labels is not None
+    notes, parts, frame = examples.notes, None, examples.frame
+    if examples.aside is not None:
+        parts = _parts(examples.aside, by_time=reading.time is not None)
+        notes.append(
+            f"By {by!r}, training rows come before validation rows, and those before test rows."
+            if reading.time
+            else f"Training, validation and test rows share no value of {by!r}."
+        )
+    columns, categories = {}, {}
+    for name, column in frame.items():
+        if (kind := kind_of(column)) == "category":
+            empty = [""] if column.hasnans else []
+            categories[name] = (*empty, *column.cat.categories)
+            columns[name] = column.cat.codes.to_numpy() + np.float64(len(empty))
+            continue
+        values = read_column(as_cells(column), kind, name)
+        if kind == "date":
+            columns |= {f"{name} ({p})": v for p, v in zip(CYCLES, cycles(values), strict=True)}
+        else:
+            columns[name] = values
+        if column.hasnans:
+            columns[f"{name} (empty)"] = np.isnan(values)
+    matrix = np.array(list(columns.values()), np.float64).T
+    return make_table(
+        matrix, examples.labels, list(columns), categories, gaps=True, parts=parts, notes=notes
+    )
+
+
+def _parts(column: pd.Series, by_time: bool) -> NDArray[np.int8]:
+    """Line the rows up, by time or by a hash of their group, and cut between unequal ones."""
+    name, kind = str(column.name), kind_of(column)
+    if column.hasnans:
+        raise QadError(
+            f"{cell_name(int(column.isna().argmax()), name)} is empty, so the row has no place in "
+            "the split. Fill the cell or remove the row."
+        )
+    if not by_time:
+        hashes = [crc32(category_key(text).encode()) for text in column.cat.categories]
+        keys = np.array(hashes)[column.cat.codes]
+    elif kind == "category":
+        raise QadError(f"Column {name!r} holds no dates or numbers, so it cannot order the rows.")
+    else:
+        keys = column.to_numpy()
+    _, places, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    if len(counts) < 3:
+        raise QadError(f"Column {name!r} has fewer than three values, and a split needs three.")
+    ends = np.cumsum(counts) / len(keys)
+    first = np.abs(ends[:-2] - _CUTS[0]).argmin()
+    second = first + 1 + np.abs(ends[first + 1 : -1] - _CUTS[1]).argmin()
+    return (places > first).astype(np.int8) + (places > second)
