@@ -1,12 +1,14 @@
 """The `data` section of a spec."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
+from qad_core.base.errors import QadError
 from qad_core.base.fields import Count, Section, among
-from qad_core.data.datasets import DATASETS
+from qad_core.data.datasets import DATASETS, OWN_FILE
+from qad_core.data.reading import SplitReading
 
 # Sizes for the datasets that the default sizes do not fit.
 DATASET_SIZES: dict[str, dict[str, int]] = {
@@ -15,27 +17,51 @@ DATASET_SIZES: dict[str, dict[str, int]] = {
 }
 
 
-class DataSpec(Section):
-    name: Annotated[str, among("dataset", DATASETS)] = "demo"
-    path: Path | None = Field(default=None, description="A file to read in place of the download.")
+class _Drawn(Section):
+    name: Annotated[str, among("dataset", [*DATASETS, OWN_FILE])] = "demo"
+    path: Path | None = Field(default=None, description="Your own file, or a copy of the dataset.")
     n_train: Count = Field(default=500, description="Normal rows to fit on.")
     n_val: Count = Field(default=500, description="Rows on which methods are chosen.")
     n_test: Count = Field(default=1000, description="Rows on which methods are measured.")
     anomaly_rate: float = Field(default=0.1, gt=0, lt=1, description="In validation and test rows.")
 
+
+class DataSpec(SplitReading, _Drawn):
+    """A named dataset or, with `path` and `label`, a user's own file."""
+
     @property
     def source(self) -> tuple:
         """The arguments of `load_table`."""
-        return self.name, self.path
+        return self.name, self.path, self._reading() if self.name == OWN_FILE else None
 
     @property
     def sizes(self) -> dict[str, Any]:
         """The arguments of `split_table`."""
         return self.model_dump(include={"n_train", "n_val", "n_test", "anomaly_rate"})
 
+    def _reading(self) -> SplitReading:
+        return SplitReading(**self.model_dump(include=set(SplitReading.model_fields)))
+
     @model_validator(mode="before")
     @classmethod
     def _sizes_that_fit(cls, given: Any) -> Any:
-        if isinstance(given, dict):
-            return DATASET_SIZES.get(str(given.get("name", "demo")), {}) | given
-        return given
+        if not isinstance(given, dict):
+            return given
+        name = str(given.get("name", "demo"))
+        if name == "demo" and given.get("label") is not None:  # `demo` is only the default.
+            return given | {"name": OWN_FILE}
+        return DATASET_SIZES.get(name, {}) | given
+
+    @model_validator(mode="after")
+    def _columns_are_of_a_file(self) -> Self:
+        if self.name == OWN_FILE and (self.path is None or self.label is None):
+            raise QadError(
+                "A comparison on your own file needs the file and the column that marks anomalies: "
+                "--data FILE --label COLUMN. Without labels, use `qad detect FILE`."
+            )
+        if self.name != OWN_FILE and (keys := self._reading().model_dump(exclude_defaults=True)):
+            raise QadError(
+                f"{', '.join(keys)} cannot be set for the dataset {self.name!r}, whose columns are "
+                "fixed. For your own file, give --data FILE --label COLUMN and no dataset."
+            )
+        return self
