@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from qad_app.column_options import Categories, Group, Ignore, Label, Normal, Sheet, Time, data_keys
 from qad_app.machines.options import LeaseHours, On, check_on
 from qad_app.options import AsJson, Assignments, Data, Direct, Out
 from qad_core.base.errors import QadError
@@ -16,11 +17,11 @@ if TYPE_CHECKING:
     from qad_core.sweeps.summary import SweepSummary
 
 Source = Annotated[
-    str,
+    str | None,
     typer.Argument(
         metavar="PRESET|FILE.yaml",
         help="A dataset that `qad data` lists, reference-kdd, reference-fraud, reference-lhc, "
-        "or a spec file.",
+        "or a spec file. By default demo, or with --data your own table.",
     ),
 ]
 Axes = Annotated[
@@ -34,8 +35,15 @@ Axes = Annotated[
 
 
 def run(
-    source: Source = "demo",
+    source: Source = None,
     data: Data = None,
+    label: Label = None,
+    normal: Normal = None,
+    ignore: Ignore = None,
+    categories: Categories = None,
+    sheet: Sheet = None,
+    time: Time = None,
+    group: Group = None,
     assignments: Assignments = None,
     out: Out = Path("runs"),
     direct: Direct = False,
@@ -50,7 +58,16 @@ def run(
     from qad_core.runs.presets import load_spec
     from qad_flows.presence import find_server
 
-    tree = _tree(source, data, assignments)
+    columns = data_keys(
+        label=label,
+        normal=normal,
+        ignore=ignore,
+        categories=categories,
+        sheet=sheet,
+        time=time,
+        group=group,
+    )
+    tree = _tree(source, data, assignments, columns)
     spec = load_spec(tree)
     check_on(on, hours, direct=direct)
     if on is not None:
@@ -112,7 +129,16 @@ def sweep(
         raise QadError("--timezone belongs to a schedule, so it needs --cron.")
     if cron is not None and direct:
         raise QadError("A schedule runs through `qad up`, so --cron cannot go with --direct.")
-    tree, grid = _tree(source, data, assignments), parse_grid(axes or [])
+    columns = data_keys(
+        label=label,
+        normal=normal,
+        ignore=ignore,
+        categories=categories,
+        sheet=sheet,
+        time=time,
+        group=group,
+    )
+    tree, grid = _tree(source, data, assignments, columns), parse_grid(axes or [])
     _, specs = expand(tree, grid)
     parameters = flow_parameters(tree, out) | {"grid": grid, "dask_address": dask}
     if cron is not None:
@@ -132,11 +158,14 @@ def sweep(
             print(printable(line), file=sys.stderr)
 
 
-def _tree(source: str, data: Path | None, assignments: list[str] | None) -> "Tree":
+def _tree(
+    source: str | None, data: Path | None, assignments: list[str] | None, columns: "Tree"
+) -> "Tree":
     from qad_app.launching import overrides
     from qad_core.runs.presets import spec_tree
 
-    return spec_tree(source, overrides(data, assignments))
+    base = source or ({"data": {"name": "file"}} if data else "demo")
+    return spec_tree(base, {**overrides(data, assignments), **columns})
 
 
 def _sweep_here(tree: "Tree", grid: "Grid", out: Path, dask: str | None) -> "SweepSummary":

@@ -28,13 +28,16 @@ def study(
     from qad_app.launching import flow_parameters, overrides, through
     from qad_app.terminal.parts import late_progress
     from qad_app.terminal.results import show_result
+    from qad_core.base.trees import given_keys
     from qad_core.runs.startup import skip_numba_extensions
-    from qad_core.studies import running
+    from qad_core.studies import find_study, running
     from qad_core.studies.study import Context
     from qad_flows.presence import find_server
 
     skip_numba_extensions()
-    tree = running.study_tree(name, source, overrides(data, assignments))
+    definition = find_study(name)
+    tree = given_keys(source, definition.presets, overrides(data, assignments))
+    definition.load(tree)
     if server := None if direct else find_server():
         summary = through(server, f"study-{name}", flow_parameters(tree, out)).study_summary()
     else:

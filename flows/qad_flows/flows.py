@@ -39,6 +39,7 @@ _DEFAULT = RunSpec()
 def run(
     preset: Preset = "demo",
     data: str = "",
+    label: str = "",
     seeds: int = len(_DEFAULT.seed_list),
     qubits: int = _DEFAULT.quantum.qubits,
     feature_map: FeatureMap = _DEFAULT.quantum.map_name,
@@ -53,6 +54,7 @@ def run(
     Args:
         preset: The dataset, with sizes that fit it.
         data: A file to read in place of the download.
+        label: With `data`, the column of your own table that marks anomalies.
         seeds: How many splits to average over.
         qubits: The encoder's width.
         feature_map: The circuit.
@@ -62,7 +64,7 @@ def run(
         out: The folder of runs.
         folder: Where relative paths start, on the machine that runs the flow.
     """
-    fields = _shared(data, seeds) | _kernel(qubits, feature_map, encoder, scorers)
+    fields = _shared(data, label, seeds) | _kernel(qubits, feature_map, encoder, scorers)
     tree = spec_tree(spec_tree(preset, fields), spec)
 
     def work(how: search.Execution) -> Summary:
@@ -145,8 +147,8 @@ def _kernel(*values: Any) -> dict[str, Any]:
     return _filled(dict(zip(keys, values, strict=True)))
 
 
-def _shared(data: str, seeds: int) -> dict[str, Any]:
-    return _filled({"data.path": data, "seeds": seeds})
+def _shared(data: str, label: str, seeds: int) -> dict[str, Any]:
+    return _filled({"data.path": data, "data.label": label, "seeds": seeds})
 
 
 def _filled(fields: dict[str, Any]) -> dict[str, Any]:

@@ -28,9 +28,14 @@ def checked(
 
 
 def of_study(workspace: Workspace, name: str, preset: str, spec: Tree | None) -> Tree:
-    from qad_core.studies.running import study_tree
+    from qad_core.base.trees import given_keys
+    from qad_core.studies import find_study
 
-    return _confined_tree(workspace, study_tree(name, preset, spec))
+    study = find_study(name)
+    # Paths are confined first, since checking a spec may read its file.
+    tree = _confined_tree(workspace, given_keys(preset, study.presets, spec))
+    study.load(tree)
+    return tree
 
 
 def _confined_tree(workspace: Workspace, tree: Mapping[str, Any]) -> Tree:

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from qad_core.base.errors import QadError
 from qad_core.base.files import atomic_folder
-from qad_core.base.trees import Tree, given_keys
+from qad_core.base.trees import Tree
 from qad_core.report.blocks import Column, Table
 from qad_core.report.export import as_csv, as_latex
 from qad_core.report.page import build_page, save_page
@@ -19,14 +19,6 @@ from qad_core.runs.summary import FORMAT_VERSION
 from qad_core.studies import find_study
 from qad_core.studies.study import Context, Findings
 from qad_core.studies.summary import StudySummary
-
-
-def study_tree(name: str, source: Tree | str | Path, overrides: Tree | None = None) -> Tree:
-    """Return the keys that a preset or a YAML file and the overrides give, having checked them."""
-    definition = find_study(name)
-    tree = given_keys(source, definition.presets, overrides)
-    definition.load(tree)
-    return tree
 
 
 def study(

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from qad_core import study
+from qad_core import studies, study
 from qad_core.base.errors import QadError
 from qad_core.base.fields import Section
 from qad_core.report import blocks, study_page
@@ -45,7 +45,7 @@ def sections(tables, results):
 
 @pytest.fixture(autouse=True)
 def toy(monkeypatch):
-    for module in (running, study_page):
+    for module in (running, study_page, studies):
         definition = Study(Spec, {"rows": 3}, compute, sections)
         monkeypatch.setattr(module, "find_study", lambda name, found=definition: found)
 
