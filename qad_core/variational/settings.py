@@ -8,6 +8,7 @@ from qad_core.base.fields import Section
 
 # Each thread holds two states for each of eight rows: 1 GiB at this width.
 MAX_QUBITS = 22
+MAX_LAYERS = 64
 
 Scaling = Literal["standard", "quantile", "minmax"]
 

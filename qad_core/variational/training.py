@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from math import inf
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,8 @@ from qad_core.variational.optimisers import Adam, natural_direction
 from qad_core.variational.program import Floats, Integers
 from qad_core.variational.settings import Training
 from qad_core.variational.simulator import Simulator
+
+T = TypeVar("T")
 
 
 class Examples(NamedTuple):
@@ -30,8 +32,8 @@ class Epoch(NamedTuple):
     validation_accuracy: float | None
 
 
-class Trained(NamedTuple):
-    parameters: Floats
+class Trained(NamedTuple, Generic[T]):
+    parameters: T
     history: list[Epoch]
     epoch: int  # the one that `parameters` come from
 
@@ -87,31 +89,42 @@ def train(
     validation: Examples | None,
     settings: Training,
     rng: np.random.Generator,
-    on_epoch: Callable[[Epoch], None] = lambda epoch: None,
-) -> Trained:
-    """With `validation` and a patience, stop early and keep the best epoch; else keep the last."""
-    parameters, history = initial.copy(), list[Epoch]()
+    on_epoch: Callable[[], None] = lambda: None,
+) -> Trained[Floats]:
+    parameters = initial.copy()
     descent, n_rows = Descent(simulator, parameters, settings), len(examples.labels)
-    kept, least = Trained(parameters, history, 0), inf
-    for epoch in range(1, settings.epochs + 1):
+
+    def run_epoch(epoch: int) -> Epoch:
         shuffled, total = examples.take(rng.permutation(n_rows)), 0.0
         for start in range(0, n_rows, settings.batch_size):
             batch = shuffled.take(slice(start, start + settings.batch_size))
             total += len(batch.labels) * descent.step(batch, start == 0)
-        loss, accuracy = _measure(simulator, parameters, validation) if validation else (None, None)
-        history.append(Epoch(epoch, total / n_rows, loss, accuracy))
-        on_epoch(history[-1])
-        if loss is None or settings.patience is None:
-            kept = Trained(parameters, history, epoch)
-        elif loss < least:
-            kept, least = Trained(parameters.copy(), history, epoch), loss
+        on_epoch()
+        if validation is None:
+            return Epoch(epoch, total / n_rows, None, None)
+        logs = log_probabilities(simulator.logits(parameters, validation.encoded))
+        return Epoch(epoch, total / n_rows, *measure(logs, validation.labels, validation.weights))
+
+    return run_epochs(run_epoch, parameters.copy, settings)
+
+
+def run_epochs(
+    run_epoch: Callable[[int], Epoch], snapshot: Callable[[], T], settings: Training
+) -> Trained[T]:
+    """Given validation losses and a patience, stop early and keep the best epoch; else the last."""
+    history: list[Epoch] = []
+    kept, least = Trained(snapshot(), history, 0), inf
+    for epoch in range(1, settings.epochs + 1):
+        history.append(run_epoch(epoch))
+        loss = history[-1].validation_loss
+        if loss is None or settings.patience is None or loss < least:
+            kept, least = Trained(snapshot(), history, epoch), inf if loss is None else loss
         elif epoch - kept.epoch >= settings.patience:
             break
     return kept
 
 
-def _measure(simulator: Simulator, parameters: Floats, examples: Examples) -> tuple[float, float]:
-    logs = log_probabilities(simulator.logits(parameters, examples.encoded))
-    losses = -logs[np.arange(len(logs)), examples.labels]
-    right = logs.argmax(axis=1) == examples.labels
-    return float(np.mean(examples.weights * losses)), float(right.mean())
+def measure(logs: Floats, labels: Integers, weights: Floats) -> tuple[float, float]:
+    """Return the mean weighted loss and the accuracy of (n_rows, n_classes) log-probabilities."""
+    losses = -logs[np.arange(len(logs)), labels]
+    return float(np.mean(weights * losses)), float(np.mean(logs.argmax(axis=1) == labels))
