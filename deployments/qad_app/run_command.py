@@ -89,9 +89,16 @@ def run(
 
 
 def sweep(
-    source: Source = "demo",
+    source: Source = None,
     axes: Axes = None,
     data: Data = None,
+    label: Label = None,
+    normal: Normal = None,
+    ignore: Ignore = None,
+    categories: Categories = None,
+    sheet: Sheet = None,
+    time: Time = None,
+    group: Group = None,
     assignments: Assignments = None,
     out: Out = Path("runs"),
     direct: Direct = False,

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from qad_app.column_options import Ignore, Label, Normal, data_keys
 from qad_app.options import AsJson, Assignments, Data, Direct, Out
 from qad_core.studies import STUDIES
 
@@ -19,6 +20,9 @@ def study(
         ),
     ] = "default",
     data: Data = None,
+    label: Label = None,
+    normal: Normal = None,
+    ignore: Ignore = None,
     assignments: Assignments = None,
     out: Out = Path("runs"),
     direct: Direct = False,
@@ -36,7 +40,8 @@ def study(
 
     skip_numba_extensions()
     definition = find_study(name)
-    tree = given_keys(source, definition.presets, overrides(data, assignments))
+    columns = data_keys(label=label, normal=normal, ignore=ignore)
+    tree = given_keys(source, definition.presets, {**overrides(data, assignments), **columns})
     definition.load(tree)
     if server := None if direct else find_server():
         summary = through(server, f"study-{name}", flow_parameters(tree, out)).study_summary()

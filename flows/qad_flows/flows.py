@@ -89,6 +89,7 @@ def run(
 def sweep(
     preset: Preset = "demo",
     data: str = "",
+    label: str = "",
     seeds: int = len(_DEFAULT.seed_list),
     qubits: Sequence[int] = (),
     feature_maps: Sequence[FeatureMap] = (),
@@ -106,6 +107,7 @@ def sweep(
     Args:
         preset: The dataset, with sizes that fit it.
         data: A file to read in place of the download.
+        label: With `data`, the column of your own table that marks anomalies.
         seeds: How many splits to average over.
         qubits: The widths to try.
         feature_maps: The circuits to try.
@@ -118,7 +120,7 @@ def sweep(
         out: The folder of runs.
         folder: Where relative paths start, on the machine that runs the flow.
     """
-    tree = spec_tree(spec_tree(preset, _shared(data, seeds)), spec)
+    tree = spec_tree(spec_tree(preset, _shared(data, label, seeds)), spec)
     axes = _kernel(qubits, feature_maps, encoders, scorers) | dict(grid)
 
     def work(how: search.Execution) -> SweepSummary:
