@@ -5,6 +5,7 @@ from typing import Any
 
 # Exports are lazy, so that `qad --help` and a bare GPU image import nothing they do not use.
 _EXPORTS = {
+    "BayesianLearner": "qad_core.variational.learner.estimator",
     "QadError": "qad_core.base.errors",
     "QuantumClassifier": "qad_core.variational.classifier",
     "QuantumDetector": "qad_core.detector.estimator",
