@@ -5,7 +5,8 @@ the annotations of a type that the caller names, so the file cannot name a class
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -54,6 +55,20 @@ def save_model(path: Path | str, kind: str, record: object) -> None:
 
 def load_model(path: Path | str, kind: str, record_type: type[R]) -> R:
     """Read a model of this `kind`. A record that raises `ValueError` when built is damaged."""
+    with _opened(path) as (header, archive):
+        if header["kind"] != kind:
+            raise QadError(f"The model {path} is a {header['kind'][:40]}, not a {kind}.")
+        return _build(record_type, _with_arrays(header["model"], archive))
+
+
+def model_kind(path: Path | str) -> str:
+    """Return what a model file holds, such as "detector", without reading its arrays."""
+    with _opened(path) as (header, _):
+        return str(header["kind"])
+
+
+@contextmanager
+def _opened(path: Path | str) -> Iterator[tuple[dict[str, Any], ZipFile]]:
     try:
         with Path(path).open("rb") as file:
             start = file.read(30 + len(_HEADER))
@@ -67,27 +82,20 @@ def load_model(path: Path | str, kind: str, record_type: type[R]) -> R:
             if any(member.compress_type != ZIP_STORED for member in archive.infolist()):
                 raise ValueError("it has been compressed")  # Its size would then bound nothing.
             header = json.loads(archive.read(_HEADER))
-            refusal = _refusal(header, path, kind)
-            if refusal is None:
-                return _build(record_type, _with_arrays(header["model"], archive))
+            if not isinstance(header, dict) or header.get("format") != FORMAT:
+                raise _foreign(path)
+            if header["format_version"] > FORMAT_VERSION:
+                raise QadError(
+                    f"The model {path} has format version {header['format_version']}, and this "
+                    f"qad reads version {FORMAT_VERSION}. Upgrade qad, or fit the model again."
+                )
+            yield header, archive
+    except QadError:
+        raise
     except (*_DAMAGE, OSError) as error:
         raise QadError(
             f"The model {path} is damaged ({_cause(error)}). Copy it again, or fit a new one."
         ) from error
-    raise refusal
-
-
-def _refusal(header: Any, path: Path | str, kind: str) -> QadError | None:
-    if not isinstance(header, dict) or header.get("format") != FORMAT:
-        return _foreign(path)
-    if header["format_version"] > FORMAT_VERSION:
-        return QadError(
-            f"The model {path} has format version {header['format_version']}, and this qad reads "
-            f"version {FORMAT_VERSION}. Upgrade qad, or fit the model again."
-        )
-    if header["kind"] != kind:
-        return QadError(f"The model {path} is a {str(header['kind'])[:40]}, not a {kind}.")
-    return None
 
 
 def _foreign(path: Path | str) -> QadError:

@@ -1,0 +1,1 @@
+"""A detector for the user's own rows: scores, p-values, flags and their reasons."""

@@ -1,0 +1,122 @@
+"""From scores to p-values, flags and a warning of drift, each with its sentence."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qad_core.detector.settings import DetectorSettings
+from qad_core.scorers.distances import Floats
+
+# Scores this close count as equal, so that another machine's rounding does not move a row past
+# all its own duplicates among the calibration rows.
+_TIE = 1e-9
+
+_DRIFT_FACTOR, _DRIFT_CHANCE = 3, 1e-3
+
+
+def p_values(calibration: Floats, scores: Floats, *, among: bool = False) -> Floats:
+    """Return (1 + #{calibration ≥ score}) / (m + 1) for sorted calibration scores.
+
+    With `among`, the scores are the calibration scores themselves, and are not counted twice.
+    """
+    extra = 0 if among else 1
+    at_least = len(calibration) - calibration.searchsorted(scores - _TIE)
+    return (at_least + extra) / (len(calibration) + extra)
+
+
+def score_threshold(calibration: Floats, rate: float) -> float:
+    """Return the score above which a p-value is at most `rate`; infinite if none can be."""
+    m = len(calibration)
+    allowed = np.count_nonzero(np.arange(1, m + 1) / (m + 1) <= rate)
+    return float(calibration[-allowed]) + _TIE if allowed else math.inf
+
+
+def cutoff(p: Floats, settings: DetectorSettings) -> float:
+    """Return the largest p-value that is flagged: the false-alarm rate, or Benjamini–Hochberg's."""
+    if settings.false_discovery_rate is None:
+        return settings.false_alarm_rate
+    ranked = np.sort(p[p <= settings.false_discovery_rate])
+    limits = np.arange(1, len(ranked) + 1) * settings.false_discovery_rate / max(len(p), 1)
+    return float(ranked[ranked <= limits].max(initial=0.0))
+
+
+def flags(p: Floats, settings: DetectorSettings) -> NDArray[np.bool_]:
+    return p <= cutoff(p, settings)
+
+
+def drift(p: Floats, n_calibration: int, settings: DetectorSettings) -> str | None:
+    """Say so if rows pass the false-alarm threshold several times as often as calibrated.
+
+    The count among normal rows is beta-binomial, since the threshold is itself an estimate.
+    """
+    m = n_calibration
+    rank = max(1, math.floor(settings.false_alarm_rate * (m + 1) + 1e-9))
+    level = rank / (m + 1)
+    count = np.count_nonzero(p <= level)
+    if count <= _DRIFT_FACTOR * level * len(p) or level**count > _DRIFT_CHANCE:
+        return None
+    if count < 3 or _tail(count, len(p), rank, m) > _DRIFT_CHANCE:
+        return None
+    return (
+        f"Drift: {count:,} of {len(p):,} rows ({count / len(p):.1%}) have a p-value of at most "
+        f"{level:.2g}, where calibration allows about {_percent(level)} of normal rows. Either "
+        "they hold that many anomalies, or normal rows have changed and the detector should be "
+        "fitted again."
+    )
+
+
+def _tail(count: int, n: int, rank: int, m: int) -> float:
+    """The chance that `count` or more of n exchangeable rows outscore all but `rank` − 1 of m."""
+    from scipy.special import gammaln
+
+    def log_choose(total: int, chosen: int | np.ndarray) -> np.ndarray:
+        return gammaln(total + 1) - gammaln(chosen + 1) - gammaln(total - chosen + 1)
+
+    # Fewer than `rank` calibration rows are then among the count + rank − 1 highest of all rows.
+    top = count + rank - 1
+    inside = np.arange(max(0, top - n), rank)
+    ways = log_choose(m, inside) + log_choose(n, top - inside)
+    return float(np.exp(ways - log_choose(m + n, top)).sum())
+
+
+def meaning(n_calibration: int, settings: DetectorSettings) -> str:
+    """Say what the p-values and flags of a fitted detector mean."""
+    kind = "normal" if settings.known_normal else "training"
+    rate = settings.false_discovery_rate or settings.false_alarm_rate
+    rule = (
+        f"Flags keep the false-alarm rate at about {_percent(rate)} on rows like those."
+        if settings.false_discovery_rate is None
+        else f"Flags keep the expected share of false alerts at about {_percent(rate)} or less."
+    )
+    if rate < 1 / (n_calibration + 1):
+        rule = _out_of_reach(rate, 1 / (n_calibration + 1), f"{math.ceil(1 / rate) - 1:,} {kind}")
+    return (
+        f"A p-value is the share of {n_calibration:,} held-out {kind} rows that score at least as "
+        f"high. {rule}"
+    )
+
+
+def meaning_out_of_fold(n_rows: int, settings: DetectorSettings) -> str:
+    rate = settings.false_alarm_rate
+    rule = (
+        f"So flags mark the most unusual {_percent(rate)} of the rows, whether or not any is an "
+        "anomaly; known-good rows to train on would make that a false-alarm rate."
+    )
+    if rate < 1 / n_rows:
+        rule = _out_of_reach(rate, 1 / n_rows, f"{math.ceil(1 / rate):,}")
+    return (
+        "The rows are taken as mostly normal, and each is scored by a detector that did not see "
+        f"it. A p-value is the share of these {n_rows:,} rows that score at least as high. {rule}"
+    )
+
+
+def _out_of_reach(rate: float, least: float, needed: str) -> str:
+    return (
+        f"None can be below {least:.2g}, so no row can be flagged at {_percent(rate)}: that takes "
+        f"{needed} rows, or a higher rate."
+    )
+
+
+def _percent(rate: float) -> str:
+    return f"{100 * rate:.2g}%"

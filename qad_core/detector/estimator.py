@@ -1,0 +1,168 @@
+"""The detector as a scikit-learn estimator."""
+
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, OutlierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags, check_array
+
+from qad_core.base.errors import QadError
+from qad_core.detector import conformal
+from qad_core.detector.model import Detection, DetectorModel
+from qad_core.detector.rows import are_records, as_rows
+from qad_core.detector.settings import DetectorSettings
+from qad_core.scorers.distances import Floats
+
+
+class QuantumDetector(OutlierMixin, BaseEstimator):
+    """Finds rows that are unlike the training rows, with a quantum fidelity kernel.
+
+    It takes arrays, data frames and lists of dicts, with numbers, categories, dates and empty
+    cells. Columns that have names are matched by name. `anomaly_scores` is higher for a more
+    anomalous row; `score_samples`, `decision_function` and `predict` keep scikit-learn's signs.
+
+    Parameters
+    ----------
+    false_alarm_rate : float
+        Rows with a p-value of at most this are flagged.
+    false_discovery_rate : float or None
+        If set, `detect` flags by Benjamini–Hochberg instead. A flag then depends on the whole
+        batch, so `predict`, which judges each row by itself, keeps to the false-alarm rate.
+    known_normal : bool
+        False if the training rows are only mostly normal.
+    feature_map, reps, entanglement
+        The circuit, as for `gram`, by name.
+    max_qubits : int
+        Each encoded column that varies gets a qubit up to this width; beyond it, PCA reduces them.
+    n_landmarks : int
+        The most training rows that a row is compared with.
+    random_state : int
+        Draws the landmarks and the calibration rows.
+
+    Attributes
+    ----------
+    model_ : DetectorModel
+        All that was learned, which is what `save` writes.
+    columns_ : ColumnEncoder
+    left_out_ : dict
+        The columns that are not used, such as identifiers, with the reason.
+    n_qubits_ : int
+    offset_ : float
+        `score_samples` below this is flagged at the false-alarm rate.
+    """
+
+    def __init__(
+        self,
+        *,
+        false_alarm_rate: float = 0.01,
+        false_discovery_rate: float | None = None,
+        known_normal: bool = True,
+        feature_map: str = "dense",
+        reps: int = 2,
+        entanglement: str | None = "linear",
+        max_qubits: int = 128,
+        n_landmarks: int = 2000,
+        random_state: int = 0,
+    ) -> None:
+        self.false_alarm_rate = false_alarm_rate
+        self.false_discovery_rate = false_discovery_rate
+        self.known_normal = known_normal
+        self.feature_map = feature_map
+        self.reps = reps
+        self.entanglement = entanglement
+        self.max_qubits = max_qubits
+        self.n_landmarks = n_landmarks
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: object = None) -> Self:
+        """Learn from normal rows, and calibrate on held-out ones. `y` is not used."""
+        settings = DetectorSettings.of(**self.get_params())
+        return self._adopt(DetectorModel.fit(_checked(X), settings))
+
+    def anomaly_scores(self, X: Any) -> Floats:
+        """Return one score per row; higher is more anomalous, and a typical row gets about 0."""
+        return self._model.anomaly_scores(self._matched(X))
+
+    def p_values(self, X: Any) -> Floats:
+        """Return the share of held-out normal rows that score at least as high as each row."""
+        return conformal.p_values(self._model.calibration, self.anomaly_scores(X))
+
+    def detect(
+        self,
+        X: Any,
+        *,
+        false_alarm_rate: float | None = None,
+        false_discovery_rate: float | None = None,
+    ) -> Detection:
+        """Return scores, p-values, flags and leading columns, at the detector's rate or this."""
+        return self._model.detect(
+            self._matched(X),
+            false_alarm_rate=false_alarm_rate,
+            false_discovery_rate=false_discovery_rate,
+        )
+
+    def score_samples(self, X: Any) -> Floats:
+        """Return the negated anomaly scores: lower is more anomalous."""
+        return -self.anomaly_scores(X)
+
+    def decision_function(self, X: Any) -> Floats:
+        """Return `score_samples` less `offset_`, which is negative for a flagged row."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Any) -> NDArray[np.int64]:
+        """Return −1 for a row that is flagged at the false-alarm rate, and 1 for the others."""
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+    def save(self, path: Path | str) -> None:
+        """Write the model file, which `load`, `qad score` and `qad serve` read."""
+        self._model.save(path)
+
+    @classmethod
+    def load(cls, path: Path | str) -> Self:
+        model = DetectorModel.load(path)
+        return cls(**dict(model.settings))._adopt(model)
+
+    def _adopt(self, model: DetectorModel) -> Self:
+        self.model_, self.columns_, self.n_qubits_ = model, model.columns, model.n_qubits
+        self.left_out_, self.n_features_in_ = model.columns.left_out, len(model.columns.inputs)
+        rate = model.settings.false_alarm_rate
+        self.offset_ = -conformal.score_threshold(model.calibration, rate)
+        vars(self).pop("feature_names_in_", None)
+        if model.columns.named:
+            self.feature_names_in_ = np.array(model.columns.inputs, dtype=object)
+        return self
+
+    @property
+    def _model(self) -> DetectorModel:
+        if "model_" not in vars(self):
+            raise NotFittedError("This QuantumDetector is not fitted yet. Call `fit` first.")
+        return self.model_
+
+    def _matched(self, X: Any) -> Any:
+        rows = _checked(X)
+        if isinstance(rows, np.ndarray) and rows.shape[1] != self.n_features_in_:
+            raise QadError(
+                f"X has {rows.shape[1]} features, but QuantumDetector is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return rows
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+
+def _checked(rows: Any) -> Any:
+    """Refuse what scikit-learn refuses: sparse, complex, empty or not two-dimensional arrays."""
+    if isinstance(rows, pd.DataFrame) or are_records(rows):
+        return rows
+    try:
+        plain = as_rows(rows) if isinstance(rows, list) else rows
+        return check_array(plain, dtype=None, ensure_all_finite=False)
+    except ValueError as error:
+        raise QadError(str(error)) from error

@@ -1,0 +1,40 @@
+"""Detection in a file that comes with no known-good rows."""
+
+from typing import Any
+
+import numpy as np
+
+from qad_core.base.errors import QadError
+from qad_core.detector import conformal
+from qad_core.detector.model import Detection
+from qad_core.detector.ranker import leading_names, rank_out_of_fold
+from qad_core.detector.rows import as_rows
+from qad_core.detector.settings import DetectorSettings
+from qad_core.encoders.columns import ColumnEncoder
+
+
+def detect_out_of_fold(rows: Any, settings: DetectorSettings | None = None) -> Detection:
+    """Take the rows as mostly normal, and score each with a detector that did not see it."""
+    rows, settings = as_rows(rows), mostly_normal(settings or DetectorSettings())
+    if settings.false_discovery_rate is not None:
+        raise QadError(
+            "A false-discovery rate needs known-good rows to train on. Without them a p-value is "
+            "only a row's rank among the others, and no row would ever be flagged. Give such rows, "
+            "or a false-alarm rate."
+        )
+    columns = ColumnEncoder.fit(rows)
+    ranking = rank_out_of_fold(rows, columns, settings)
+    p = conformal.p_values(np.sort(ranking.scores), ranking.scores, among=True)
+    return Detection(
+        ranking.scores,
+        p,
+        conformal.flags(p, settings),
+        leading_names(ranking.leading, columns),
+        conformal.meaning_out_of_fold(len(p), settings),
+        None,
+        columns.left_out,
+    )
+
+
+def mostly_normal(settings: DetectorSettings) -> DetectorSettings:
+    return settings.model_copy(update={"known_normal": False})

@@ -1,0 +1,61 @@
+"""The classical terms, which look at one column at a time. The twins get them too."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numba import njit
+
+from qad_core.detector.shapes import check_floats
+from qad_core.scorers.distances import Floats
+
+_QUANTILES = 1000
+_WINDOW = 0.35  # on either side of a value, in standard deviations
+
+
+@dataclass(frozen=True, eq=False)
+class Rarity:
+    """−ln of the share of training values near a value, plus its distance outside their range.
+
+    A fidelity cannot fall below zero, so it is that distance which ranks far outliers.
+    """
+
+    quantiles: Floats
+    """(columns, m), each line sorted, from the least training value to the greatest."""
+
+    def __post_init__(self) -> None:
+        check_floats(self, quantiles=(len(self.quantiles), max(self.quantiles.shape[-1], 1)))
+
+    @classmethod
+    def fit(cls, standard: Floats) -> Self:
+        ranks = np.linspace(0, len(standard) - 1, min(len(standard), _QUANTILES)).round()
+        return cls(np.ascontiguousarray(np.sort(standard.T)[:, ranks.astype(np.intp)]))
+
+    def of(self, standard: Floats) -> Floats:
+        """Return one value per cell."""
+        return _rarity(standard, self.quantiles)
+
+
+@njit(cache=True, nogil=True)
+def _rarity(standard: Floats, quantiles: Floats) -> Floats:
+    size = quantiles.shape[1]
+    surprise = -np.log((np.arange(size + 1) + 0.5) / size)
+    out = np.empty(standard.shape)
+    for column in range(len(quantiles)):
+        line = quantiles[column]
+        for row in range(len(standard)):
+            value = standard[row, column]
+            near = _below(line, value + _WINDOW) - _below(line, value - _WINDOW)
+            out[row, column] = surprise[max(near, 0)] + max(line[0] - value, value - line[-1], 0.0)
+    return out
+
+
+@njit(cache=True, nogil=True)
+def _below(line: Floats, value: float) -> int:
+    """`searchsorted` without a branch on the data, which makes it several times quicker."""
+    start, length = 0, len(line)
+    while length > 1:
+        half = length // 2
+        start += half * (line[start + half - 1] < value)
+        length -= half
+    return start + (line[start] < value)
