@@ -6,7 +6,9 @@ Pauli basis the trace is a dot product. Qubits that no gate connects are simulat
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,9 +29,13 @@ MAX_CONNECTED = 12
 
 _ENTRY_SECONDS = 2e-10  # per row, step and entry of the state, on one thread
 _PRODUCT_SECONDS = 2e-11  # per pair of rows and entry
-_PAIR_BYTES = 128  # sampling and mitigation keep several numbers per pair
 _SPARE = -1  # a wire that pads a lone qubit to a pair, and multiplies every overlap by 1
 _ZERO = np.array([1.0, 0, 0, 1])
+
+
+class Cost(NamedTuple):
+    peak_bytes: int
+    seconds: float
 
 
 class _Half:
@@ -125,8 +131,8 @@ def bloch_vectors(prepare: NoisyCircuit, rows: Floats) -> Floats:
 
 def check_fits(
     prepare: NoisyCircuit, n_train: int, n_query: int, undo: NoisyCircuit | None = None
-) -> int:
-    """Return the most bytes that a job takes, or refuse one that is too wide or too long."""
+) -> Cost:
+    """Estimate a job, or refuse one that is too wide or too long."""
     width, n_rows = max(map(len, _groups(prepare, undo or prepare))), n_train + n_query
     remedy = "Use fewer qubits or rows, or `quantum.shots` without noise, which works at any width."
     if width > MAX_CONNECTED:
@@ -138,8 +144,9 @@ def check_fits(
     entries = 4**width
     held, streamed = _block_rows(entries, n_train)
     peak = 8 * entries * (held + 2 * min(streamed, n_rows) + LANES * N_THREADS + 4)
-    peak += _PAIR_BYTES * n_rows * n_train
-    n_steps = sum(len(step.wires) == 2 for step in prepare.steps) / 2
+    peak += 32 * n_rows * n_train
+    pairs = (step.wires for step in prepare.steps if len(step.wires) == 2)
+    n_steps = sum(1 for _ in groupby(pairs))  # Folds and channels fuse with their gate.
     evolved = n_rows * (1 + ceil(n_train / held))
     seconds = entries * (evolved * n_steps * _ENTRY_SECONDS + n_rows * n_train * _PRODUCT_SECONDS)
     if seconds > MAX_SECONDS or (peak > 1e9 and peak > free_host_bytes()):
@@ -149,7 +156,7 @@ def check_fits(
             f"{free_host_bytes() / 1e9:.0f} GB are free, and the limit is "
             f"{MAX_SECONDS // 3600} hours. {remedy}"
         )
-    return peak
+    return Cost(peak, seconds)
 
 
 def _multiply(

@@ -19,13 +19,26 @@ def mitigate(measured: Floats, request: Request, how: MitigationSpec) -> Blocks:
         diagonal = values[-n_train - n_query :]
         _check_diagonal(diagonal, n_train, n_qubits, how.diagonal, request.shots)
     if how.zne != "none":
-        values = extrapolate(measured, request.scales, how.zne, 0.5**n_qubits, request.shots)
+        # Only pairs of training rows inform other values, so nothing is fitted on a query row.
+        common = n_train * (n_train - 1) // 2
+        values = extrapolate(
+            measured, request.scales, how.zne, 0.5**n_qubits, request.shots, common
+        )
     blocks = Blocks.from_pairs(values, n_train, n_query)
     if how.diagonal != "none":
         blocks = correct_diagonal(blocks, n_qubits, how.diagonal)
     for block in blocks:
         block.clip(0.0, 1.0, out=block)
     return blocks if how.repair == "none" else repair(blocks, how.repair)
+
+
+def mitigate_expectations(measured: Floats, request: Request, how: MitigationSpec) -> Floats:
+    """Extrapolate (n_scales, n_rows, …) Pauli expectations, with training rows first."""
+    if how.zne == "none":
+        return measured[0]
+    common = measured[0, : len(request.train)].size
+    chances = extrapolate((1 + measured) / 2, request.scales, how.zne, 0.5, request.shots, common)
+    return 2 * chances.clip(0.0, 1.0) - 1
 
 
 def correct_diagonal(blocks: Blocks, n_qubits: int, method: str = "rows") -> Blocks:

@@ -51,9 +51,14 @@ class NoiseSpec(Section):
         return 2 * self.error if self.readout == "auto" else self.readout
 
     @property
+    def rates(self) -> dict[str, float]:
+        """The rates that are not 0, with `auto` worked out."""
+        resolved = dict(self, two_qubit=self.two_qubit_error, readout=self.readout_error)
+        return {key: rate for key, rate in resolved.items() if rate}
+
+    @property
     def active(self) -> bool:
-        gates = self.error, self.two_qubit_error, self.damping, self.dephasing
-        return any((*gates, self.readout_error))
+        return bool(self.rates)
 
     @model_validator(mode="before")
     @classmethod
@@ -108,6 +113,16 @@ class MitigationSpec(Section):
     def for_shots_alone(self) -> Self:
         """Without noise there is nothing to extrapolate or correct, and no shot is spent on it."""
         return self.model_copy(update={"zne": "none", "diagonal": "none"})
+
+    def for_expectations(self) -> Self:
+        """A projected kernel has a diagonal of 1 and no negative eigenvalue, whatever was read."""
+        return self.model_copy(update={"diagonal": "none", "repair": "none"})
+
+    @property
+    def label(self) -> str:
+        """The word for this recipe, or else its settings."""
+        named = (word for word in MITIGATIONS if self == self.model_validate(word))
+        return next(named, " ".join(f"{key}={value}" for key, value in self))
 
     def circuit_shots(self, shots: int | None) -> int | None:
         """Share a kernel value's shots evenly among its circuits."""

@@ -1,36 +1,39 @@
 """How many shots a kernel needs (after Thanasilp et al. 2024, arXiv:2208.11060)."""
 
-from math import ceil, inf
+from math import ceil
 
-import numpy as np
-
+from qad_core.evaluation.metrics import concentration
 from qad_core.noise.source import Floats
 
 TOLERANCE = 0.1
+MOST = 10**18  # stands for any larger number
 
 
-def shots_for_value(value: float, tolerance: float = TOLERANCE) -> float:
+def shots_for_value(value: float, tolerance: float = TOLERANCE) -> int:
     """Return the shots at which one value's standard error is `tolerance` times the value."""
-    return _whole((1 - value) / (value * tolerance**2)) if value > 0 else inf
+    return _whole((1 - value) / (value * tolerance**2)) if value > 0 else MOST
 
 
 def shots_needed(
     gram: Floats, tolerance: float = TOLERANCE, noisy: Floats | None = None, n_qubits: int = 0
-) -> float:
+) -> int:
     """Return the shots at which shot noise is `tolerance` times the spread of an exact Gram.
 
     Given the same Gram as `n_qubits` noisy qubits measure it, the spread shrinks as its diagonal
-    does. A kernel with no spread needs infinitely many.
+    does. A kernel with no spread needs `MOST`.
     """
-    pairs = ~np.tri(len(gram), dtype=bool)
-    values = measured = gram[pairs]
-    spread = float(values.var())
+    mean, spread = concentration(gram)
+    variance = spread
     if noisy is not None:
-        mixed, measured = 0.5**n_qubits, noisy[pairs]
+        mixed, (mean, variance) = 0.5**n_qubits, concentration(noisy)
         spread *= (max(noisy.diagonal().mean() - mixed, 0.0) / (1 - mixed)) ** 2
-    shot_variance = float(np.mean(measured * (1 - measured)))
-    return _whole(shot_variance / (tolerance**2 * spread)) if spread > 1e-280 else inf
+    return shots_for_moments(mean * (1 - mean) - variance, spread, tolerance)
 
 
-def _whole(shots: float) -> float:
-    return max(ceil(shots * (1 - 1e-12)), 1)
+def shots_for_moments(shot_variance: float, spread: float, tolerance: float = TOLERANCE) -> int:
+    """The same, from the mean of k(1 − k) and the variance of k."""
+    return _whole(shot_variance / (tolerance**2 * spread)) if spread > 1e-280 else MOST
+
+
+def _whole(shots: float) -> int:
+    return max(ceil(min(shots * (1 - 1e-12), MOST)), 1)

@@ -44,15 +44,10 @@ class NoiseModel:
         gates = list(native_gates(circuit))
         return noisy(gates), noisy([_inverse(gate) for gate in reversed(gates)])
 
-    def check_fits(self, circuit: Circuit, n_train: int, n_query: int) -> int:
-        """Return the most bytes that a request takes, or refuse it."""
-        gates = NoisyCircuit(circuit.n_qubits, circuit.nodes, circuit.gates * 2)
-        return density.check_fits(gates, n_train, n_query)
-
     def measure(self, request: Request) -> Floats:
         flip = self.rates.readout_error
         readout = [[1 - flip, flip]] * request.circuit.n_qubits
-        self.check_fits(request.circuit, len(request.train), len(request.query))
+        check_fits(request.circuit, len(request.train), len(request.query))
         chances = [
             density.overlaps(
                 *self.halves(request.circuit, scale), readout, request.train, request.query
@@ -70,6 +65,12 @@ class NoiseModel:
         turn = damping(rates.damping, rates.dephasing) @ depolarising(rates.error, 1)
         vectors[..., :2] = turn[3, 0] + turn[3, 3] * vectors[..., :2]
         return sample_expectations(vectors * (1 - 2 * rates.readout_error), request)
+
+
+def check_fits(circuit: Circuit, n_train: int, n_query: int) -> density.Cost:
+    """Estimate one noise scale of a circuit's kernel, or refuse it."""
+    gates = NoisyCircuit(circuit.n_qubits, circuit.nodes, circuit.gates)
+    return density.check_fits(gates, n_train, n_query)
 
 
 def sample_expectations(vectors: Floats, request: Request) -> Floats:

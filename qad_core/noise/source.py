@@ -7,8 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qad_core.quantum.circuit import Circuit
+from qad_core.quantum.threads import in_pieces
 
 Floats = NDArray[np.float64]
+
+_CHUNK = 1 << 13
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,4 +86,14 @@ def sample(probabilities: Floats, shots: int | None, seed: int) -> Floats:
     """Return the share of `shots` that succeed, for each probability."""
     if shots is None:
         return probabilities
-    return np.random.default_rng(seed).binomial(shots, probabilities.clip(0.0, 1.0)) / shots
+    shares = np.clip(probabilities, 0.0, 1.0, order="C")
+    flat = shares.reshape(-1)
+
+    def draw(start: int, stop: int) -> None:
+        # A stream per chunk, so that the draws do not depend on the number of threads.
+        for chunk in range(start, stop):
+            part = flat[chunk * _CHUNK : (chunk + 1) * _CHUNK]
+            part[:] = np.random.default_rng([seed, chunk, shots]).binomial(shots, part) / shots
+
+    in_pieces(draw, -(-len(flat) // _CHUNK), 5e-8 * _CHUNK)
+    return shares

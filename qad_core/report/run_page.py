@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from qad_core.report import alerts, circuit, curves, kernels, methods, record
+from qad_core.report import alerts, circuit, curves, diagnostics, kernels, methods, noise, record
 from qad_core.report.blocks import Figure, Finding, Page, Section, Table
 from qad_core.runs.store import SavedRun
 from qad_core.runs.summary import Summary
@@ -15,12 +15,14 @@ def scope(summary: Summary) -> str:
         f"{count(summary.seeds, 'seed')} of {data.n_train:,} normal training rows and "
         f"{data.n_test:,} test rows ({data.test_anomalies:,} anomalous). The data has "
         f"{data.distinct_rows:,} distinct rows of {count(data.columns, 'column')}."
-    )
+    ) + "".join(f" {note}" for note in data.notes)
 
 
 def describe(summary: Summary) -> str:
     qubits = count(summary.simulation.qubits, "qubit")
-    return f"{summary.data.name}: the {summary.feature_map} map on {qubits}"
+    projected = ", projected" * (summary.simulation.kernel == "projected")
+    where = f", {noise.conditions(measured)}" if (measured := summary.simulation.measured) else ""
+    return f"{summary.data.name}: the {summary.feature_map} map on {qubits}{projected}{where}"
 
 
 def finding(summary: Summary) -> Finding:
@@ -46,6 +48,8 @@ def evidence(run: SavedRun) -> list[Section]:
         curves.section(summary, arrays, traced),
         methods.twins(summary),
         Section("Kernel", inside),
+        diagnostics.section(summary.diagnostics, arrays["spectra"]),
+        *noise.sections(summary, arrays),
         alerts.section(run, summary),
     ]
 

@@ -9,6 +9,8 @@ from qad_core.evaluation.metrics import curve
 from qad_core.evaluation.sides import sides
 from qad_core.evaluation.trials import Trial
 from qad_core.evaluation.verdict import decide
+from qad_core.runs.diagnosis import diagnose
+from qad_core.runs.measurement import describe
 from qad_core.runs.records import Evaluation, Job, SeedResult
 from qad_core.runs.summary import DataUsed, KernelResult, MethodResult, Simulation, Summary, TwinGap
 
@@ -25,6 +27,8 @@ def evaluate(
         method: [{"seed": r.seed, "method": method} | _measure(r.trial, method) for r in results]
         for method in trials[0].test.scores
     }
+    probe, settings = next((r.probe, r.kernels) for r in results if r.probe)
+    diagnosis = diagnose(probe, job.kernels, settings)
     summary = Summary(
         data=_data_used(job, trials[0]),
         feature_map=job.spec.quantum.map_name,
@@ -37,9 +41,11 @@ def evaluate(
             for scorer in job.spec.quantum.scorers
         },
         kernels=mean_kernels([result.kernels for result in results]),
+        diagnostics=diagnosis.summary,
         simulation=_simulation(job, results),
     )
-    return Evaluation(summary, tuple(row for rows in metrics.values() for row in rows))
+    lines = tuple(row for rows in metrics.values() for row in rows)
+    return Evaluation(summary, lines, diagnosis.spectra)
 
 
 def mean_kernels(seeds: Sequence[Mapping[str, Mapping[str, float]]]) -> dict[str, KernelResult]:
@@ -84,19 +90,23 @@ def _data_used(job: Job, trial: Trial) -> DataUsed:
         duplicate_rows=job.table.n_source_rows - distinct_rows,
         columns=columns,
         test_anomalies=int(trial.test.labels.sum()),
+        notes=job.table.notes,
     )
 
 
 def _simulation(job: Job, results: tuple[SeedResult, ...]) -> Simulation:
     data, plan = job.spec.data, job.quantum.plan
     pairs = data.n_train * (data.n_train - 1) // 2 + data.n_train * (data.n_val + data.n_test)
+    facts, measurement = [r.kernels[job.quantum_prefix] for r in results], job.quantum.measurement
     return Simulation(
         qubits=job.quantum.circuit.n_qubits,
+        kernel=job.quantum.kind,
         method=plan.method,
         device=plan.device,
         bond=plan.bond,
         precision=job.quantum.precision,
         kernel_values=pairs * len(results),
-        seconds=sum(result.kernels[job.quantum_prefix]["seconds"] for result in results),
-        peak_bytes=int(plan.peak_bytes),
+        seconds=sum(own.get("exact_seconds", own["seconds"]) for own in facts),
+        peak_bytes=int(plan.peak_bytes) + (measurement.peak_bytes if measurement else 0),
+        measured=describe(job.spec, measurement, facts) if measurement else None,
     )

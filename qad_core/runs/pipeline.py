@@ -1,6 +1,7 @@
 """One comparison, written once: a direct run, a flow and a sweep all call these functions."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,9 @@ import numpy as np
 from qad_core.data.split import Split
 from qad_core.evaluation.metrics import concentration
 from qad_core.evaluation.trials import ScoredRows, Trial
+from qad_core.noise.shots import shots_for_moments
+from qad_core.noise.source import Source as Executor
+from qad_core.runs.diagnosis import Probe
 from qad_core.runs.evaluation import evaluate
 from qad_core.runs.folders import check_writable
 from qad_core.runs.kernels import quantum_kernel, twin_kernels
@@ -32,17 +36,19 @@ def run(
     stages: Stages | None = None,
     flow_run_id: str | None = None,
     progress: Progress | None = None,
+    executor: Executor | None = None,
 ) -> Summary:
     """Compare a quantum kernel with classical detectors, and save the run in a folder under `out`.
 
     `spec` may also name a preset or a YAML file. `out=None` saves nothing. `stages` decides how
-    the stage functions are called, and `progress` counts seeds.
+    the stage functions are called, and `progress` counts seeds. `executor` measures on the spec's
+    paid device: a flow passes it in, once a person has approved.
     """
     spec = load_spec(spec)
     if out is not None:
         check_writable(Path(out))
     stages = stages or Stages()
-    job = prepare(spec, stages)
+    job = prepare(spec, stages, executor)
     results = run_seeds(job, spec.seed_list, stages, progress=progress)
     evaluation = stages.call(evaluate, job, results)
     if out is None:
@@ -51,17 +57,20 @@ def run(
     return stages.call(report, job, results, evaluation, Path(out), seconds, flow_run_id)
 
 
-def prepare(spec: RunSpec, stages: Stages) -> Job:
+def prepare(spec: RunSpec, stages: Stages, executor: Executor | None = None) -> Job:
     """Plan the kernels and load the data. A job that cannot run is refused before a download."""
-    planned = None if spec.encoder.kind == "none" else plan_methods(spec, spec.quantum.qubits)
-    table = stages.call(ingest, spec.data.name, spec.data.path)
-    return Job(**vars(planned or plan_methods(spec, len(table.columns))), table=table)
+    plan = partial(plan_methods, spec, executor=executor)
+    planned = None if spec.encoder.kind == "none" else plan(spec.quantum.qubits)
+    table = stages.call(ingest, *spec.data.source)
+    return Job(**vars(planned or plan(len(table.columns))), table=table)
 
 
-def plan_methods(spec: RunSpec, n_columns: int, rbf_scale: float = 1.0) -> Methods:
+def plan_methods(
+    spec: RunSpec, n_columns: int, rbf_scale: float = 1.0, executor: Executor | None = None
+) -> Methods:
     """Plan the spec's kernels for this machine. Only the encoder `none` goes by `n_columns`."""
     width = n_columns if spec.encoder.kind == "none" else spec.quantum.qubits
-    quantum = quantum_kernel(spec, width)
+    quantum = quantum_kernel(spec, width, executor)
     return Methods(spec, width, quantum, twin_kernels(spec, quantum, rbf_scale))
 
 
@@ -96,6 +105,7 @@ def score_splits(methods: Methods, splits: Mapping[int, Split], stages: Stages) 
     scores: dict[int, dict[str, np.ndarray]] = {seed: {} for seed in splits}
     kernels: dict[int, dict[str, dict[str, float]]] = {seed: {} for seed in splits}
     samples: dict[int, dict[str, np.ndarray]] = {seed: {} for seed in splits}
+    measured: dict[int, np.ndarray | None] = dict.fromkeys(splits)
 
     def encoded(label: str, kind: str, width: int, rescale: bool = True) -> dict[int, Encoded]:
         calls = [(rows, kind, width, seed, rescale) for seed, rows in splits.items()]
@@ -109,15 +119,19 @@ def score_splits(methods: Methods, splits: Mapping[int, Split], stages: Stages) 
 
     def detect_with_kernel(prefix: str) -> None:
         # Only one kernel's Grams are in memory at a time, as the planner assumes.
-        calls = [(latent[seed], methods.kernels[prefix]) for seed in splits]
+        calls = [(latent[seed], methods.kernels[prefix], seed) for seed in splits]
         grams = dict(zip(splits, stages.map(kernel, calls, prefix), strict=True))
         for seed, own in grams.items():
             mean, variance = concentration(own.train)
             facts = {"mean": mean, "concentration": variance, "seconds": own.seconds}
+            if getattr(methods.kernels[prefix], "kind", None) == "fidelity":
+                facts["shots_needed"] = shots_for_moments(mean * (1 - mean) - variance, variance)
             kernels[seed][prefix] = facts | own.settings
             if seed == spec.seed_list[0]:
                 labels = splits[seed].test.labels
                 samples[seed][prefix] = gram_sample(own, latent[seed].train, labels)
+                if prefix == methods.quantum_prefix:
+                    measured[seed] = own.measured_values
         detect(score, grams, spec.quantum.scorers, f"{prefix}:")
 
     latent = for_baselines = encoded(kind, kind, methods.width)
@@ -130,7 +144,14 @@ def score_splits(methods: Methods, splits: Mapping[int, Split], stages: Stages) 
     detect(baselines, raw, spec.baselines, "raw:")
     return [
         _seed_result(
-            seed, rows, scores[seed], kernels[seed], samples[seed], latent[seed], raw[seed]
+            seed,
+            rows,
+            scores[seed],
+            kernels[seed],
+            samples[seed],
+            latent[seed],
+            raw[seed],
+            measured[seed],
         )
         for seed, rows in splits.items()
     ]
@@ -144,6 +165,7 @@ def _seed_result(
     gram_samples: Mapping[str, np.ndarray],
     latent: Encoded,
     raw: Encoded,
+    measured_values: np.ndarray | None,
 ) -> SeedResult:
     n_val = len(rows.val.index)
     val, test = (
@@ -160,4 +182,6 @@ def _seed_result(
         unusual_columns=unusual,
         unusual_deviations=np.take_along_axis(deviations, unusual, axis=1),
         gram_samples=gram_samples,
+        measured_values=measured_values,
+        probe=Probe(latent.train, latent.query[:n_val], rows.val.labels) if gram_samples else None,
     )

@@ -7,6 +7,7 @@ import numpy as np
 
 from qad_core.data.table import Table
 from qad_core.evaluation.trials import Trial
+from qad_core.runs.diagnosis import Probe
 from qad_core.runs.kernels import CircuitKernel, Kernel
 from qad_core.runs.spec import RunSpec
 from qad_core.runs.summary import Summary
@@ -49,9 +50,12 @@ class SeedResult:
     unusual_columns: np.ndarray  # (n_test, few): the columns furthest from the training mean
     unusual_deviations: np.ndarray  # (n_test, few): how far, in training standard deviations
     gram_samples: Mapping[str, np.ndarray] = field(default_factory=dict)  # the first seed's only
+    probe: Probe | None = None  # likewise
+    measured_values: np.ndarray | None = None  # of the quantum kernel, as in `Estimate`
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
     summary: Summary
     metrics: tuple[Mapping[str, object], ...]  # the rows of metrics.csv
+    spectra: np.ndarray  # (n_kernels, few): eigenvalues of the diagnosed Grams

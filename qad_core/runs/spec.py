@@ -14,9 +14,11 @@ from pydantic import (
 
 from qad_core.base.errors import QadError, unknown_name
 from qad_core.base.fields import Section, among, either
+from qad_core.devices.names import is_paid
 from qad_core.encoders import ENCODERS
+from qad_core.noise.settings import MitigationSpec, NoiseSpec, Shots
 from qad_core.quantum.maps import ENTANGLEMENTS, MAPS
-from qad_core.quantum.planner import BACKENDS
+from qad_core.quantum.planner import BACKENDS, KERNELS
 from qad_core.runs.data_spec import DataSpec
 from qad_core.scorers.baselines import BASELINES
 from qad_core.scorers.kernel import SCORERS
@@ -59,7 +61,7 @@ Seeds = Annotated[
 FeatureMap = Annotated[
     str | Callable, BeforeValidator(_known_map), PlainSerializer(_map_name, when_used="json")
 ]
-_ONE_OR_MORE = BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
+ONE_OR_MORE = BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
 
 
 def _not_empty(names: tuple[str, ...]) -> tuple[str, ...]:
@@ -68,7 +70,7 @@ def _not_empty(names: tuple[str, ...]) -> tuple[str, ...]:
     return names
 
 
-_NAMES = AfterValidator(lambda names: _distinct(_not_empty(names)))
+NAMES = AfterValidator(lambda names: _distinct(_not_empty(names)))
 
 
 class EncoderSpec(Section):
@@ -86,14 +88,42 @@ class QuantumSpec(Section):
     feature_map: FeatureMap = "dense"
     reps: int = Field(default=2, strict=True, ge=1, le=100)
     entanglement: Annotated[str, among("entanglement", ENTANGLEMENTS)] | None = None
+    kernel: Annotated[str, among("kernel", KERNELS)] = "fidelity"
     angles: Annotated[Literal["tanh", "minmax"], either("tanh or minmax")] = "tanh"
     bandwidth: AutoOrPositive = "auto"
     max_angle: AutoOrPositive = "auto"
-    scorers: Annotated[
-        tuple[Annotated[str, among("scorer", SCORERS)], ...], _ONE_OR_MORE, _NAMES
-    ] = ("qsvm", "kpca", "gp", "knn")
+    scorers: Annotated[tuple[Annotated[str, among("scorer", SCORERS)], ...], ONE_OR_MORE, NAMES] = (
+        "qsvm",
+        "kpca",
+        "gp",
+        "knn",
+    )
     backend: Annotated[str, among("back end", BACKENDS)] = "auto"
     precision: Literal["float64", "float32"] = "float64"
+    shots: Shots = Field(
+        default=None, description="Measurements behind each kernel value; null for infinitely many."
+    )
+    noise: NoiseSpec = NoiseSpec()
+    device: Annotated[str, AfterValidator(str.lower)] | None = Field(
+        default=None,
+        description="A calibration such as fake_fez, or a paid device such as ibm_fez.",
+    )
+    mitigation: MitigationSpec = MitigationSpec()
+
+    @property
+    def noisy(self) -> bool:
+        return self.noise.active or self.device is not None
+
+    @property
+    def measured(self) -> bool:
+        """Whether the scorers get an estimate of the kernel, in place of its exact values."""
+        return self.noisy or self.shots is not None
+
+    @property
+    def applied_mitigation(self) -> MitigationSpec:
+        """The mitigation, without the steps that have nothing to do."""
+        how = self.mitigation if self.noisy else self.mitigation.for_shots_alone()
+        return how.for_expectations() if self.kernel == "projected" else how
 
     @property
     def map_name(self) -> str:
@@ -109,6 +139,15 @@ class QuantumSpec(Section):
             )
         return self
 
+    @model_validator(mode="after")
+    def _can_be_measured(self) -> Self:
+        if self.device is not None and self.noise.active:
+            raise QadError(f"{self.device} has its own noise. Set quantum.noise or quantum.device.")
+        if is_paid(self.device) and self.shots is None:
+            raise QadError(f"{self.device} needs quantum.shots, such as 1024.")
+        self.applied_mitigation.circuit_shots(self.shots)
+        return self
+
 
 class RunSpec(Section):
     """Everything that decides a comparison's result, apart from the data's content."""
@@ -119,12 +158,16 @@ class RunSpec(Section):
     quantum: QuantumSpec = QuantumSpec()
     scoring: ScoringSpec = ScoringSpec()
     baselines: Annotated[
-        tuple[Annotated[str, among("baseline", BASELINES)], ...], _ONE_OR_MORE, _NAMES
+        tuple[Annotated[str, among("baseline", BASELINES)], ...], ONE_OR_MORE, NAMES
     ] = ("rbf_ocsvm", "isolation_forest", "lof", "knn")
 
     @property
     def seed_list(self) -> tuple[int, ...]:
         return tuple(range(self.seeds)) if isinstance(self.seeds, int) else self.seeds
+
+    @property
+    def paid_device(self) -> bool:
+        return is_paid(self.quantum.device)
 
     def digest(self) -> str:
         """SHA-256 of the spec. A user's function counts by name; its circuit has its own hash."""

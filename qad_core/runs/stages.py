@@ -12,7 +12,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import starmap
-from pathlib import Path
 from time import perf_counter
 from typing import Any, TypeVar
 
@@ -45,15 +44,16 @@ class Encoded:
     query: Floats
 
 
-def ingest(name: str, path: Path | None) -> Table:
-    return load_table(name, path)
+def ingest(*source: Any) -> Table:
+    """Load the table of a `DataSpec.source`."""
+    return load_table(*source)
 
 
 def split(table: Table, data: DataSpec, seed: int, phase: Phase | None = None) -> Split:
     """Draw one seed's rows: from the whole table, or from the pools of a sweep's `phase`."""
     if phase:
         return split_pools(table, data, seed, phase)
-    return split_table(table, **data.model_dump(exclude={"name", "path"}), seed=seed)
+    return split_table(table, **data.sizes, seed=seed)
 
 
 def encode(rows: Split, kind: str, width: int, seed: int, rescale: bool = True) -> Encoded:
@@ -64,15 +64,23 @@ def encode(rows: Split, kind: str, width: int, seed: int, rescale: bool = True) 
         return Encoded(encoder.transform(train) * scale, encoder.transform(query) * scale)
 
 
-def kernel(rows: Encoded, which: Kernel) -> Grams:
-    planned_seconds = which.plan.seconds if isinstance(which, CircuitKernel) else 0.0
+def kernel(rows: Encoded, which: Kernel, seed: int = 0) -> Grams:
+    planned_seconds = 0.0
+    if isinstance(which, CircuitKernel):
+        planned_seconds = which.plan.seconds + (
+            which.measurement.seconds if which.measurement else 0
+        )
     with blas_threads(len(rows.train), planned_seconds):
-        return which.grams(rows.train, rows.query)
+        return which.grams(rows.train, rows.query, seed)
 
 
 def score(grams: Grams, scorer: str, settings: ScoringSpec, seed: int) -> Floats:
     def scores() -> Floats:
-        fitted = fit_scorer(scorer, grams.train, settings, seed)
+        # A Gaussian process takes an indefinite Gram's negative part as that much more noise.
+        own = settings.model_copy(update={"noise": settings.noise + grams.deficit})
+        fitted, diagonal = fit_scorer(scorer, grams.train, own, seed), grams.query_diagonal
+        if diagonal is not None:
+            return fitted.anomaly_scores(grams.query, diagonal)
         return in_blocks(fitted.anomaly_scores, grams.query, len(grams.train))
 
     with blas_threads(len(grams.train)):

@@ -1,7 +1,10 @@
 """The summary of a run: what `run` returns, `summary.json` holds and `qad run --json` prints."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import Literal
 
+from pydantic import BaseModel, ConfigDict, JsonValue
+
+from qad_core.diagnostics.records import Diagnostics
 from qad_core.evaluation.verdict import Verdict
 
 FORMAT_VERSION = 1
@@ -37,12 +40,36 @@ class KernelResult(Record):
     max_angle: float | None = None
     gamma: float | None = None
     seconds: float
+    # For a circuit's kernel: the shots at which shot noise is a tenth of its exact spread.
+    shots_needed: float | None = None
+    # For a measured kernel. An error is relative, in the Frobenius norm, over all its values.
+    raw_error: float | None = None
+    error: float | None = None  # after mitigation
+    diagonal: float | None = None  # k(x, x) as measured
+    measured_gamma: float | None = None  # of a projected kernel; `gamma` is the exact one's
+
+
+class Measured(Record):
+    """How the quantum kernel was estimated. Counts cover all seeds, and errors are means."""
+
+    source: Literal["shots", "rates", "calibration", "device"]
+    device: str | None
+    noise: dict[str, float]  # the error rates that are not 0
+    shots: int | None  # per kernel value, or per expectation of a projected kernel
+    mitigation: dict[str, JsonValue]  # as applied
+    circuits: int
+    total_shots: int | None
+    device_seconds: float | None  # an estimate, for these circuits and shots
+    raw_error: float
+    error: float
+    seconds: float
 
 
 class Simulation(Record):
     """What the quantum kernel cost, over all seeds."""
 
     qubits: int
+    kernel: str = "fidelity"
     method: str
     device: str
     bond: int | None
@@ -50,6 +77,7 @@ class Simulation(Record):
     kernel_values: int
     seconds: float
     peak_bytes: int  # the planner's estimate for one seed
+    measured: Measured | None = None  # None if the scorers got the exact kernel
 
 
 class DataUsed(Record):
@@ -61,6 +89,7 @@ class DataUsed(Record):
     n_val: int
     n_test: int
     test_anomalies: int
+    notes: tuple[str, ...] = ()  # columns that were left out, and how the rows were split
 
 
 class Summary(Record):
@@ -77,4 +106,5 @@ class Summary(Record):
     results: dict[str, MethodResult]
     twins: dict[str, TwinGap]
     kernels: dict[str, KernelResult]
+    diagnostics: Diagnostics
     simulation: Simulation

@@ -80,7 +80,7 @@ def trace(
     def raw_value(column: int, value: float, deviations: float) -> RawValue:
         name = manifest["columns"][column]
         texts = manifest["categories"].get(name)
-        shown = texts[int(value)] if texts else value
+        shown = "(empty)" if np.isnan(value) else texts[int(value)] if texts else value
         return RawValue(column=name, value=shown, deviations=deviations)
 
     def follow(i: int) -> RowTrace:

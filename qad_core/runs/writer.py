@@ -53,7 +53,7 @@ def report(
         with atomic_folder(target) as folder:
             (folder / "manifest.json").write_text(json.dumps(manifest, indent=2), "utf-8")
             (folder / "summary.json").write_text(summary.model_dump_json(indent=2), "utf-8")
-            np.savez(folder / "scores.npz", **_arrays(job, results))
+            np.savez(folder / "scores.npz", spectra=evaluation.spectra, **_arrays(job, results))
             with (folder / "metrics.csv").open("w", newline="", encoding="utf-8") as stream:
                 writer = csv.DictWriter(stream, list(evaluation.metrics[0]))
                 writer.writeheader()
@@ -65,7 +65,7 @@ def report(
 
 
 def _provenance(job: Job) -> dict[str, Any]:
-    plan, circuit = job.quantum.plan, job.quantum.circuit
+    plan, circuit, measurement = job.quantum.plan, job.quantum.circuit, job.quantum.measurement
     return {
         "spec": job.spec.model_dump(mode="json"),
         "spec_hash": job.spec.digest(),
@@ -75,6 +75,7 @@ def _provenance(job: Job) -> dict[str, Any]:
         "circuit": json.loads(circuit.to_json()),
         "circuit_hash": circuit.digest(),
         "backend": {"method": plan.method, "device": plan.device, "bond": plan.bond},
+        "device": getattr(measurement and measurement.source, "facts", None),
     }
 
 
@@ -96,6 +97,8 @@ def _arrays(job: Job, results: tuple[SeedResult, ...]) -> dict[str, Any]:
         "gram_samples": list(results[0].gram_samples.values()),
         "gram_labels": trials[0].test.labels[_sampled_tests(trials[0].test.labels)],
     }
+    if results[0].measured_values is not None:
+        arrays["measured_values"] = results[0].measured_values
     for name in ("val", "test"):
         parts = [getattr(trial, name) for trial in trials]
         arrays[f"{name}_rows"] = [table.source_rows[part.index] + 1 for part in parts]

@@ -103,7 +103,7 @@ class Cells:
 
         for cell in cells:
             try:
-                table = load(cell.spec.data.name, cell.spec.data.path)
+                table = load(*cell.spec.data.source)
                 if isinstance(table, QadError):
                     raise table
                 self.tables[cell.number] = table

@@ -40,7 +40,8 @@ def compare(cells: Cells, results: Sequence[CellResult]) -> list[Comparison]:
         apart = [
             f"{key}={data[key]}" for key in data if any(o[key] != data[key] for o in namesakes)
         ]
-        pool = pools(cells.tables[members[0].cell])["confirmation"]
+        table = cells.tables[members[0].cell]
+        pool = pools(table)["confirmation"]
         comparisons.append(
             Comparison(
                 label=", ".join([data["name"], *apart]),
@@ -50,6 +51,7 @@ def compare(cells: Cells, results: Sequence[CellResult]) -> list[Comparison]:
                 n_test=data["n_test"],
                 pool_rows=len(pool.normal) + len(pool.anomalies),
                 pool_anomalies=len(pool.anomalies),
+                notes=table.notes,
             )
         )
     return comparisons

@@ -28,7 +28,9 @@ class Cell:
     rbf_scale: float  # of the tuned RBF twin's gamma; 1 for no such twin
 
     def setting(self, key: str) -> Any:
-        """Return the value of a dotted key, as JSON."""
+        """Return the value of a dotted key, as JSON. A whole mitigation goes by its name."""
+        if key == "quantum.mitigation":
+            return self.spec.quantum.mitigation.label
         return reduce(getitem, key.split("."), self.spec.model_dump(mode="json"))
 
     def trial(self, method: str) -> tuple:
@@ -56,6 +58,9 @@ def parse_grid(assignments: Iterable[str]) -> dict[str, list[Any]]:
 def expand(source: Source, grid: Grid) -> tuple[list[str], list[RunSpec]]:
     """Return the grid's keys in the spec's own order, and a spec per distinct combination."""
     axes = {key: _values(key, grid[key]) for key in sorted(grid, key=_position)}
+    if all(not isinstance(value, Mapping) for value in axes.get("quantum.noise", [{}])):
+        # Rates for the whole section would drop its other keys, and could not be an axis.
+        axes = {key + ".error" * (key == "quantum.noise"): values for key, values in axes.items()}
     check_size(math.prod(map(len, axes.values())), 0)
     tree = spec_tree(source)
     points = (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
@@ -105,7 +110,7 @@ def _latent(spec: RunSpec) -> tuple:
 
 
 def _kernel(spec: RunSpec) -> tuple:
-    return tuple(spec.quantum.model_dump(exclude={"scorers", "qubits"}).values())
+    return tuple(value for key, value in spec.quantum if key not in ("scorers", "qubits"))
 
 
 def _position(key: str) -> int:

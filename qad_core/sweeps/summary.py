@@ -31,6 +31,10 @@ class CellResult(Record):
     results: dict[str, Validation]
     kernels: dict[str, KernelResult]
 
+    def kernel_error(self) -> float | None:
+        """Return the quantum kernel's relative error after mitigation, if it was measured."""
+        return self.kernels[f"quantum:{self.feature_map}"].error
+
     def best_per_side(self) -> list[float]:
         """Return the best quantum, classical and product-twin validation ROC-AUC."""
         return [max(self.results[m].val_roc_auc for m in side) for side in sides([*self.results])]
@@ -55,6 +59,7 @@ class Comparison(Record):
     n_test: int  # as the spec asks; the confirmation has fewer if its pool is too small
     pool_rows: int
     pool_anomalies: int
+    notes: tuple[str, ...] = ()  # about the table, as in a run's summary
     confirmation: Summary | None = None
     folder: str | None = None  # of the confirmation, inside the sweep's folder
 

@@ -12,17 +12,20 @@ def cell_table(
     members = set(comparison.cells)
     best = {cell.cell: cell.best_per_side() for cell in summary.cells if cell.cell in members}
     shown = set(sorted(best, key=lambda number: -best[number][0])[:most])
+    errors = {cell.cell: cell.kernel_error() for cell in summary.cells if cell.cell in shown}
+    measured = any(error is not None for error in errors.values())
     rows = [
         [
             str(cell.cell),
             *map(_text, cell.settings.values()),
             *(f"{x:.3f}" for x in best[cell.cell]),
+            *[f"{errors[cell.cell] or 0:.1%}"] * measured,
         ]
         for cell in summary.cells
         if cell.cell in shown
     ]
-    keys = [key.rpartition(".")[2] for key in summary.grid]
-    return ["Cell", *keys, "Quantum", "Classical", "Product"], rows
+    keys = [key.replace("noise.error", "noise").rpartition(".")[2] for key in summary.grid]
+    return ["Cell", *keys, "Quantum", "Classical", "Product", *["Kernel error"] * measured], rows
 
 
 def choice_sentences(comparison: Comparison, n_shown: int) -> list[str]:
@@ -30,6 +33,7 @@ def choice_sentences(comparison: Comparison, n_shown: int) -> list[str]:
     n_cells = len(comparison.cells)
     cut = f", in the best {n_shown} of {n_cells:,} cells" if n_shown < n_cells else ""
     sentences = [f"{comparison.label}: each side's best ROC-AUC on validation rows{cut}."]
+    sentences += comparison.notes
     for side, choice in (("quantum", comparison.quantum), ("classical", comparison.classical)):
         sentences.append(
             f"Best {side} of {choice.trials:,} tried: {choice.method} in cell {choice.cell}."

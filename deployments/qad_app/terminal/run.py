@@ -1,8 +1,8 @@
 """A run: its methods, its verdict and its cost."""
 
-from qad_app.terminal.parts import new_table, plain_console
-from qad_core.runs.summary import Summary
-from qad_core.runs.text import cost_sentence, count, family_title
+from qad_app.terminal.parts import new_table, plain_console, printable
+from qad_core.runs.summary import Simulation, Summary
+from qad_core.runs.text import cost_paragraphs, count, family_title
 
 
 def show_run(summary: Summary) -> None:
@@ -14,6 +14,8 @@ def show_run(summary: Summary) -> None:
         f"{count(summary.seeds, 'seed')} of {data.n_train:,} normal training rows and "
         f"{data.n_test:,} test rows, {data.test_anomalies:,} of them anomalies."
     )
+    for note in data.notes:
+        console.print(printable(note), soft_wrap=not console.is_terminal)
 
     numbers = "ROC-AUC", "± sd", "Avg precision", "Max SIC"
     table = new_table("Method", *numbers, "", numbers=numbers)
@@ -37,8 +39,14 @@ def show_run(summary: Summary) -> None:
     console.print()
     # A terminal wraps at words; a pipe gets each sentence on one line.
     console.print(verdict.sentence, style="bold", soft_wrap=not console.is_terminal)
-    console.print()
-    console.print(cost_sentence(summary.simulation), soft_wrap=not console.is_terminal)
+    show_cost(summary.simulation)
+
+
+def show_cost(simulation: Simulation) -> None:
+    console = plain_console()
+    for paragraph in cost_paragraphs(simulation):
+        console.print()
+        console.print(paragraph, soft_wrap=not console.is_terminal)
 
 
 def _groups(summary: Summary) -> dict[str, list[str]]:

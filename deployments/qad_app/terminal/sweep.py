@@ -1,7 +1,8 @@
 """A sweep: its cells on validation rows, its choices, and their confirmation."""
 
 from qad_app.terminal.parts import new_table, plain_console, printable
-from qad_core.runs.text import cost_sentence, count
+from qad_app.terminal.run import show_cost
+from qad_core.runs.text import count
 from qad_core.sweeps.summary import Comparison, SweepSummary
 from qad_core.sweeps.text import cell_table, choice_sentences, failures
 
@@ -23,7 +24,7 @@ def show_sweep(summary: SweepSummary) -> None:
 def _show_comparison(summary: SweepSummary, comparison: Comparison) -> None:
     console = plain_console()
     headers, rows = cell_table(summary, comparison, MOST_CELLS)
-    table = new_table(*headers, numbers=["Cell", "Quantum", "Product", "Classical"])
+    table = new_table(*headers, numbers=["Cell", "Quantum", "Product", "Classical", "Kernel error"])
     for row in rows:
         chosen = row[0] == str(comparison.quantum.cell)
         table.add_row(*map(printable, row), style="bold" if chosen else None)
@@ -33,5 +34,4 @@ def _show_comparison(summary: SweepSummary, comparison: Comparison) -> None:
     if confirmed := comparison.confirmation:
         console.print()
         console.print(confirmed.verdict.sentence, style="bold", soft_wrap=not console.is_terminal)
-        console.print()
-        console.print(cost_sentence(confirmed.simulation), soft_wrap=not console.is_terminal)
+        show_cost(confirmed.simulation)

@@ -7,7 +7,7 @@ from qad_core.base.errors import QadError
 from qad_core.noise import density
 from qad_core.noise.channels import Channel, NoisyCircuit
 from qad_core.noise.settings import NoiseSpec
-from qad_core.noise.simulators import NoiseModel
+from qad_core.noise.simulators import NoiseModel, check_fits
 from qad_core.noise.source import Blocks, Request, n_pairs
 from qad_core.quantum.circuit import GATES, CircuitBuilder
 from qad_core.quantum.kernel import circuit_gram
@@ -161,4 +161,4 @@ def test_a_job_too_wide_or_too_large_is_refused(monkeypatch):
         NoiseModel(RATES).measure(request_for(feature_circuit("dense", 600)))
     monkeypatch.setattr(density, "free_host_bytes", lambda: 2 * 10**9)
     with pytest.raises(QadError, match=r"12 connected qubits.*2 GB are free"):
-        NoiseModel(RATES).check_fits(feature_circuit("dense", 12), 100, 100)
+        check_fits(feature_circuit("dense", 12), 100, 100)

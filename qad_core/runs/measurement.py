@@ -1,0 +1,87 @@
+"""What a spec's shots, noise and device mean for one circuit: planned first, described after."""
+
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+
+from qad_core.base.errors import QadError
+from qad_core.devices.cost import device_time
+from qad_core.devices.sources import device_source
+from qad_core.noise.measurement import Measurement
+from qad_core.noise.simulators import NoiseModel, check_fits
+from qad_core.noise.source import Source, n_pairs
+from qad_core.quantum.circuit import Circuit
+from qad_core.quantum.engine import free_host_bytes
+from qad_core.runs.spec import RunSpec
+from qad_core.runs.summary import Measured
+
+_VALUE_BYTES = 16  # per kernel value and scale: its chance and its sample
+_MITIGATION_BYTES = 56  # per kernel value
+
+
+def workload(spec: RunSpec) -> tuple[int, int | None]:
+    """Return the circuits that the quantum kernel takes over all seeds, and the shots of each."""
+    q, n_train, n_query = spec.quantum, spec.data.n_train, spec.data.n_val + spec.data.n_test
+    how = q.applied_mitigation
+    each = 3 * (n_train + n_query) if q.kernel == "projected" else n_pairs(n_train, n_query)
+    return each * len(how.measured_scales) * len(spec.seed_list), how.circuit_shots(q.shots)
+
+
+def plan_measurement(
+    spec: RunSpec, circuit: Circuit, executor: Source | None = None
+) -> Measurement | None:
+    """Return how the circuit's kernel is estimated, or None if it is exact. Refuse what cannot."""
+    q, sizes = spec.quantum, (spec.data.n_train, spec.data.n_val + spec.data.n_test)
+    if executor is not None and q.device is None:
+        raise QadError("An executor measures on a device, so the spec must name quantum.device.")
+    if not q.measured:
+        return None
+    how, source = q.applied_mitigation, executor
+    n_scales, (circuits, shots) = len(how.measured_scales), workload(spec)
+    if source is None and q.device is not None:
+        source = device_source(q.device, circuit, *sizes, (circuits, shots) if shots else None)
+    elif q.noise.active:
+        source = NoiseModel(q.noise)
+    if source is not None and q.kernel == "projected" and not hasattr(source, "expectations"):
+        raise QadError(f"{q.device} measures only overlaps, so it needs quantum.kernel=fidelity.")
+
+    peak, seconds = 0, 0.0
+    if source is not None and executor is None:
+        peak, seconds = check_fits(circuit, 1 if q.kernel == "projected" else sizes[0], sizes[1])
+    peak += n_pairs(*sizes) * (_VALUE_BYTES * n_scales + _MITIGATION_BYTES)
+    if peak > 1e9 and peak > free_host_bytes():
+        raise QadError(
+            f"Measuring {n_pairs(*sizes):,} kernel values needs about {peak / 1e9:.3g} GB, and "
+            f"{free_host_bytes() / 1e9:.0f} GB are free. Use fewer rows."
+        )
+    return Measurement(
+        shots=shots,
+        mitigation=how,
+        source_name=None if source is None else source.name,
+        source=source,
+        on_device=executor is not None,
+        seconds=seconds * n_scales,
+        peak_bytes=peak,
+    )
+
+
+def describe(
+    spec: RunSpec, measurement: Measurement, seeds: Sequence[Mapping[str, float]]
+) -> Measured:
+    """Sum up a finished run, from each seed's facts about the quantum kernel."""
+    q, (circuits, shots) = spec.quantum, workload(spec)
+    simulated = "calibration" if q.device else "rates" if q.noise.active else "shots"
+    return Measured.model_validate(
+        {
+            "source": "device" if measurement.on_device else simulated,
+            "device": q.device,
+            "noise": q.noise.rates,
+            "shots": shots and shots * len(measurement.mitigation.measured_scales),
+            "mitigation": measurement.mitigation.model_dump(mode="json"),
+            "circuits": circuits,
+            "total_shots": shots and shots * circuits,
+            "device_seconds": shots and device_time(circuits, shots).seconds,
+            "raw_error": fmean(seed["raw_error"] for seed in seeds),
+            "error": fmean(seed["error"] for seed in seeds),
+            "seconds": sum(seed["seconds"] - seed["exact_seconds"] for seed in seeds),
+        }
+    )
