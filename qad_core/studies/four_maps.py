@@ -1,0 +1,171 @@
+"""What the three kernel studies share: their data, their feature maps and the rows of a seed."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from math import pi
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from qad_core.base.fields import Section, among, either
+from qad_core.base.trees import Tree, given_keys
+from qad_core.data.datasets import OWN_FILE
+from qad_core.data.split import Split
+from qad_core.data.table import Table
+from qad_core.encoders.angles import fit_angles
+from qad_core.evaluation.trials import ScoredRows, Trial
+from qad_core.quantum.circuit import Circuit
+from qad_core.quantum.maps import ENTANGLEMENTS, MAPS, feature_circuit
+from qad_core.runs.blas import blas_threads
+from qad_core.runs.data_spec import DATASET_SIZES, DataSpec
+from qad_core.runs.sizes import fitting_sizes
+from qad_core.runs.spec import NAMES, ONE_OR_MORE, AutoOrPositive, Seeds
+from qad_core.runs.stages import Encoded, encode, split
+from qad_core.runs.text import count
+from qad_core.scorers.settings import ScoringSpec
+from qad_core.studies.study import Context, Study
+
+R = TypeVar("R")
+
+FOUR_MAPS = ("zz", "iqp", "covariant", "hardware_efficient")
+SIZES = {"n_train": 200, "n_val": 200, "n_test": 200}
+
+# The published protocol has no validation rows; these few only set thresholds and make choices.
+REFERENCE: dict[str, Any] = {
+    "seeds": 1,
+    "data": {"n_train": 200, "n_val": 60, "n_test": 100},
+    "quantum": {"angles": "minmax", "max_angle": 2 * pi},
+    "scoring": {"nu": 0.05},
+}
+
+
+def some_of(kind: str, known: Iterable[str]) -> Any:
+    """Return the type of a list of distinct names."""
+    return Annotated[tuple[Annotated[str, among(kind, known)], ...], ONE_OR_MORE, NAMES]
+
+
+MapNames = some_of("feature map", MAPS)
+
+
+class StudyData(DataSpec):
+    """The card frauds, unless a dataset is named or a file comes with its label."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _study_defaults(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        named = {"name": "fraud" if given.get("label") is None else OWN_FILE} | given
+        limits = DATASET_SIZES.get(str(named.get("name")), {})
+        return {key: min(size, limits.get(key, size)) for key, size in SIZES.items()} | named
+
+
+class Maps(Section):
+    maps: MapNames = FOUR_MAPS  # type: ignore[valid-type]
+    qubits: int = Field(default=5, strict=True, ge=1, le=256, description="Principal components.")
+    reps: int = Field(default=2, strict=True, ge=1, le=100)
+    entanglement: Annotated[str, among("entanglement", ENTANGLEMENTS)] | None = Field(
+        default=None, description="null is linear for zz and iqp, and each other map's own."
+    )
+    angles: Annotated[Literal["tanh", "minmax"], either("tanh or minmax")] = "tanh"
+    max_angle: AutoOrPositive = "auto"
+
+    def circuits(self) -> dict[str, Circuit]:
+        def circuit(name: str) -> Circuit:
+            pairs = self.entanglement or ("linear" if name in ("zz", "iqp") else None)
+            return feature_circuit(name, self.qubits, self.reps, pairs)
+
+        return {name: circuit(name) for name in self.maps}
+
+    def angles_of(self, rows: Encoded, circuit: Circuit) -> Encoded:
+        fitted = fit_angles(rows.train, circuit, self.angles, "auto", self.max_angle)
+        return Encoded(fitted.transform(rows.train), fitted.transform(rows.query))
+
+    def for_classical(self, rows: Encoded) -> Encoded:
+        """Give classical methods what the maps get: min-max angles clip, so their rows do too."""
+        if self.angles != "minmax":
+            return rows
+        full_turn = self.model_copy(update={"max_angle": 2 * pi})
+        return full_turn.angles_of(rows, feature_circuit("angle", self.qubits))
+
+
+class MapsSpec(Section):
+    seeds: Seeds = Field(default=10, description="A count, or a list.")
+    quantum: Maps = Maps()
+
+    @property
+    def seed_list(self) -> tuple[int, ...]:
+        return tuple(range(self.seeds)) if isinstance(self.seeds, int) else self.seeds
+
+
+class DetectorsSpec(MapsSpec):
+    data: StudyData = StudyData()
+    scoring: ScoringSpec = ScoringSpec()
+
+
+class MapsStudy(Study):
+    def load(self, source: Tree | str | Path, overrides: Tree | None = None) -> Any:
+        """For a user's own file, lower the sizes and qubits that were not given until they fit."""
+        tree = given_keys(source, self.presets, overrides)
+        spec = super().load(tree)
+        if spec.data is None or spec.data.name != OWN_FILE:
+            return spec
+        if SIZES.keys() <= tree["data"].keys() and "qubits" in tree.get("quantum", {}):
+            return spec
+        most, directions = fitting_sizes(spec.data)
+        sizes = {key: min(size, most[key]) for key, size in SIZES.items()}
+        qubits = {"qubits": min(spec.quantum.qubits, directions)}
+        fitted = {"data": sizes | tree["data"], "quantum": qubits | tree.get("quantum", {})}
+        return super().load({**tree, **fitted})
+
+
+@dataclass(frozen=True, eq=False)
+class Draw:
+    """One seed's rows, and their principal components."""
+
+    seed: int
+    rows: Split
+    latent: Encoded
+
+    def trial(self, scores: dict[str, np.ndarray]) -> Trial:
+        """Take each method's scores of the validation rows followed by the test rows."""
+        val, test, n = self.rows.val, self.rows.test, len(self.rows.val.index)
+        return Trial(
+            self.rows.train.index,
+            ScoredRows(val.index, val.labels, {name: s[:n] for name, s in scores.items()}),
+            ScoredRows(test.index, test.labels, {name: s[n:] for name, s in scores.items()}),
+        )
+
+
+def draw(table: Table, data: DataSpec, qubits: int, seed: int) -> Draw:
+    rows = split(table, data, seed)
+    return Draw(seed, rows, encode(rows, "pca", qubits, seed))
+
+
+def each_seed(
+    seeds: Sequence[int], context: Context, name: str, n_train: int, work: Callable[[int], R]
+) -> list[R]:
+    """Do one step per seed, and show the progress."""
+    results: list[R] = []
+    context.progress(0, len(seeds))
+    for seed in seeds:
+        with blas_threads(n_train):
+            results.append(context.step(name, partial(work, seed), f"seed {seed}"))
+        context.progress(len(results), len(seeds))
+    return results
+
+
+def source_name(data: DataSpec) -> str:
+    return data.path.name if data.path and data.name == OWN_FILE else data.name
+
+
+def scope(table: Table, data: DataSpec, qubits: int, trials: Sequence[Trial]) -> str:
+    test = trials[0].test.labels
+    return (
+        f"{source_name(data)} on {count(qubits, 'qubit')}: {count(len(trials), 'seed')} of "
+        f"{len(trials[0].train_index):,} normal training rows, {len(trials[0].val.labels):,} "
+        f"validation rows and {len(test):,} test rows ({test.sum():,} anomalous)."
+    ) + "".join(f" {note}" for note in table.notes)

@@ -1,0 +1,182 @@
+"""Measure each map's kernel and detector at every error rate, number of shots and mitigation."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+from typing import Annotated, Any, NamedTuple, Self
+
+import numpy as np
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from qad_core.base.errors import QadError
+from qad_core.base.fields import among
+from qad_core.evaluation.metrics import curve
+from qad_core.evaluation.trials import Trial
+from qad_core.noise.extrapolation import extrapolate
+from qad_core.noise.kernel import relative_error
+from qad_core.noise.mitigation import mitigate, repair
+from qad_core.noise.settings import MAX_SHOTS, MITIGATIONS, MitigationSpec, NoiseSpec
+from qad_core.noise.shots import shots_needed
+from qad_core.noise.simulators import NoiseModel
+from qad_core.noise.source import Blocks, Floats, Request, sample
+from qad_core.quantum.circuit import Circuit
+from qad_core.quantum.kernel import grams
+from qad_core.quantum.planner import plan
+from qad_core.quantum.threads import in_pieces
+from qad_core.runs.kernels import Grams, RbfKernel
+from qad_core.runs.spec import Seeds
+from qad_core.runs.stages import score
+from qad_core.scorers.kernel import SCORERS
+from qad_core.studies.four_maps import DetectorsSpec, Draw, some_of
+
+PUBLISHED = "published"  # It scales the noise model itself, which no device can do.
+PUBLISHED_SCALES = (1, 1.5, 2, 2.5, 3)
+
+MitigationNames = some_of("mitigation", [*MITIGATIONS, PUBLISHED])
+_AXIS = (
+    BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given]),
+    Field(min_length=1, max_length=32),
+    AfterValidator(lambda values: tuple(sorted(set(values)))),
+)
+Errors = Annotated[tuple[Annotated[float, Field(ge=0, le=0.1)], ...], *_AXIS]
+ShotCounts = Annotated[tuple[Annotated[int, Field(ge=5, le=MAX_SHOTS)], ...], *_AXIS]
+
+
+class NoiseStudySpec(DetectorsSpec):
+    seeds: Seeds = Field(default=5, description="A count, or a list.")
+    scorer: Annotated[str, among("scorer", SCORERS)] = "qsvm"
+    errors: Errors = Field(
+        default=(1e-4, 1e-3, 2e-3, 5e-3, 0.01, 0.02, 0.05),
+        description="Depolarising error p of one-qubit gates; 10p on CNOTs, and 2p at readout.",
+    )
+    shots: ShotCounts = Field(
+        default=(64, 256, 1024, 4096), description="Per kernel value, shared among noise scales."
+    )
+    mitigations: MitigationNames = ("none", "default")  # type: ignore[valid-type]
+    tolerance: float = Field(
+        default=0.01, gt=0, le=0.5, description="The loss of ROC-AUC that still keeps the quality."
+    )
+
+    @model_validator(mode="after")
+    def _one_can_run(self) -> Self:
+        if self.mitigations == (PUBLISHED,):
+            raise QadError(f"No device can run {PUBLISHED}. Add none or default to mitigations.")
+        return self
+
+
+class Cell(NamedTuple):
+    map: str
+    mitigation: str
+    error: float
+    shots: int
+
+    def __str__(self) -> str:
+        return ":".join(map(str, self))
+
+    @property
+    def how(self) -> MitigationSpec:
+        how = MitigationSpec.model_validate(self.mitigation)
+        return how if self.error else how.for_shots_alone()
+
+
+class Measured(NamedTuple):
+    """A trial's methods are `rbf`, each exact map, and each cell that could be mitigated."""
+
+    trial: Trial
+    cells: list[dict[str, Any]]
+    maps: list[dict[str, Any]]
+
+
+def measure_seed(spec: NoiseStudySpec, drawn: Draw) -> Measured:
+    circuits = spec.quantum.circuits()
+    names, parts = list(circuits), {}
+
+    def work(start: int, stop: int) -> None:
+        for name in names[start:stop]:
+            parts[name] = _measure_map(spec, drawn, name, circuits[name])
+
+    in_pieces(work, len(names), item_seconds=1.0)
+    classical = spec.quantum.for_classical(drawn.latent)
+    twin = RbfKernel().grams(classical.train, classical.query)
+    scores = {"rbf": score(twin, spec.scorer, spec.scoring, drawn.seed)}
+    cells, maps = [], []
+    for own_scores, own_cells, facts in map(parts.__getitem__, names):
+        scores |= own_scores
+        cells += own_cells
+        maps.append(facts)
+    return Measured(drawn.trial(scores), cells, maps)
+
+
+def _measure_map(
+    spec: NoiseStudySpec, drawn: Draw, name: str, circuit: Circuit
+) -> tuple[dict[str, Floats], list[dict[str, Any]], dict[str, Any]]:
+    angles = spec.quantum.angles_of(drawn.latent, circuit)
+    rows = angles.train, angles.query
+    exact = Blocks(*grams(plan(circuit, *map(len, rows)), *rows), np.ones(len(angles.query)))
+    scores: dict[str, Floats] = {}
+
+    def detect(method: str, blocks: Blocks, repaired: bool) -> dict[str, float]:
+        found = scores[method] = score(
+            Grams.from_blocks(blocks, repaired), spec.scorer, spec.scoring, drawn.seed
+        )
+        val, test = np.split(found, [len(drawn.rows.val.labels)])
+        return {
+            "val_roc_auc": curve(drawn.rows.val.labels, val).roc_auc(),
+            "roc_auc": curve(drawn.rows.test.labels, test).roc_auc(),
+        }
+
+    facts = {"seed": drawn.seed, "map": name, **detect(name, exact, True)}
+    facts["shots_needed"] = shots_needed(exact.train)
+    cells, request = [], Request(circuit, *rows, (1,), None, drawn.seed)
+    for cell, blocks in _noisy_blocks(spec, name, request):
+        line = {"seed": drawn.seed, **cell._asdict()}
+        if blocks is not None:
+            line |= detect(str(cell), blocks, cell.mitigation != "none")
+            line["kernel_error"] = relative_error(blocks.train, exact.train)
+            with np.errstate(invalid="ignore"):  # A constant Gram has no correlation.
+                line["correlation"] = np.corrcoef(blocks.train.ravel(), exact.train.ravel())[0, 1]
+        cells.append(line)
+    return scores, cells, facts
+
+
+def _noisy_blocks(
+    spec: NoiseStudySpec, name: str, request: Request
+) -> Iterator[tuple[Cell, Blocks | None]]:
+    """Yield each cell's kernel, or None where its diagonal is too small to correct."""
+    for error in spec.errors:
+        chances = _Chances(request, error)
+        for mitigation, shots in product(spec.mitigations, spec.shots):
+            cell = Cell(name, mitigation, error, shots)
+            # A cell's shots do not depend on which other cells there are.
+            seed = int(
+                np.random.SeedSequence([request.seed, *str(cell).encode()]).generate_state(1)[0]
+            )
+            if mitigation == PUBLISHED:
+                yield cell, _published(chances, shots, seed)
+                continue
+            how = cell.how
+            asked = replace(request, scales=how.measured_scales, shots=how.circuit_shots(shots))
+            folded = np.array([chances[1, scale] for scale in asked.scales])
+            try:
+                yield cell, mitigate(sample(folded, asked.shots, seed), asked, how)
+            except QadError:
+                yield cell, None
+
+
+class _Chances(dict[tuple[float, int], Floats]):
+    """The chances of all zeros by (factor on the error rates, folding scale), each evolved once."""
+
+    def __init__(self, request: Request, error: float) -> None:
+        self.request, self._error = request, error
+
+    def __missing__(self, key: tuple[float, int]) -> Floats:
+        error = self._error * key[0]
+        model = NoiseModel(NoiseSpec(error=error, two_qubit=min(10 * error, 1.0)))
+        return self.setdefault(key, model.measure(replace(self.request, scales=(key[1],)))[0])
+
+
+def _published(chances: _Chances, shots: int, seed: int) -> Blocks:
+    """Extrapolate linearly from five scaled noise models, and clip negative eigenvalues."""
+    scaled = np.array([chances[factor, 1] for factor in PUBLISHED_SCALES])
+    values = extrapolate(sample(scaled, shots // len(scaled), seed), PUBLISHED_SCALES, "linear")
+    return repair(Blocks.from_pairs(values, len(chances.request.train), len(chances.request.query)))

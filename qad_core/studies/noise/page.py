@@ -1,0 +1,127 @@
+"""The page of the noise study."""
+
+from collections.abc import Mapping
+from itertools import cycle
+from typing import Any
+
+from pandas import DataFrame
+
+from qad_core.devices.cost import duration
+from qad_core.report import charts
+from qad_core.report.blocks import Chart, Column, Figure, Json, Section, Table
+from qad_core.report.diagnostics import colours_of
+from qad_core.report.study_page import frame_table
+from qad_core.studies.noise.answer import percent
+from qad_core.studies.noise.grid import PUBLISHED
+from qad_core.studies.study import Tables
+
+_DASHES = ("dot", "solid", "dash", "dashdot", "longdash")
+_GAPS = " A line ends where the measured diagonal is too small to correct."
+
+
+def sections(tables: Tables, results: Mapping[str, Any]) -> list[Section]:
+    grid, maps = tables["grid"], tables["maps"].set_index("map")
+    order = sorted(maps.index, key=lambda name: name != results["map"])
+    own = {name: grid[grid["map"] == name] for name in order}
+    tolerance = results["tolerance"]
+    quality = Figure(
+        "Detector against error rate",
+        f"Test ROC-AUC with {results['scorer']}. The grey band is within {tolerance:g} of the "
+        f"exact kernel's.{_GAPS}",
+        {
+            name: _banded(_lines(cells, "roc_auc", "Test ROC-AUC"), maps.roc_auc[name], tolerance)
+            for name, cells in own.items()
+        },
+        wide=True,
+    )
+    error = Figure(
+        "Kernel error",
+        f"‖measured − exact‖ / ‖exact‖ of the training Gram, in the Frobenius norm.{_GAPS}",
+        {name: _lines(cells, "kernel_error", "Relative error") for name, cells in own.items()},
+    )
+    correlation = Figure(
+        "Correlation with the exact kernel",
+        "Noise first shrinks all values alike, which a correlation does not see.",
+        {name: _lines(cells, "correlation", "Pearson's r") for name, cells in own.items()},
+    )
+    return [
+        Section("Detector", [quality, _maps_table(tables["maps"])]),
+        Section("Kernel", [error, correlation, _recovery_table(grid)]),
+        Section("What it takes", [_settings_table(tables["settings by map"], tolerance)]),
+    ]
+
+
+def _lines(cells: DataFrame, measure: str, title: str) -> Chart:
+    """Draw one line per mitigation and number of shots, with the error rates evenly spaced."""
+    errors = sorted(set(cells.error))
+    colours = colours_of(map(str, cells.shots.unique()))
+    dashes = dict(zip(cells.mitigation.unique(), cycle(_DASHES), strict=False))
+    data: list[Json] = []
+    for (mitigation, shots), line in cells.groupby(["mitigation", "shots"], sort=False):
+        x, name = [errors.index(error) for error in line.error], f"{mitigation}, {shots:,} shots"
+        trace = charts.line(name, x, line[measure], colours[str(shots)], dash=dashes[mitigation])
+        data.append(trace | {"mode": "lines+markers", "marker": {"size": 5}})
+    ticks = {"tickvals": list(range(len(errors))), "ticktext": list(map(percent, errors))}
+    xaxis = charts.axis("One-qubit gate error", **ticks)
+    return Chart(data, {"xaxis": xaxis, "yaxis": charts.axis(title), "height": 440})
+
+
+def _banded(chart: Chart, exact: float, tolerance: float) -> Chart:
+    band = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "layer": "below"}
+    band |= {"y0": exact - tolerance, "y1": exact + tolerance, "fillcolor": "#dfe3eb"}
+    return Chart(chart.data, chart.layout | {"shapes": [band | {"line": {"width": 0}}]})
+
+
+def _maps_table(maps: DataFrame) -> Table:
+    return frame_table(
+        "Without noise",
+        "Means over seeds. At the shots needed, shot noise is a tenth of the spread of the "
+        "kernel's values.",
+        maps,
+        {
+            "map": Column("Map"),
+            "val_roc_auc": Column("Validation ROC-AUC", ".3f"),
+            "roc_auc": Column("Test ROC-AUC", ".3f"),
+            "shots_needed": Column("Shots needed", ",.0f"),
+        },
+    )
+
+
+def _recovery_table(grid: DataFrame) -> Table:
+    shots, mitigations = grid.shots.max(), list(grid.mitigation.unique())
+    cells = grid[grid.shots == shots].astype({"kernel_error": float})
+    errors = cells.groupby(["error", "mitigation"]).kernel_error.mean(skipna=False).unstack()
+    columns = {"error": Column("Gate error")} | {name: Column(name, ".3f") for name in mitigations}
+    for name in [name for name in mitigations if name != "none" and "none" in mitigations]:
+        errors[f"{name} removes"] = 1 - errors[name] / errors["none"]
+        columns[f"{name} removes"] = Column(f"Removed by {name}", ".0%")
+    return frame_table(
+        "What mitigation removes",
+        f"The kernel error by mitigation, averaged over the maps, at {shots:,} shots in all per "
+        "kernel value."
+        + f" {PUBLISHED} scales the noise model, which no device can."
+        * (PUBLISHED in mitigations),
+        errors.rename(index=percent).reset_index(),
+        columns,
+    )
+
+
+def _settings_table(settings: DataFrame, tolerance: float) -> Table:
+    return frame_table(
+        "Fewest shots at each error rate",
+        f"The cheapest setting whose validation ROC-AUC stays within {tolerance:g} of the exact "
+        "kernel's, as it does at every lower error and with more shots. An error rate that is "
+        "missing has none. Device time is for fitting and for scoring the test rows, by IBM's "
+        "published baseline and without the queue.",
+        settings.assign(
+            error=settings.error.map(percent), time=settings.device_seconds.map(duration)
+        ),
+        {
+            "map": Column("Map"),
+            "error": Column("Gate error"),
+            "shots": Column("Shots", ","),
+            "mitigation": Column("Mitigation"),
+            "roc_auc": Column("Test ROC-AUC", ".3f"),
+            "time": Column("Device time"),
+        },
+    )
