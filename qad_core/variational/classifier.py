@@ -9,11 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state
-from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
 
 from qad_core.base.errors import QadError
 from qad_core.base.trees import validated
@@ -21,6 +18,7 @@ from qad_core.data.progress import progress
 from qad_core.encoders.columns import ColumnEncoder
 from qad_core.variational.ansatz import layered_simulator
 from qad_core.variational.embedding import Embedding
+from qad_core.variational.estimator import TableClassifier, checked_labels
 from qad_core.variational.model import ClassifierModel
 from qad_core.variational.program import Floats, Integers
 from qad_core.variational.settings import MAX_LAYERS, MAX_QUBITS, Scaling, Training
@@ -38,7 +36,7 @@ class _Settings(Training):
     verbose: bool
 
 
-class QuantumClassifier(ClassifierMixin, BaseEstimator):
+class QuantumClassifier(TableClassifier):
     """Angle embedding, strongly entangling layers and a linear head on each wire's ⟨Z⟩.
 
     It takes arrays, frames and lists of dicts, with numbers, categories, dates and empty cells.
@@ -59,7 +57,7 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         damping: float = 0.01,
         batch_size: int = 32,
         epochs: int = 100,
-        patience: int | None = 10,
+        patience: int | None = 20,
         validation_fraction: float = 0.15,
         class_weight: Mapping[Any, float] | str | None = None,
         random_state: Any = 0,
@@ -86,13 +84,7 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         settings = validated(_Settings, given)
         if (X_val is None) != (y_val is None):
             raise QadError("Give both X_val and y_val, or neither.")
-        X, y = self._rows(X, reset=True), _checked_labels(X, y)
-        classes, labels = np.unique(y, return_inverse=True)
-        if len(classes) < 2:
-            raise QadError(f"A classifier needs two classes or more, got one class: {y[0]!r}.")
-        class_weights = compute_class_weight(self.class_weight, classes=classes, y=y)
-        if not (np.isfinite(class_weights).all() and 0 <= class_weights.min() < sum(class_weights)):
-            raise QadError(f"Class weights must be finite and positive, got {self.class_weight}.")
+        X, classes, labels, class_weights = self._training_rows(X, y)
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         held = _held_out(labels, settings.validation_fraction if X_val is None else 0, rng)
 
@@ -109,7 +101,7 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
 
         validation = examples(values[held], labels[held]) if held.any() else None
         if X_val is not None:
-            known = _positions(_checked_labels(X_val, y_val), classes)
+            known = _positions(checked_labels(X_val, y_val), classes)
             validation = examples(columns.transform(self._rows(X_val)), known)
         bar = progress("Training", settings.epochs) if settings.verbose else nullcontext(float)
         with bar as advance:
@@ -137,19 +129,6 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self, "model_")
         return self.model_.log_probabilities(self._rows(X))
 
-    def predict_proba(self, X: Any) -> Floats:
-        """Return (n_rows, n_classes), in the order of `classes_`."""
-        return np.exp(self.predict_log_proba(X))
-
-    def decision_function(self, X: Any) -> Floats:
-        """Return the log-odds of `classes_[1]`, or with more classes each one's log-probability."""
-        logs = self.predict_log_proba(X)
-        return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        likeliest = self.predict_log_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
-
     def save(self, path: Path | str) -> None:
         """Write the model file that `qad score` and `qad serve` read."""
         check_is_fitted(self, "model_")
@@ -165,35 +144,9 @@ class QuantumClassifier(ClassifierMixin, BaseEstimator):
         loaded._adopt(model)
         return loaded
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags
-
     def _adopt(self, model: ClassifierModel) -> None:
         self.model_, self.classes_ = model, np.array(model.classes)
-        self.n_features_in_ = len(model.columns.inputs)
-        vars(self).pop("feature_names_in_", None)
-        if model.columns.named:
-            self.feature_names_in_ = np.array(model.columns.inputs, dtype=object)
-
-    def _rows(self, X: Any, reset: bool = False) -> Any:
-        """Frames and dicts are matched by name, by the column encoder; arrays are checked here."""
-        if isinstance(X, pd.DataFrame) or (isinstance(X, list) and X and isinstance(X[0], Mapping)):
-            return X
-        return validate_data(self, X, reset=reset, dtype=None, ensure_all_finite="allow-nan")
-
-
-def _checked_labels(X: Any, y: Any) -> NDArray[Any]:
-    if y is None:
-        raise QadError("QuantumClassifier requires y to be passed, but the target y is None.")
-    y = column_or_1d(y, warn=True)
-    if pd.isna(y).any():
-        raise QadError(f"Input y contains NaN: row {pd.isna(y).argmax()} has no label.")
-    y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
-    check_consistent_length(X, y)
-    check_classification_targets(y)
-    return y
+        self._note_columns(model.columns)
 
 
 def _positions(y: NDArray[Any], classes: NDArray[Any]) -> Integers:

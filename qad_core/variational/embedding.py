@@ -14,8 +14,8 @@ from qad_core.variational.settings import Scaling
 
 _FEWEST_QUBITS, _MOST_QUBITS = 4, 8  # unless the user chooses
 _QUANTILES = 101
-# The root mean square length of a row of angles. At 1 and at 3, fewer small tables were learnt.
-_SPREAD = 2.0
+# The root mean square length of a row of angles. Near 1, the circuit is too smooth to learn much.
+_SPREAD = 2.5
 _FAR = 1e9  # standard deviations; beyond it, sums could overflow
 
 
