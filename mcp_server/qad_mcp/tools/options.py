@@ -8,7 +8,8 @@ from mcp.server.mcpserver.tools import Tool
 from pydantic import BaseModel, Field, JsonValue
 
 from qad_flows.presence import find_server
-from qad_mcp.tools.common import tool
+from qad_mcp import specs
+from qad_mcp.tools.common import Grid, Preset, Spec, tool
 from qad_mcp.workspace import Workspace
 
 
@@ -31,12 +32,24 @@ class Options(BaseModel):
     hourly_prices: dict[str, Decimal] | None = Field(description="US dollars, by flavour in stock.")
 
 
+class DataSize(BaseModel):
+    rows: int = Field(description="Without duplicates.")
+    anomalies: int
+    columns: int
+    n_train: int
+    n_val: int
+    n_test: int = Field(description="As many of the spec's as a sweep's confirmation can draw.")
+
+
 class OptionTools:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
 
     def declared(self) -> list[Tool]:
-        return [tool(self.list_options, "List the options", read_only=True, open_world=True)]
+        return [
+            tool(self.list_options, "List the options", read_only=True, open_world=True),
+            tool(self.describe_data, "Count rows and columns", read_only=True, open_world=True),
+        ]
 
     def list_options(
         self,
@@ -65,13 +78,36 @@ class OptionTools:
             hourly_prices=_prices() if prices else None,
         )
 
+    def describe_data(
+        self, preset: Preset = None, spec: Spec = None, grid: Grid = None
+    ) -> DataSize:
+        """Count the data's rows, anomalies and columns, and check that a sweep of this spec and
+        grid is possible. It returns no value of any row."""
+        from qad_core.data.datasets import load_table
+        from qad_core.runs.pools import fit_to_pools
+        from qad_core.runs.presets import load_spec
+
+        tree, _ = specs.checked(self._workspace, preset, spec, grid)
+        data = load_spec(tree).data
+        table = load_table(*data.source)
+        return DataSize(
+            rows=len(table.values),
+            anomalies=len(table.anomaly_index),
+            columns=len(table.columns),
+            **fit_to_pools(table, data).model_dump(include={"n_train", "n_val", "n_test"}),
+        )
+
 
 def _prices() -> dict[str, Decimal]:
     from qad_infra.costs import quotes
     from qad_infra.settings import load_settings
 
     priced = quotes(1, load_settings())
-    return {name: quote.hourly for name, quote in priced.items() if quote.in_stock is not False}
+    return {
+        name: quote.hourly
+        for name, quote in priced.items()
+        if quote.gpus and quote.in_stock is not False
+    }
 
 
 def _keys(defaults: BaseModel) -> dict[str, Key]:

@@ -1,0 +1,87 @@
+"""The graph: its steps, whose they are, and where each may lead."""
+
+from collections.abc import Callable
+from pathlib import Path
+from time import monotonic
+from typing import Any, NamedTuple, TypedDict
+
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.graph import END, START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.types import Command, interrupt
+
+from qad_agents.records import Case, Role
+from qad_agents.report import write_answer
+from qad_agents.roles import evaluator, infra, planner, quantum
+from qad_agents.turn import Desk, Turn
+from qad_core.base.errors import QadError
+
+
+class State(TypedDict):
+    case: dict[str, Any]  # a `Case` as JSON, so that a checkpoint names no class
+
+
+class Step(NamedTuple):
+    role: Role
+    act: Callable[[Turn], str]
+    leads_to: tuple[str, ...]
+    closing: bool = False  # after the search, where a failure is the run's own
+
+
+def build(desk: Desk, out: Path, checkpoints: BaseCheckpointSaver) -> CompiledStateGraph:
+    def report(turn: Turn) -> str:
+        turn.case.folder = str(write_answer(turn, out))
+        return END
+
+    steps = {
+        "planner": Step("planner", planner.plan, ("quantum",)),
+        "quantum": Step("quantum", quantum.propose, ("infra", "release")),
+        "infra": Step("infra", infra.place, ("experiment", "suspend", "release")),
+        "suspend": Step("infra", _suspend, ("arrival",), closing=True),
+        "arrival": Step("infra", infra.arrive, ("experiment", "suspend", "release")),
+        "experiment": Step("quantum", quantum.experiment, ("release",)),
+        "release": Step("infra", infra.release, ("evaluator", "close"), closing=True),
+        "evaluator": Step("evaluator", evaluator.judge, ("quantum", "close", "release")),
+        "close": Step("quantum", _close, ("confirmation",), closing=True),
+        "confirmation": Step("evaluator", evaluator.confirm, ("reading",), closing=True),
+        "reading": Step("evaluator", evaluator.read, ("report",), closing=True),
+        "report": Step("evaluator", report, (END,), closing=True),
+    }
+    graph = StateGraph(State)
+    for name, step in steps.items():
+        graph.add_node(name, _node(desk, step), destinations=step.leads_to)
+    graph.add_edge(START, "planner")
+    return graph.compile(checkpoints)
+
+
+def _node(desk: Desk, step: Step) -> Callable[..., Command]:
+    def node(state: State) -> Command:
+        case = Case.model_validate(state["case"])
+        turn = Turn(desk, case, step.role, step.closing)
+        try:
+            following = step.act(turn)
+        except QadError as error:
+            # A limit or a failure ends the search, and what it has found is still confirmed.
+            if step.closing or not (case.best or case.rental):
+                raise
+            case.stopped, following = str(error), "release"
+            turn.say(f"Stop. {error}")
+        case.usage.seconds = monotonic() - desk.zero
+        return Command(update={"case": case.model_dump(mode="json")}, goto=following)
+
+    return node
+
+
+def _suspend(turn: Turn) -> str:
+    interrupt("approval")  # A step that interrupts runs twice, so this one does nothing else.
+    return "arrival"
+
+
+def _close(turn: Turn) -> str:
+    case = turn.case
+    if case.best is None:
+        causes = [case.stopped, *(trial.error for trial in case.trials[:1] if not case.unfinished)]
+        raise QadError(
+            f"No trial has a result, so there is no verdict. {' '.join(map(str, causes))}"
+        )
+    return quantum.drop_unfinished(turn)
