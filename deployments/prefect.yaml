@@ -39,3 +39,6 @@ deployments:
   - name: team
     entrypoint: qad_flows.studies.compression
     work_pool: *pool
+  - name: team
+    entrypoint: qad_agents.flow.agent
+    work_pool: *pool

@@ -67,12 +67,14 @@ def up(
             print("Starting Prefect's server…", file=sys.stderr)
             stack.enter_context(running_server(listener, server.authorization))
 
+        from qad_agents.waking import waking
         from qad_app.up.runner import serve
         from qad_flows.machines.steward import stewarding
 
         def on_ready() -> None:
             announce(server)
             stack.enter_context(stewarding(server))
+            stack.enter_context(waking(server))
             print(f"qad is up. The Prefect UI is at {server.ui_url}\n{login}", end="")
             print("`qad run` and `qad sweep` now go through it. Ctrl-C stops it.", flush=True)
 
