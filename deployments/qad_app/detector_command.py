@@ -1,3 +1,174 @@
 """`qad detect`, `qad fit`, `qad score` and `qad serve`."""
 
-COMMANDS: tuple = ()
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from qad_app.column_options import Categories, Ignore, Label, Normal, Sheet, given
+from qad_app.options import AsJson
+
+if TYPE_CHECKING:
+    from qad_core.data.reading import Reading
+    from qad_core.scoring.summary import Rates
+
+File = Annotated[
+    Path, typer.Argument(metavar="FILE", help="CSV, TSV, gzip, Parquet, Excel, NPZ or HDF5.")
+]
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `qad fit` wrote.")]
+Scores = Annotated[
+    Path | None,
+    typer.Option("--out", metavar="FILE.csv", help="Write every row here, with its results."),
+]
+FalseAlarms = Annotated[
+    float | None,
+    typer.Option(metavar="RATE", help="Flag this share of normal rows. A new model's is 0.01."),
+]
+FalseDiscoveries = Annotated[
+    float | None,
+    typer.Option(metavar="RATE", help="Flag so that about this share of the alerts is false."),
+]
+Seed = Annotated[int, typer.Option(min=0, metavar="N", help="Decides folds and landmarks.")]
+Top = Annotated[int, typer.Option(min=0, max=1000, metavar="N", help="How many rows to print.")]
+
+
+def detect(
+    file: File,
+    out: Scores = None,
+    train: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="NORMAL_FILE", help="Known-good rows. Without, FILE is taken as mostly normal."
+        ),
+    ] = None,
+    label: Label = None,
+    normal: Normal = None,
+    ignore: Ignore = None,
+    categories: Categories = None,
+    sheet: Sheet = None,
+    false_alarm_rate: FalseAlarms = None,
+    false_discovery_rate: FalseDiscoveries = None,
+    seed: Seed = 0,
+    top: Top = 10,
+    as_json: AsJson = False,
+) -> None:
+    """Rank the unusual rows of a file. With --label, compare with classical detectors."""
+    from qad_app.terminal.parts import late_progress
+    from qad_app.terminal.scores import show_scores
+    from qad_core.scoring.detect import detect_file
+
+    _start_quickly()
+    with late_progress("Detecting") as progress:
+        summary = detect_file(
+            file,
+            out,
+            train=train,
+            reading=_reading(
+                label=label, normal=normal, ignore=ignore, categories=categories, sheet=sheet
+            ),
+            rates=_rates(false_alarm_rate, false_discovery_rate),
+            seed=seed,
+            top=top,
+            progress=progress,
+        )
+    show_scores(summary, as_json)
+
+
+def fit(
+    file: File,
+    out: Annotated[Path, typer.Option("--out", metavar="MODEL", help="Write the model here.")],
+    label: Label = None,
+    normal: Normal = None,
+    mostly_normal: Annotated[
+        bool, typer.Option("--mostly-normal", help="The rows may hold some unknown anomalies.")
+    ] = False,
+    ignore: Ignore = None,
+    categories: Categories = None,
+    sheet: Sheet = None,
+    false_alarm_rate: FalseAlarms = None,
+    false_discovery_rate: FalseDiscoveries = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Fit a detector on normal rows, and save it. With --label, anomalies are left out."""
+    from qad_app.terminal.parts import late_progress
+    from qad_app.terminal.scores import show_fit
+    from qad_core.scoring.fit import fit_file
+
+    _start_quickly()
+    with late_progress("Fitting") as progress:
+        summary = fit_file(
+            file,
+            out,
+            reading=_reading(
+                label=label, normal=normal, ignore=ignore, categories=categories, sheet=sheet
+            ),
+            rates=_rates(false_alarm_rate, false_discovery_rate),
+            known_normal=not mostly_normal,
+            seed=seed,
+            progress=progress,
+        )
+    show_fit(summary, as_json)
+
+
+def score(
+    model: Model,
+    file: File,
+    out: Scores = None,
+    sheet: Sheet = None,
+    false_alarm_rate: FalseAlarms = None,
+    false_discovery_rate: FalseDiscoveries = None,
+    top: Top = 10,
+    as_json: AsJson = False,
+) -> None:
+    """Score the rows of a file with a saved detector or classifier."""
+    from qad_app.terminal.parts import late_progress
+    from qad_app.terminal.scores import show_scores
+    from qad_core.scoring.score import score_file
+
+    _start_quickly()
+    rates = _rates(false_alarm_rate, false_discovery_rate)
+    with late_progress("Scoring") as progress:
+        summary = score_file(model, file, out, sheet=sheet, rates=rates, top=top, progress=progress)
+    show_scores(summary, as_json)
+
+
+def serve(
+    model: Model,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Any but loopback makes clients send a token.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+    max_request_mb: Annotated[
+        float, typer.Option(min=0.001, max=1000, metavar="MB", help="Refuse larger requests.")
+    ] = 10,
+) -> None:
+    """Score rows over HTTP with a saved detector or classifier."""
+    from qad_app.service.server import serve_model
+
+    _start_quickly()
+    serve_model(model.expanduser(), host, port, round(max_request_mb * 1e6))
+
+
+def _start_quickly() -> None:
+    from qad_core.runs.startup import skip_numba_extensions
+
+    skip_numba_extensions()
+
+
+def _reading(**options: Any) -> "Reading":
+    from qad_core.base.trees import validated
+    from qad_core.data.reading import Reading
+
+    return validated(Reading, given(**options))
+
+
+def _rates(false_alarms: float | None, false_discoveries: float | None) -> "Rates":
+    from qad_core.base.trees import validated
+    from qad_core.scoring.summary import Rates
+
+    rates = {"false_alarm_rate": false_alarms, "false_discovery_rate": false_discoveries}
+    return validated(Rates, rates)
+
+
+COMMANDS = (detect, fit, score, serve)

@@ -8,7 +8,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache
 from numbers import Real
@@ -29,7 +29,9 @@ from qad_core.data.table import cell_name
 Kind = Literal["number", "date", "category"]
 Floats = NDArray[np.float64]
 
-EMPTY = frozenset(["", "na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none", "\\n", "-", "?"])
+EMPTY = frozenset(
+    ["", "na", "n/a", "#n/a", "nan", "-nan", "nat", "<na>", "null", "none", "\\n", "-", "?"]
+)
 _TRUTH = {"true": 1.0, "false": 0.0}
 _EPOCH = datetime(1970, 1, 1)
 
@@ -80,6 +82,8 @@ def number(cell: Any, spelling: Spelling = PLAIN) -> float:
         if not _NUMBERS[spelling.decimal].fullmatch(text):
             raise ValueError(cell)
         value = float(text.translate(_PLAIN[spelling.decimal]))
+    elif isinstance(cell, timedelta):
+        value = cell // timedelta(microseconds=1) / 1e6
     elif is_empty(cell):
         return math.nan
     else:
@@ -131,6 +135,10 @@ def read_column(
 ) -> Floats:
     """Read numbers or dates as `read_cell` does. `first_row` is the first cell's data row."""
     values = read_at_once(cells, kind, spelling)
+    if values is None and is_text(cells):  # Mostly, only spaces or a word for "empty" stop Arrow.
+        trimmed = pc.ascii_trim_whitespace(cells)
+        empty = pc.is_in(pc.ascii_lower(trimmed), pa.array(EMPTY))
+        values = read_at_once(pc.if_else(empty, None, trimmed), kind, spelling)
     if values is not None:
         return values
     codes, distinct = distinct_cells(cells)
@@ -156,7 +164,8 @@ def read_at_once(cells: pa.Array, kind: str, spelling: Spelling) -> Floats | Non
         values = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return None
-    return None if np.isinf(values).any() else values
+    unread = ~np.isfinite(values) if text else np.isinf(values)
+    return None if np.count_nonzero(unread) > cells.null_count * text else values
 
 
 def read_categories(cells: pa.Array) -> pd.Categorical:

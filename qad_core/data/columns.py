@@ -44,6 +44,13 @@ def find_columns(
     return [match[0] for match in matches]
 
 
+def find_named(found: Sequence[str], given: Sequence[str]) -> list[str]:
+    """Return the columns that a user named, as `found` spells them. A name may be a list: "a,b"."""
+    known = set(map(column_key, found))
+    names = [part for n in given for part in ([n] if column_key(n) in known else n.split(","))]
+    return [found[i] for i in find_columns(found, names, "")]
+
+
 def list_names(names: Sequence[str]) -> str:
     """The first few names, quoted, for a message."""
     shown = ", ".join(repr(name[:40]) for name in names[:6])

@@ -3,6 +3,7 @@
 import calendar
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import numpy as np
@@ -39,13 +40,15 @@ def day_comes_first(texts: Iterable[str]) -> bool | None:
 
 def read_date(text: str, day_first: Callable[[], bool | None]) -> datetime:
     """Read a date, a time of day or both, in UTC if it has an offset. Else raise `ValueError`."""
-    lower = text.lower()
-    if found := _WRITTEN.fullmatch(lower):
+    if _ISO.fullmatch(text):
+        with suppress(ValueError):
+            return in_utc(datetime.fromisoformat(text))
+    if found := _WRITTEN.fullmatch(text.lower()):
         first, mark, second, third, clock = found.groups()
         year, month, day = _order(first, mark, second, third, day_first)
         text = f"{year:04}-{month:02}-{day:02}T{_iso_clock(clock or '0:00')}"
-    elif not _ISO.fullmatch(text):
-        text = f"1970-01-01T{_iso_clock(lower)}"
+    else:
+        text = f"1970-01-01T{_iso_clock(text.lower())}"
     return in_utc(datetime.fromisoformat(text))
 
 

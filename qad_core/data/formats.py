@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import os
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -23,6 +24,8 @@ from qad_core.data.hdf5 import Frame, open_hdf5
 
 Block = list[pa.Array]
 
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+
 
 @dataclass(frozen=True)
 class Stored:
@@ -30,6 +33,8 @@ class Stored:
 
     names: Sequence[str]
     blocks: Iterator[Block]
+    share: Callable[[int], float]
+    """How much of the file has been read, given the number of rows so far."""
     separator: str | None = None
     """Of a table that people type into; None for a format that programs write."""
     notes: Sequence[str] = ()
@@ -38,7 +43,7 @@ class Stored:
 def open_stored(path: Path, sheet: str | None) -> AbstractContextManager[Stored]:
     """Open a table by its suffix; any that is not listed is text."""
     suffix = path.suffix.lower()
-    if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
+    if suffix in _WORKBOOKS:
         return _workbook(path, sheet)
     return _BY_SUFFIX.get(suffix, _text)(path)
 
@@ -46,14 +51,15 @@ def open_stored(path: Path, sheet: str | None) -> AbstractContextManager[Stored]
 @contextmanager
 def _text(path: Path) -> Iterator[Stored]:
     with text.open_text(path) as table:
-        yield _from_text(table)
+        size = path.stat().st_size
+        yield _from_text(table, lambda _: os.lseek(table.stream.fileno(), 0, os.SEEK_CUR) / size)
 
 
-def _from_text(table: text.TextTable, *notes: str) -> Stored:
+def _from_text(table: text.TextTable, share: Callable[[int], float], *notes: str) -> Stored:
     names = table.every_name()
     if table.layout.header is None:
         notes = (*notes, f"There is no header, so the columns are named x1 to x{len(names)}.")
-    return Stored(names, table.blocks(), table.layout.dialect.get("sep", ","), notes)
+    return Stored(names, table.blocks(), share, table.layout.dialect.get("sep", ","), notes)
 
 
 @contextmanager
@@ -63,7 +69,9 @@ def _workbook(path: Path, sheet: str | None) -> Iterator[Stored]:
     try:
         with path.open("rb") as stream:
             book = CalamineWorkbook.from_filelike(stream)
-        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
+        }
     except CalamineError as error:
         raise QadError(f"The workbook is damaged or locked by a password: {error}") from error
     if sheet is None or len(sheets) == 1:
@@ -80,9 +88,10 @@ def _workbook(path: Path, sheet: str | None) -> Iterator[Stored]:
     for row in lookup(sheets, sheet, "sheet").to_python():
         whole = (int(c) if isinstance(c, float) and c.is_integer() else c for c in row)
         csv.writer(lines, delimiter="\t").writerow(whole)
+    size = lines.tell()
     lines.seek(0)
     notes = [f"Only the sheet {sheet!r} was read."] if len(sheets) > 1 else []
-    yield _from_text(text.TextTable(lines, "\t"), *notes)
+    yield _from_text(text.TextTable(lines, "\t"), lambda _: lines.tell() / size, *notes)
 
 
 @contextmanager
@@ -93,7 +102,8 @@ def _parquet(path: Path) -> Iterator[Stored]:
         with ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
             names = [n for n in file.schema_arrow.names if not n.startswith("__index_level_")]
             batches = file.iter_batches(text.block_rows(len(names)), columns=names)
-            yield Stored(names, (list(map(as_cells, batch.columns)) for batch in batches))
+            blocks = (list(map(as_cells, batch.columns)) for batch in batches)
+            yield Stored(names, blocks, lambda done: done / file.metadata.num_rows)
     except pa.ArrowException as error:
         raise QadError(f"It is truncated or damaged, or not Parquet: {error}") from error
 
@@ -146,10 +156,7 @@ def _hdf5(path: Path) -> Iterator[Stored]:
     with open_hdf5(path) as file:
         if any("pandas_type" in member.attrs for member in file.values()):
             frame = Frame(file)
-            yield Stored(
-                frame.names,
-                _sliced(frame.n_rows, frame.names, lambda r: frame.read(r.start, r.stop).T),
-            )
+            yield _sliced(frame.n_rows, frame.names, lambda r: frame.read(r.start, r.stop).T)
             return
         paths: list[str] = []
         file.visit(paths.append)
@@ -177,15 +184,17 @@ def _from_arrays(arrays: Mapping[str, Any]) -> Stored:
             fields = part.dtype.names
             yield from (part[f] for f in fields) if fields else part.reshape(len(part), -1).T
 
-    return Stored(names, _sliced(lengths.pop(), names, columns))
+    return _sliced(lengths.pop(), names, columns)
 
 
-def _sliced(n_rows: int, names: Sequence[str], columns: Callable[[slice], Any]) -> Iterator[Block]:
+def _sliced(n_rows: int, names: Sequence[str], columns: Callable[[slice], Any]) -> Stored:
     step = text.block_rows(len(names))
-    for start in range(0, n_rows, step):
-        yield [as_cells(column) for column in columns(slice(start, start + step))]
+    slices = (slice(start, start + step) for start in range(0, n_rows, step))
+    blocks = (list(map(as_cells, columns(rows))) for rows in slices)
+    return Stored(names, blocks, lambda done: done / n_rows)
 
 
 _BY_SUFFIX = {".parquet": _parquet, ".pq": _parquet, ".npz": _npz} | dict.fromkeys(
     (".h5", ".hdf5", ".hdf"), _hdf5
 )
+BINARY_SUFFIXES = (*_WORKBOOKS, *_BY_SUFFIX)

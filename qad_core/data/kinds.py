@@ -30,6 +30,7 @@ from qad_core.data.layout import NUMBER
 FEW = 16  # Up to this many distinct values, a column may well be a set of codes.
 _SAMPLED = 2000  # distinct cells
 _WITH_UNIT = re.compile(r"-?[$€£¥] ?-?[\d.,]+|-?[\d.,]+(?: ?[%$€£¥°]\w?| [^\W\d][\w/²³]{0,4})")
+_GROUPS = r"[-+]?\d{1,3}(?:(?:,\d{3})+(?:\.\d+)?|(?:\.\d{3}){1,2}|(?:\.\d{3})+,\d+)"
 _ID_NAME = re.compile(r"(?i:^(id|uuid|guid|index|unnamed.*)$|[\W_](id|uuid)$|^id[\W_])|[a-z]I[dD]$")
 
 
@@ -59,12 +60,12 @@ def find_kind(cells: pa.Array, name: str, spelling: Spelling = PLAIN) -> Kind:
     sampled = zip(distinct[:_SAMPLED], np.bincount(codes), strict=False)
     filled = {text: n for text, n in sampled if text and tidy(text).lower() not in EMPTY}
     tests: dict[Kind | None, Callable[[str], Any]] = {
-        "number": lambda text: _reads(number, text, spelling) or NUMBER.fullmatch(text.strip()),
-        "date": lambda text: _reads(seconds, text, spelling),
+        "number": lambda text: _reads(number, text, spelling) or _looks_numeric(text),
+        "date": lambda text: _reads(seconds, text, PLAIN),
         None: lambda text: _WITH_UNIT.fullmatch(tidy(text)),
     }
     for kind, test in tests.items():
-        fitting = {text: n for text, n in filled.items() if test(text) and not _dotted(kind, text)}
+        fitting = {text: n for text, n in filled.items() if test(text)}
         share = sum(fitting.values()) / max(sum(filled.values()), 1)
         many = len(fitting) > FEW and share > 0.5
         if kind and (many or share > 0.95):
@@ -90,14 +91,18 @@ def identifier(column: pd.Series, name: str) -> str | None:
     if kind == "date" or (kind == "number" and (filled != filled.round()).any()):
         return None
     n, distinct = len(filled), filled.nunique()
-    if _ID_NAME.search(name) and ((kind == "number" and distinct > FEW) or distinct == n > 2):
-        return "an identifier, by its name"
+    if named_as_identifier(name) and ((kind == "number" and distinct > FEW) or distinct == n > 2):
+        return "an identifier"
     if kind == "category":
         return "an identifier or free text" if distinct > max(n / 2, FEW) else None
     # Measured whole numbers this close together would repeat about n²/2span times.
     if distinct == n > FEW and n * n > 16 * (filled.max() - filled.min() + 1):
         return "a counter"
     return None
+
+
+def named_as_identifier(name: str) -> bool:
+    return bool(_ID_NAME.search(name))
 
 
 def _reads(read: Callable[[str, Spelling], float], text: str, spelling: Spelling) -> bool:
@@ -108,13 +113,10 @@ def _reads(read: Callable[[str, Spelling], float], text: str, spelling: Spelling
     return True
 
 
-def _dotted(kind: Kind | None, text: str) -> bool:
-    """Addresses, versions and dates have the characters of numbers, but not their groups."""
+def _looks_numeric(text: str) -> bool:
+    """With either decimal mark. Addresses, versions and dates have marks, but not their groups."""
     several = max(text.count("."), text.count(",")) > 1
-    return kind == "number" and several and not re.fullmatch(_GROUPS, text.strip())
-
-
-_GROUPS = r"[-+]?\d{1,3}(?:(?:,\d{3})+(?:\.\d+)?|(?:\.\d{3}){1,2}|(?:\.\d{3})+,\d+)"
+    return bool(re.fullmatch(_GROUPS if several else NUMBER, text.strip()))
 
 
 def _compact_dates(values: np.ndarray) -> bool:

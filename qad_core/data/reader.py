@@ -13,12 +13,13 @@ import pyarrow.compute as pc
 
 from qad_core.base.errors import QadError
 from qad_core.data.cells import Spelling, as_cells, is_text
-from qad_core.data.columns import column_key, find_columns
+from qad_core.data.columns import find_columns, find_named
 from qad_core.data.datasets import check_file, naming_file
 from qad_core.data.dates import EITHER_ORDER, day_comes_first
 from qad_core.data.formats import Block, open_stored
 from qad_core.data.kinds import find_kind, typed_column
 from qad_core.data.layout import decimal_mark
+from qad_core.data.progress import Progress
 
 _TOTAL = r"^\s*((grand|sub) ?)?(totals?|sum|summe|gesamt|average|mean)\W*$"
 _JUDGED_ROWS = 1000
@@ -29,6 +30,7 @@ _SERIAL_DAYS = 36526, 51136  # The years 2000 to 2039, as spreadsheets number th
 class Rows:
     """Some consecutive data rows."""
 
+    first_row: int
     stored: Block
     """Every column, as the file has it."""
     frame: pd.DataFrame
@@ -51,41 +53,48 @@ class TableFile:
             find_columns(self.names, self.names)  # Refuses two columns of one name.
 
     def find(self, names: Sequence[str]) -> list[str]:
-        """Return these columns' names as the file spells them. A name may be a list: "a,b"."""
-        known = set(map(column_key, self.names))
-        names = [p for n in names for p in ([n] if column_key(n) in known else n.split(","))]
+        """Return these columns' names as the file spells them."""
         with naming_file(self.path):
-            return [self.names[i] for i in find_columns(self.names, names, "")]
+            return find_named(self.names, names)
 
-    def read(
-        self, ignore: Sequence[str] = (), categories: Sequence[str] = (), kinds: Any = None
-    ) -> pd.DataFrame:
-        """Read every row. A column's cells decide its kind, unless `categories` or `kinds` do."""
-        given = dict(zip(self.find(list(kinds or {})), (kinds or {}).values(), strict=True))
-        given |= dict.fromkeys(self.find(categories), "category")
+    def find_one(self, name: str) -> str:
+        with naming_file(self.path):
+            return self.names[find_columns(self.names, [name], "")[0]]
+
+    def read(self, ignore: Sequence[str] = (), categories: Sequence[str] = ()) -> pd.DataFrame:
+        """Read every row. A column's cells decide its kind, unless it is among `categories`."""
+        coded = self.find(categories)
         ignored, columns = self.find(ignore), {}
         with naming_file(self.path):
             pieces = dict(zip(self.names, zip(*self._stored(), strict=True), strict=True))
             for name in self.names:
                 cells = as_cells(pa.chunked_array(pieces.pop(name)))
                 if name not in ignored:
-                    kind = given.get(name) or find_kind(cells, name, self.spelling)
+                    kind = "category" if name in coded else find_kind(cells, name, self.spelling)
                     columns[name] = typed_column(cells, name, kind, self.spelling)
                     if kind == "number" and self._separator:
                         self._note_serial_days(name, pd.Series(columns[name]))
         return pd.DataFrame(columns, index=range(len(cells)), copy=False)
 
-    def blocks(self, kinds: Mapping[str, Any]) -> Iterator[Rows]:
+    def read_as(self, kinds: Mapping[str, Any]) -> pd.DataFrame:
+        """Read every row of the named columns, as these kinds."""
+        frame = pd.concat((rows.frame for rows in self.blocks(kinds)), ignore_index=True)
+        for name in (name for name, kind in kinds.items() if kind == "category"):
+            frame[name] = typed_column(as_cells(frame[name]), name, "category")
+        return frame
+
+    def blocks(self, kinds: Mapping[str, Any], progress: Progress | None = None) -> Iterator[Rows]:
         """Read about a million cells at a time, with the named columns as these kinds."""
         with naming_file(self.path):
             positions = find_columns(self.names, list(kinds), "Columns are matched by name.")
             first_row = 0
-            for stored in self._stored():
+            for stored in self._stored(progress):
                 columns = {
                     name: typed_column(stored[i], self.names[i], kind, self.spelling, first_row)
                     for i, (name, kind) in zip(positions, kinds.items(), strict=True)
                 }
-                yield Rows(stored, pd.DataFrame(columns, index=range(len(stored[0])), copy=False))
+                frame = pd.DataFrame(columns, index=range(len(stored[0])), copy=False)
+                yield Rows(first_row, stored, frame)
                 first_row += len(stored[0])
 
     @cached_property
@@ -104,7 +113,7 @@ class TableFile:
             for cells in filter(is_text, block):
                 yield from _matching(cells, pattern).unique().to_pylist()
 
-    def _stored(self) -> Iterator[Block]:
+    def _stored(self, progress: Progress | None = None) -> Iterator[Block]:
         n_rows, n_totals, last = 0, 0, []
         with open_stored(self.path, self._sheet) as stored:
             for block in stored.blocks:
@@ -112,6 +121,8 @@ class TableFile:
                     n_rows, last = n_rows + len(block[0]), block
                     n_totals += len(_matching(block[0], _TOTAL)) if self._separator else 0
                     yield block
+                    if progress:
+                        progress(round(100 * stored.share(n_rows)), 100)
         if not n_rows:
             raise QadError("There are no data rows.")
         if self._separator:

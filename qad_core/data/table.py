@@ -85,7 +85,7 @@ def make_table(
         values = np.where(np.isnan(values), np.nan, values)  # One pattern of bits, for the hashes.
     else:
         check_finite(values, columns)
-    _check_labels(labels)
+    check_labels(labels)
 
     first = _first_occurrences([*values.T, labels])
     kept_values = np.ascontiguousarray(values[first])
@@ -120,7 +120,8 @@ def check_finite(values: NDArray, columns: Sequence[str], first_row: int = 0) ->
         )
 
 
-def _check_labels(labels: NDArray) -> None:
+def check_labels(labels: NDArray) -> None:
+    """Refuse anything but 0 and 1, with both present."""
     if len(labels) == 0:
         raise QadError("There are no data rows.")
     valid = (labels == 0) | (labels == 1)

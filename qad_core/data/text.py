@@ -73,7 +73,7 @@ class TextTable:
     """
 
     def __init__(self, stream: TextIO, separator: str | None = None) -> None:
-        self._stream = stream
+        self.stream = stream
         self.layout = find_layout(list(islice(stream, _HEAD_LINES)), separator)
         header = self.layout.header
         self._names = [name for name in header if name] if header else None
@@ -180,15 +180,15 @@ class TextTable:
         import pandas as pd
 
         layout = self.layout
-        self._stream.seek(0)
+        self.stream.seek(0)
         for _ in range(layout.skipped_lines):
-            self._stream.readline()
+            self.stream.readline()
         # One column more than any row so far, so that pandas never takes a cell for an index.
         n_columns = max([layout.width, *map(len, layout.sample)]) + 1
         n_rows = 0
         try:
             for chunk in pd.read_csv(
-                self._stream,
+                self.stream,
                 names=range(n_columns),
                 dtype=types,
                 decimal=decimal,

@@ -1,7 +1,7 @@
 """From columns of numbers, categories and dates, with empty cells, to a matrix of floats."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, Self
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from qad_core.base.errors import QadError
 from qad_core.data.cells import (
     Floats,
+    Kind,
     as_cells,
     category_key,
     category_text,
@@ -32,7 +33,7 @@ class Column:
     """One input column, as the training rows had it."""
 
     name: str
-    kind: str
+    kind: Kind
     fill: float = 0.0
     """The median, which stands in for an empty number or date."""
     levels: tuple[str, ...] = ()
@@ -60,9 +61,9 @@ class Column:
             return self._places.get(category_key(category_text(cell)), len(self.parts) - 1)
         return read_cell(cell, self.kind, self.name, row)
 
-    def read_all(self, column: pd.Series | NDArray) -> Floats:
+    def read_all(self, column: pd.Series | NDArray, first_row: int) -> Floats:
         if self.kind != "category":
-            return read_column(as_cells(column), self.kind, self.name)
+            return read_column(as_cells(column), self.kind, self.name, first_row=first_row)
         codes, distinct = distinct_cells(as_cells(column))
         return np.array([self.read(cell, 0) for cell in distinct], np.float64)[codes]
 
@@ -92,7 +93,7 @@ class ColumnEncoder:
     @classmethod
     def fit(cls, rows: Any, ignore: Sequence[str] = ()) -> Self:
         """Learn from a frame, a 2-D array or a list of dicts. An array has no identifiers."""
-        rows = pd.DataFrame(rows) if _are_records(rows) else _checked(rows)
+        rows = pd.DataFrame(rows) if are_records(rows) else as_rows(rows)
         found = _names(rows)
         names = found or numbered_names(rows.shape[1])
         find_columns(names, names)  # Refuses two columns of one name.
@@ -110,6 +111,19 @@ class ColumnEncoder:
         if not columns:
             raise QadError(f"No column is left to use. Left out: {list_names(list(left_out))}.")
         return cls(tuple(names), tuple(columns), left_out, found is not None)
+
+    def refit(self, rows: Any) -> Self:
+        """Keep the columns and their kinds, and learn levels and fills again from these rows."""
+        if are_records(rows):
+            rows = np.array([self._pick(row, i) for i, row in enumerate(rows)], dtype=object)
+            positions = list(range(len(self.columns)))
+        else:
+            positions = self._find(rows := as_rows(rows))
+        columns = (
+            Column.fit(c.name, pd.Series(typed_column(as_cells(_column(rows, i)), c.name, c.kind)))
+            for c, i in zip(self.columns, positions, strict=True)
+        )
+        return replace(self, columns=tuple(columns))
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -139,9 +153,12 @@ class ColumnEncoder:
             for part in column.parts
         )
 
-    def transform(self, rows: Any) -> Floats:
-        """Return (n, d) finite floats for a frame, a 2-D array or a list of dicts."""
-        values = self._read(rows)
+    def transform(self, rows: Any, first_row: int = 0) -> Floats:
+        """Return (n, d) finite floats for a frame, a 2-D array or a list of dicts.
+
+        Messages count the rows from `first_row`.
+        """
+        values = self._read(as_rows(rows), first_row)
         encoded = np.zeros((len(values), len(self.sources)))
         for kind, (which, start, fill) in self._groups.items():
             part = values[:, which]
@@ -164,11 +181,8 @@ class ColumnEncoder:
         members = {str(kind): np.flatnonzero(kinds == kind) for kind in np.unique(kinds)}
         return {k: (i, np.searchsorted(self.sources, i), fills[i]) for k, i in members.items()}
 
-    def _read(self, rows: Any) -> Floats:
-        """(n, columns), as `Column.read` gives them."""
-        if _are_records(rows):
-            return self._read_cells([self._pick(row, i) for i, row in enumerate(rows)])
-        rows = _checked(rows)
+    def _find(self, rows: pd.DataFrame | NDArray) -> list[int]:
+        """Return the position of each of `columns`."""
         found = _names(rows)
         if found is None or not self.named:
             if rows.shape[1] != len(self.inputs):
@@ -177,14 +191,24 @@ class ColumnEncoder:
                     f"{len(self.inputs)} features as input."
                 )
             found = self.inputs
-        positions = _positions(found, self.names)
+        return _positions(found, self.names)
+
+    def _read(self, rows: Any, first_row: int) -> Floats:
+        """(n, columns), as `Column.read` gives them."""
+        if are_records(rows):
+            picked = [self._pick(row, i) for i, row in enumerate(rows, first_row)]
+            return self._read_cells(picked, first_row)
+        positions = self._find(rows)
         numeric = isinstance(rows, np.ndarray) and rows.dtype.kind in "biuf"
         if numeric and set(self._groups) == {"number"} and not np.isinf(rows).any():
             return rows[:, positions].astype(np.float64, copy=False)
         if len(rows) <= _CELL_BY_CELL:
             cells = rows.to_numpy(object) if isinstance(rows, pd.DataFrame) else rows
-            return self._read_cells(cells[:, positions])
-        read = [c.read_all(_column(rows, i)) for c, i in zip(self.columns, positions, strict=True)]
+            return self._read_cells(cells[:, positions], first_row)
+        read = [
+            c.read_all(_column(rows, i), first_row)
+            for c, i in zip(self.columns, positions, strict=True)
+        ]
         return np.array(read).T
 
     def _pick(self, record: Mapping[str, Any], row: int) -> list[Any]:
@@ -194,10 +218,10 @@ class ColumnEncoder:
         except QadError as error:
             raise QadError(f"Data row {row + 1:,}: {error}") from None
 
-    def _read_cells(self, rows: Any) -> Floats:
+    def _read_cells(self, rows: Any, first_row: int) -> Floats:
         values = [
             [column.read(cell, i) for column, cell in zip(self.columns, row, strict=True)]
-            for i, row in enumerate(rows)
+            for i, row in enumerate(rows, first_row)
         ]
         return np.array(values, np.float64).reshape(len(rows), len(self.columns))
 
@@ -210,12 +234,13 @@ def _typed(column: pd.Series | NDArray, name: str) -> pd.Series:
     return pd.Series(typed_column(cells, name, kind))
 
 
-def _are_records(rows: Any) -> bool:
+def are_records(rows: Any) -> bool:
     return isinstance(rows, list | tuple) and bool(rows) and isinstance(rows[0], Mapping)
 
 
-def _checked(rows: Any) -> pd.DataFrame | NDArray:
-    if isinstance(rows, pd.DataFrame):
+def as_rows(rows: Any) -> Any:
+    """Return a frame or a list of dicts as it is, and anything else as a 2-D array."""
+    if isinstance(rows, pd.DataFrame) or are_records(rows):
         return rows
     array = np.asarray(rows)
     if array.dtype.kind == "U" and not isinstance(rows, np.ndarray):

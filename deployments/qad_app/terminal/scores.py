@@ -1,0 +1,69 @@
+"""A fitted model and a scored file, in the terminal."""
+
+from collections import Counter
+
+from qad_app.terminal.parts import new_table, plain_console, printable
+from qad_core.data.columns import list_names
+from qad_core.runs.text import count
+from qad_core.scoring.summary import Alert, FitSummary, ScoreSummary
+
+_CELL = 30  # characters
+
+
+def show_fit(summary: FitSummary, as_json: bool) -> None:
+    if as_json:
+        print(summary.model_dump_json(indent=2))
+        return
+    _say(f"Fitted on {count(summary.rows, 'row')} of {_columns(summary.columns)}.")
+    _say(*summary.notes)
+    _say(f"It has {count(summary.qubits, 'qubit')} and {count(summary.landmarks, 'landmark')}.")
+    _say(summary.meaning, f"Saved in {summary.out}")
+
+
+def show_scores(summary: ScoreSummary, as_json: bool) -> None:
+    if as_json:
+        print(summary.model_dump_json(indent=2))
+        return
+    _say(f"Scored {count(summary.rows, 'row')} on {_columns(summary.columns)}.", *summary.notes)
+    if unused := [name for name, why in summary.left_out.items() if why == "not in the model"]:
+        _say(f"Not in the model: {list_names(unused)}.")
+    if summary.classes is not None:
+        _say(*(f"{name}: {count(n, 'row')}" for name, n in summary.classes.items()))
+    if summary.alerts:
+        _show_alerts(summary.alerts)
+    if summary.flagged is not None:
+        _say(f"Flagged {summary.flagged:,} of {summary.rows:,}. {summary.meaning}")
+    if summary.drift:
+        _say(summary.drift)
+    if summary.comparison:
+        _say("", *summary.comparison.lines())
+    _say(f"Saved in {summary.out}" if summary.out else "Give --out FILE.csv to save every row.")
+
+
+def _show_alerts(alerts: list[Alert]) -> None:
+    numbers = "Row", "Score", "p-value"
+    named = ["Name"] if alerts[0].name is not None else []
+    table = new_table("Row", *named, "Score", "p-value", "Flag", "Driven by", numbers=numbers)
+    for alert in alerts:
+        cells = (f"{name}={cell[:_CELL] or '(empty)'}" for name, cell in alert.leading.items())
+        table.add_row(
+            f"{alert.row:,}",
+            *([printable(alert.name[:_CELL])] if alert.name is not None else []),
+            f"{alert.score:.4g}",
+            f"{alert.p_value:.2g}",
+            "yes" if alert.flag else "no",
+            printable(", ".join(cells)),
+        )
+    plain_console().print(table)
+
+
+def _columns(kinds: dict[str, str]) -> str:
+    plurals = {"number": "numbers", "date": "dates", "category": "categories"}
+    counts = Counter(kinds.values())
+    parts = [f"{counts[kind]:,} of {plural}" for kind, plural in plurals.items() if counts[kind]]
+    return f"{count(len(kinds), 'column')} ({', '.join(parts)})"
+
+
+def _say(*lines: str) -> None:
+    for line in lines:
+        print(printable(line))

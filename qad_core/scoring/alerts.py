@@ -1,0 +1,62 @@
+"""A detector's results on their way out: into the file of scores, and into the top alerts."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qad_core.data.reader import Rows, TableFile
+from qad_core.detector.model import Detection
+from qad_core.scoring.output import ScoreWriter
+from qad_core.scoring.summary import Alert
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """A `Detection`'s values for some rows."""
+
+    scores: NDArray[np.float64]
+    p_values: NDArray[np.float64]
+    flags: NDArray[np.bool_]
+    leading: NDArray
+
+    @classmethod
+    def of(cls, found: Detection, rows: slice = slice(None)) -> Self:
+        return cls(found.scores[rows], found.p_values[rows], found.flags[rows], found.leading[rows])
+
+
+class Alerts:
+    """Takes a file's blocks in order, and keeps only what a summary needs."""
+
+    def __init__(self, file: TableFile, writer: ScoreWriter, top: int, name: str | None) -> None:
+        self._file, self._writer, self._most = file, writer, top
+        self._name = None if name is None else file.names.index(name)
+        self.top: list[Alert] = []
+        self.rows = self.flagged = 0
+
+    def add(self, rows: Rows, scored: Scored) -> None:
+        results = {"score": scored.scores, "p_value": scored.p_values, "flag": scored.flags * 1}
+        results |= {f"leading_{i}": names for i, names in enumerate(scored.leading.T, 1)}
+        self._writer.write(rows.stored, results)
+        highest = np.argsort(-scored.scores, kind="stable")[: self._most]
+        merged = [*self.top, *(self._alert(rows, scored, int(i)) for i in highest)]
+        self.top = sorted(merged, key=lambda alert: -alert.score)[: self._most]
+        self.rows += len(scored.scores)
+        self.flagged += int(scored.flags.sum())
+
+    def _alert(self, rows: Rows, scored: Scored, i: int) -> Alert:
+        def cell(position: int) -> str:
+            value = rows.stored[position][i].as_py()
+            return "" if value is None else str(value)[:200]
+
+        names = [str(name) for name in scored.leading[i] if name]
+        cells = (cell(self._file.names.index(name)) for name in self._file.find(names))
+        return Alert(
+            row=rows.first_row + i + 1,
+            name=None if self._name is None else cell(self._name),
+            score=scored.scores[i],
+            p_value=scored.p_values[i],
+            flag=bool(scored.flags[i]),
+            leading=dict(zip(names, cells, strict=True)),
+        )

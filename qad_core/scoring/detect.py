@@ -1,0 +1,115 @@
+"""Find the unusual rows of a file in one step."""
+
+from pathlib import Path
+
+from qad_core.data.columns import column_key, find_named
+from qad_core.data.examples import Examples, read_examples
+from qad_core.data.kinds import kind_of, named_as_identifier
+from qad_core.data.labels import anomaly_labels
+from qad_core.data.progress import Progress
+from qad_core.data.reader import TableFile
+from qad_core.data.reading import Reading
+from qad_core.data.table import check_labels
+from qad_core.detector.folds import detect_out_of_fold
+from qad_core.detector.model import DetectorModel
+from qad_core.detector.settings import DetectorSettings
+from qad_core.scoring.alerts import Alerts, Scored
+from qad_core.scoring.fit import normal_examples
+from qad_core.scoring.output import check_scores_output, open_scores
+from qad_core.scoring.score import score_rows, unused_columns
+from qad_core.scoring.summary import Rates, ScoreSummary
+
+
+def detect_file(
+    file: Path | str,
+    out: Path | str | None,
+    *,
+    train: Path | str | None = None,
+    reading: Reading | None = None,
+    rates: Rates | None = None,
+    seed: int = 0,
+    top: int = 10,
+    progress: Progress | None = None,
+) -> ScoreSummary:
+    """Score every row against the known-good rows of `train` or, without them, out of fold.
+
+    With a label column, the summary also compares this detector with classical ones.
+    """
+    reading, rates = reading or Reading(), rates or Rates()
+    settings = rates.applied(DetectorSettings.of(random_state=seed))
+    table = TableFile(file, reading.sheet)
+    known = None if train is None else TableFile(train, reading.sheet)
+    target = check_scores_output(out, table.path, known and known.path)
+    progress = progress or (lambda done, total: None)
+    progress(0, 100)
+
+    if known is None:
+        normal, examples = None, read_examples(table, reading)
+        if examples.labels is not None:
+            check_labels(examples.labels)
+        found = detect_out_of_fold(examples.frame, settings)
+        examples = examples.without(found.left_out)
+    else:
+        normal = normal_examples(known, _as_far_as_it_goes(reading, known, table))
+        model = DetectorModel.fit(normal.frame, settings)
+        normal = normal.without(model.columns.left_out)
+        if reading.label is None:
+            summary = score_rows(model, table, target, Rates(), top, progress)
+            return summary.model_copy(update={"notes": _once(normal.notes, summary.notes)})
+        examples = _labelled(table, reading, model, normal)
+        found = model.detect(examples.frame)
+
+    comparison = None
+    if examples.labels is not None:
+        from qad_core.detector.comparison import compare
+
+        progress(30, 100)
+        training = None if normal is None else normal.frame
+        comparison = compare(examples.frame, examples.labels, found, settings, training)
+    progress(90, 100)
+    with open_scores(target, table.names) as writer:
+        name = next(filter(named_as_identifier, examples.left_out), None)
+        alerts = Alerts(table, writer, top, name)
+        for rows in table.blocks({}):
+            alerts.add(
+                rows, Scored.of(found, slice(rows.first_row, rows.first_row + len(rows.frame)))
+            )
+    return ScoreSummary(
+        file=str(table.path),
+        out=target and str(target),
+        rows=alerts.rows,
+        flagged=alerts.flagged,
+        columns={name: kind_of(column) for name, column in examples.frame.items()},
+        left_out=examples.left_out,
+        meaning=found.meaning,
+        drift=found.drift,
+        alerts=alerts.top,
+        comparison=comparison,
+        notes=[*examples.notes, *writer.notes],
+    )
+
+
+def _labelled(
+    table: TableFile, reading: Reading, model: DetectorModel, normal: Examples
+) -> Examples:
+    """Read the whole file as the model reads it, and its labels."""
+    label = table.find_one(str(reading.label))
+    frame = table.read_as(model.columns.kinds | {label: "category"})
+    labels = anomaly_labels(frame.pop(label), reading.normal)
+    check_labels(labels)
+    left_out = unused_columns(model.columns, table) | {label: "the label"}
+    return Examples(frame, labels, None, left_out, _once(normal.notes, table.notes))
+
+
+def _as_far_as_it_goes(reading: Reading, known: TableFile, table: TableFile) -> Reading:
+    """Known-good rows need not have the label, or a column that is ignored anyway."""
+    present = set(map(column_key, known.names))
+    either = [name for name in table.names if column_key(name) not in present] + known.names
+    ignore = [name for name in find_named(either, reading.ignore) if column_key(name) in present]
+    labelled = reading.label is not None and column_key(table.find_one(reading.label)) in present
+    unlabelled = {} if labelled else {"label": None, "normal": None}
+    return reading.model_copy(update={"ignore": tuple(ignore), **unlabelled})
+
+
+def _once(*notes: list[str]) -> list[str]:
+    return list(dict.fromkeys(note for some in notes for note in some))

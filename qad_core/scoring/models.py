@@ -1,0 +1,32 @@
+"""A model file of any kind."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qad_core.detector.model import DetectorModel
+from qad_core.models.file import model_kind
+
+if TYPE_CHECKING:
+    from qad_core.variational.model import ClassifierModel
+
+
+def load_any(path: Path) -> "DetectorModel | ClassifierModel":
+    match model_kind(path):
+        case "classifier":
+            from qad_core.variational.model import ClassifierModel
+
+            return ClassifierModel.load(path)
+        case "eeg":
+            from qad_core.studies.eeg.bundle import EegBundle
+
+            return EegBundle.load(path).model
+    return DetectorModel.load(path)
+
+
+def classify(model: "ClassifierModel", rows: Any) -> tuple[NDArray[np.object_], NDArray]:
+    """Return each row's likeliest class, and the (n_rows, n_classes) probabilities."""
+    probabilities = model.probabilities(rows)
+    return np.array(model.classes, dtype=object)[probabilities.argmax(axis=1)], probabilities

@@ -1,0 +1,131 @@
+"""Score a file with a fitted model, a block at a time, in memory that does not grow with it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import fields, replace
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from qad_core.base.errors import QadError
+from qad_core.data.kinds import named_as_identifier
+from qad_core.data.progress import Progress
+from qad_core.data.reader import Rows, TableFile
+from qad_core.detector import conformal
+from qad_core.detector.model import DetectorModel
+from qad_core.encoders.columns import ColumnEncoder
+from qad_core.scoring.alerts import Alerts, Scored
+from qad_core.scoring.models import classify, load_any
+from qad_core.scoring.output import check_scores_output, open_scores
+from qad_core.scoring.summary import Rates, ScoreSummary
+
+if TYPE_CHECKING:
+    from qad_core.variational.model import ClassifierModel
+
+
+def score_file(
+    model: Path | str,
+    file: Path | str,
+    out: Path | str | None,
+    *,
+    sheet: str | None = None,
+    rates: Rates | None = None,
+    top: int = 10,
+    progress: Progress | None = None,
+) -> ScoreSummary:
+    """Write every row of `file` to `out`, with a saved detector's or classifier's results."""
+    model, rates = Path(model).expanduser(), rates or Rates()
+    fitted, table = load_any(model), TableFile(file, sheet)
+    target = check_scores_output(out, model, table.path)
+    if isinstance(fitted, DetectorModel):
+        return score_rows(fitted, table, target, rates, top, progress)
+    if rates != Rates():
+        raise QadError(f"{model} is a classifier, which flags nothing, so it takes no rate.")
+    return _classify_rows(fitted, table, target, progress)
+
+
+def score_rows(
+    model: DetectorModel,
+    table: TableFile,
+    out: Path | None,
+    rates: Rates,
+    top: int,
+    progress: Progress | None,
+) -> ScoreSummary:
+    model = replace(model, settings=rates.applied(model.settings))
+    unused = unused_columns(model.columns, table)
+    counts: Counter[float] = Counter()  # Few p-values are possible: one per calibration row.
+
+    def tally() -> tuple[np.ndarray, np.ndarray]:
+        return np.array(list(counts)), np.array(list(counts.values()))
+
+    def scored() -> Iterator[tuple[Rows, Scored]]:
+        for rows in table.blocks(model.columns.kinds, progress):
+            found = Scored.of(model.detect(rows.frame))
+            counts.update(dict(zip(*np.unique(found.p_values, return_counts=True), strict=True)))
+            yield rows, found
+
+    def by_discovery_rate() -> Iterator[tuple[Rows, Scored]]:
+        """The cutoff depends on every row, so the results wait on disk for a second reading."""
+        with TemporaryFile() as spool:
+            for _, found in scored():
+                for values in (
+                    found.scores,
+                    found.p_values,
+                    found.flags,
+                    found.leading.astype(str),
+                ):
+                    np.save(spool, values)
+            p, n = tally()
+            cutoff = conformal.cutoff(p, model.settings, n)
+            spool.seek(0)
+            for rows in table.blocks({}):
+                found = Scored(*(np.load(spool) for _ in fields(Scored)))
+                yield rows, replace(found, flags=found.p_values <= cutoff)
+
+    with open_scores(out, table.names) as writer:
+        alerts = Alerts(table, writer, top, next(filter(named_as_identifier, unused), None))
+        for rows, found in by_discovery_rate() if model.settings.false_discovery_rate else scored():
+            alerts.add(rows, found)
+    p, n = tally()
+    return ScoreSummary(
+        file=str(table.path),
+        out=out and str(out),
+        rows=alerts.rows,
+        flagged=alerts.flagged,
+        columns=model.columns.kinds,
+        left_out=unused,
+        meaning=conformal.meaning(len(model.calibration), model.settings),
+        drift=conformal.drift(p, len(model.calibration), model.settings, n),
+        alerts=alerts.top,
+        notes=[*table.notes, *writer.notes],
+    )
+
+
+def unused_columns(columns: ColumnEncoder, table: TableFile) -> dict[str, str]:
+    used = table.find(columns.names)
+    return {name: "not in the model" for name in table.names if name not in used}
+
+
+def _classify_rows(
+    model: "ClassifierModel", table: TableFile, out: Path | None, progress: Progress | None
+) -> ScoreSummary:
+    counts, unused = Counter(dict.fromkeys(model.classes, 0)), unused_columns(model.columns, table)
+    names = [f"probability_{name}" for name in model.classes]
+    with open_scores(out, table.names) as writer:
+        for rows in table.blocks(model.columns.kinds, progress):
+            labels, probabilities = classify(model, rows.frame)
+            results = {"label": labels} | dict(zip(names, probabilities.T, strict=True))
+            writer.write(rows.stored, results)
+            counts.update(labels)
+    return ScoreSummary(
+        file=str(table.path),
+        out=out and str(out),
+        rows=counts.total(),
+        classes={str(name): count for name, count in counts.items()},
+        columns=model.columns.kinds,
+        left_out=unused,
+        notes=[*table.notes, *writer.notes],
+    )

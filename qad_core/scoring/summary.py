@@ -1,0 +1,56 @@
+"""What fitting and scoring a file take and return."""
+
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from qad_core.base.fields import Section
+from qad_core.detector.settings import DetectorSettings, Rate
+
+
+class Rates(Section):
+    """The rule for flags. With neither rate it is the model's own: 1% false alarms by default."""
+
+    false_alarm_rate: Rate | None = Field(default=None, description="Of normal rows, flagged.")
+    false_discovery_rate: Rate | None = Field(default=None, description="Of alerts, false.")
+
+    def applied(self, settings: DetectorSettings) -> DetectorSettings:
+        return settings.with_rates(self.false_alarm_rate, self.false_discovery_rate)
+
+
+class FitSummary(BaseModel):
+    file: str
+    out: str
+    rows: int = Field(description="The rows that were fitted on.")
+    columns: dict[str, str] = Field(description="Each column used: number, date or category.")
+    left_out: dict[str, str] = Field(description="The reason for each of the others.")
+    qubits: int
+    landmarks: int
+    meaning: str = Field(description="What the model's p-values and flags mean.")
+    notes: list[str]
+
+
+class Alert(BaseModel):
+    row: int = Field(description="Among the data rows, counted from 1.")
+    name: str | None = Field(description="The row's cell in the first identifier column.")
+    score: float
+    p_value: float
+    flag: bool
+    leading: dict[str, str] = Field(
+        description="The columns that drove the score, with their cells."
+    )
+
+
+class ScoreSummary(BaseModel):
+    file: str
+    out: str | None
+    rows: int
+    flagged: int | None = Field(default=None, description="Null for a classifier.")
+    classes: dict[str, int] | None = Field(default=None, description="A classifier's counts.")
+    columns: dict[str, str] = Field(description="Each column used: number, date or category.")
+    left_out: dict[str, str] = Field(description="The reason for each of the file's others.")
+    meaning: str | None = Field(default=None, description="What the p-values and flags mean.")
+    drift: str | None = Field(default=None, description="Set if far too many rows are unusual.")
+    alerts: list[Alert] = Field(default=[], description="The highest scores, flagged or not.")
+    comparison: Any = None
+    notes: list[str]

@@ -1,0 +1,76 @@
+from datetime import datetime
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from qad_core.base.errors import QadError
+from qad_core.data.cells import Spelling, number, read_cell, read_column, seconds
+
+COMMA = Spelling(",")
+
+
+@pytest.mark.parametrize(
+    ("text", "decimal", "value"),
+    [
+        ("1,234.5", ".", 1234.5),
+        ("1,234,567", ".", 1234567),
+        ("1.234,5", ",", 1234.5),
+        ("1\u202f234,5", ",", 1234.5),
+        ("1,234", ",", 1.234),
+        ("−1.5E2", ".", -150),
+        ("(2.5)", ".", -2.5),
+        ("2,5-", ",", -2.5),
+        ("１２", ".", 12),
+        (" TRUE ", ".", 1),
+        ("N/A", ".", np.nan),
+    ],
+)
+def test_numbers_as_people_write_them(text, decimal, value):
+    np.testing.assert_equal(number(text, Spelling(decimal)), value)
+
+
+@pytest.mark.parametrize("cell", ["1,234", "1_0", "inf", "1e999", "#DIV/0!", "(-1)", "()", 10**400])
+def test_what_is_no_finite_number_is_refused(cell):
+    with pytest.raises(QadError, match="row 8, column 'a', is"):
+        read_cell(cell, "number", "a", 7)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2024-01-31T14:05:00",
+        "2024-01-31 15:05:00+01:00",
+        "2024/01/31 14:05",
+        "31.01.2024 14:05:00.25",
+        "31/01/2024 14:05",
+        "1/31/24 2:05 PM",
+        "31 Jan 2024 14:05",
+        "31-JAN-24 14:05:00 UTC",
+        "January 31, 2024 2:05pm",
+        "20240131T140500",
+    ],
+)
+def test_dates_as_people_write_them(text):
+    assert seconds(text) == (datetime(2024, 1, 31, 14, 5) - datetime(1970, 1, 1)).total_seconds()
+
+
+@pytest.mark.parametrize("kind", ["number", "date"])
+@pytest.mark.parametrize("spelling", [Spelling(), COMMA])
+def test_a_cell_is_read_the_same_by_arrow_and_by_itself(kind, spelling):
+    rng = np.random.default_rng(0)
+    pieces = ["1", "07", "234", ".", ",", "-", "+", "e", " ", "nan", "inf", "x", "0x", "_"]
+    texts = ["".join(rng.choice(pieces, rng.integers(1, 5))) for _ in range(1500)]
+    texts += map(repr, (rng.normal(size=100) * 10.0 ** rng.integers(-30, 30, 100)).tolist())
+    for day in ("2024-02-29", "2023-02-29", "1969-12-31", "2024-02", "2024"):
+        texts += [day + end for end in ("", "T05", " 23:59", "T23:59:59.75", "T10:00:00+02:00")]
+
+    def outcome(read, *arguments):
+        try:
+            return float(np.ravel(read(*arguments, spelling))[0])
+        except QadError as error:
+            return str(error)
+
+    for text in texts:
+        alone = outcome(read_cell, text, kind, "a", 0)
+        np.testing.assert_equal(outcome(read_column, pa.array([text]), kind, "a"), alone, text)

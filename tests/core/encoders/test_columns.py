@@ -1,0 +1,76 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from qad_core.base.errors import QadError
+from qad_core.encoders.columns import ColumnEncoder
+from qad_core.models.file import load_model, save_model
+
+
+@pytest.fixture
+def frame():
+    rng, n = np.random.default_rng(0), 200
+    return pd.DataFrame(
+        {
+            "id": np.arange(n),
+            "when": pd.Timestamp("2024-01-01", tz="Asia/Tokyo")
+            + pd.to_timedelta(rng.integers(0, 10**10, n), "ms"),
+            "city": rng.choice([*"abcdefghijklmnopqrst", None], n),
+            "amount": np.where(rng.random(n) < 0.1, np.nan, rng.normal(size=n)).astype(np.float32),
+            "count": pd.array(rng.choice([1, 2, None], n), "Int64"),
+            "paid": rng.random(n) < 0.5,
+            "mixed": [[1, "1.0", "two", True][i] for i in rng.integers(0, 4, n)],
+            "wait": pd.to_timedelta(rng.integers(0, 10**6, n), "ms"),
+        }
+    )
+
+
+def test_a_small_case_by_hand():
+    train = pd.DataFrame(
+        {"n": [1, 3, 9, None], "c": ["b", "A", "a ", "a"], "d": ["1970-01-01"] * 4}
+    )
+    encoder = ColumnEncoder.fit(train)
+    [row] = encoder.transform([{"N": None, "C": "z", "D": "1970-01-08 06:00", "other": 1}])
+    assert dict(zip(encoder.outputs, row.round(12), strict=True)) == {
+        "c=a": 0, "c=b": 0, "c (rare)": 0, "c (unseen)": 1,
+        "d (time of day, sin)": 1, "d (time of day, cos)": 0,
+        "d (weekday, sin)": 0, "d (weekday, cos)": 1, "d (empty)": 0,
+        "n": 3, "n (empty)": 1,
+    }  # fmt: skip
+    assert "".join(encoder.names[i] for i in encoder.sources) == "ccccdddddnn"
+    assert encoder.indicator.tolist() == [1, 1, 1, 1, 0, 0, 0, 0, 1, 0, 1]
+
+
+def test_a_row_is_the_same_however_it_arrives(frame, tmp_path):
+    encoder = ColumnEncoder.fit(frame)
+    whole = encoder.transform(frame)
+    assert list(encoder.left_out) == ["id"] and np.isfinite(whole).all()
+    save_model(tmp_path / "m", "columns", encoder)
+    loaded = load_model(tmp_path / "m", "columns", ColumnEncoder)
+    other = frame.iloc[:, :0:-1].rename(columns=str.upper)
+    for found in (
+        loaded.transform(frame),
+        np.vstack([encoder.transform(frame[i : i + 7]) for i in range(0, len(frame), 7)]),
+        encoder.transform(frame.to_dict("records")),
+        encoder.transform(frame.to_numpy()),
+        encoder.transform(other),
+        ColumnEncoder.fit(other[::-1]).transform(frame),
+    ):
+        np.testing.assert_array_equal(found, whole)
+
+
+def test_an_array_keeps_every_column_in_its_order():
+    rows = np.arange(1200.0).reshape(100, 12)
+    encoder = ColumnEncoder.fit(rows)
+    np.testing.assert_array_equal(encoder.transform(rows)[:, ~encoder.indicator], rows)
+
+
+@pytest.mark.parametrize("n_rows", [3, 100])
+def test_bad_rows_are_named(n_rows, frame):
+    encoder, rows = ColumnEncoder.fit(frame), frame[:n_rows].astype({"amount": object})
+    with pytest.raises(QadError, match="missing: 'city'"):
+        encoder.transform(rows.drop(columns="city"))
+    for cell in (np.inf, "many"):
+        rows.loc[2, "amount"] = cell
+        with pytest.raises(QadError, match=f"row 3, column 'amount', is '{cell}'"):
+            encoder.transform(rows)
