@@ -10,6 +10,10 @@ from qad_core.noise.source import Blocks, Floats, Request
 _SIGMAS = 3  # A diagonal must stand this far above a fully mixed state's.
 
 
+class Repaired(Blocks):
+    removed = 0.0  # the `deficit` that was clipped or flipped away
+
+
 def mitigate(measured: Floats, request: Request, how: MitigationSpec) -> Blocks:
     """Extrapolate, correct and repair what a source measured for `request`."""
     n_qubits, n_train, n_query = request.circuit.n_qubits, len(request.train), len(request.query)
@@ -22,7 +26,7 @@ def mitigate(measured: Floats, request: Request, how: MitigationSpec) -> Blocks:
         # Only pairs of training rows inform other values, so nothing is fitted on a query row.
         common = n_train * (n_train - 1) // 2
         values = extrapolate(
-            measured, request.scales, how.zne, 0.5**n_qubits, request.shots, common
+            measured, request.scales, how.extrapolation, 0.5**n_qubits, request.shots, common
         )
     blocks = Blocks.from_pairs(values, n_train, n_query)
     if how.diagonal != "none":
@@ -37,7 +41,9 @@ def mitigate_expectations(measured: Floats, request: Request, how: MitigationSpe
     if how.zne == "none":
         return measured[0]
     common = measured[0, : len(request.train)].size
-    chances = extrapolate((1 + measured) / 2, request.scales, how.zne, 0.5, request.shots, common)
+    chances = extrapolate(
+        (1 + measured) / 2, request.scales, how.extrapolation, 0.5, request.shots, common
+    )
     return 2 * chances.clip(0.0, 1.0) - 1
 
 
@@ -77,7 +83,7 @@ def _check_diagonal(
         )
 
 
-def repair(blocks: Blocks, method: str = "clip") -> Blocks:
+def repair(blocks: Blocks, method: str = "clip") -> Repaired:
     """Make the training Gram positive semidefinite, from training rows alone.
 
     `clip` and `flip` are linear maps on a row of kernel values, so query rows go through the same
@@ -89,12 +95,14 @@ def repair(blocks: Blocks, method: str = "clip") -> Blocks:
     if method == "shift":
         lift = deficit(blocks.train)
         train = blocks.train + lift * np.eye(len(blocks.train))
-        return Blocks(train, blocks.query, blocks.query_diagonal + lift)
+        return Repaired(train, blocks.query, blocks.query_diagonal + lift)
     values, vectors = eigh(blocks.train, driver="evd")
     negative = vectors[:, values < 0]
     root = negative * np.sqrt(-share * values[values < 0])
     query = blocks.query - share * (blocks.query @ negative) @ negative.T
-    return Blocks(blocks.train + root @ root.T, query, blocks.query_diagonal)
+    repaired = Repaired(blocks.train + root @ root.T, query, blocks.query_diagonal)
+    repaired.removed = max(-float(values[0]), 0.0)
+    return repaired
 
 
 def deficit(gram: Floats) -> float:

@@ -91,8 +91,10 @@ def _foldable(scales: tuple[int, ...]) -> tuple[int, ...]:
 class MitigationSpec(Section):
     """Applied in this order, and only to a kernel with shots or noise. A word names a recipe."""
 
-    zne: Annotated[str, among("extrapolation", EXTRAPOLATIONS)] = Field(
-        default="exponential", description="Zero-noise extrapolation by gate folding."
+    zne: Annotated[str, among("extrapolation", ("auto", *EXTRAPOLATIONS))] = Field(
+        default="auto",
+        description="Zero-noise extrapolation by gate folding; auto is "
+        "exponential, or none for a projected kernel.",
     )
     scales: Annotated[
         tuple[int, ...],
@@ -107,6 +109,10 @@ class MitigationSpec(Section):
     )
 
     @property
+    def extrapolation(self) -> str:
+        return "exponential" if self.zne == "auto" else self.zne
+
+    @property
     def measured_scales(self) -> tuple[int, ...]:
         return (1,) if self.zne == "none" else self.scales
 
@@ -115,8 +121,12 @@ class MitigationSpec(Section):
         return self.model_copy(update={"zne": "none", "diagonal": "none"})
 
     def for_expectations(self) -> Self:
-        """A projected kernel has a diagonal of 1 and no negative eigenvalue, whatever was read."""
-        return self.model_copy(update={"diagonal": "none", "repair": "none"})
+        """A projected kernel has a diagonal of 1 and no negative eigenvalue, whatever was read.
+
+        Its γ undoes a common shrinkage, so extrapolating mostly adds shot noise.
+        """
+        zne = "none" if self.zne == "auto" else self.zne
+        return self.model_copy(update={"zne": zne, "diagonal": "none", "repair": "none"})
 
     @property
     def label(self) -> str:

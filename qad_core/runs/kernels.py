@@ -8,7 +8,7 @@ import numpy as np
 
 from qad_core.encoders.angles import Scaling, TanhAngles, fit_angles, sensitivity
 from qad_core.noise.measurement import Measurement
-from qad_core.noise.mitigation import deficit
+from qad_core.noise.mitigation import Repaired, deficit
 from qad_core.noise.source import Blocks, Source
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.kernel import grams
@@ -29,13 +29,16 @@ class Grams:
     seconds: float
     settings: dict[str, float]  # the values that `auto` took, and what measuring showed
     query_diagonal: Floats | None = None  # k(x, x) of the query rows, if that need not be 1
-    deficit: float = 0.0  # how far the least eigenvalue of `train` is below 0
+    deficit: float = 0.0  # how far the least eigenvalue of `train` is, or was, below 0
     measured_values: np.ndarray | None = None  # as in `Estimate`
 
     @classmethod
     def from_blocks(cls, blocks: Blocks, repaired: bool = False) -> "Grams":
-        """Prepare a measured kernel for the `score` stage."""
-        below = 0.0 if repaired else deficit(blocks.train)
+        """Prepare a measured kernel for the `score` stage. `repaired` vouches for its spectrum."""
+        if isinstance(blocks, Repaired):
+            below = blocks.removed
+        else:
+            below = 0.0 if repaired else deficit(blocks.train)
         return cls(blocks.train, blocks.query, 0.0, {}, blocks.query_diagonal, below)
 
 
@@ -74,8 +77,7 @@ class CircuitKernel:
 
         exact = Blocks(train_gram, query_gram, np.ones(len(query)))
         blocks, facts, values = self.measurement.estimate(self.plan, *rows, exact, seed, self.gamma)
-        repaired = self.kind == "projected" or self.measurement.mitigation.repair != "none"
-        ready = Grams.from_blocks(blocks, repaired)
+        ready = Grams.from_blocks(blocks, repaired=self.kind == "projected")
         settings |= facts | {"exact_seconds": seconds}
         return replace(
             ready, seconds=perf_counter() - start, settings=settings, measured_values=values

@@ -68,15 +68,15 @@ def describe(
     spec: RunSpec, measurement: Measurement, seeds: Sequence[Mapping[str, float]]
 ) -> Measured:
     """Sum up a finished run, from each seed's facts about the quantum kernel."""
-    q, (circuits, shots) = spec.quantum, workload(spec)
+    q, how, (circuits, shots) = spec.quantum, measurement.mitigation, workload(spec)
     simulated = "calibration" if q.device else "rates" if q.noise.active else "shots"
     return Measured.model_validate(
         {
             "source": "device" if measurement.on_device else simulated,
             "device": q.device,
             "noise": q.noise.rates,
-            "shots": shots and shots * len(measurement.mitigation.measured_scales),
-            "mitigation": measurement.mitigation.model_dump(mode="json"),
+            "shots": shots and shots * len(how.measured_scales),
+            "mitigation": how.model_dump(mode="json") | {"zne": how.extrapolation},
             "circuits": circuits,
             "total_shots": shots and shots * circuits,
             "device_seconds": shots and device_time(circuits, shots).seconds,

@@ -76,7 +76,8 @@ def kernel(rows: Encoded, which: Kernel, seed: int = 0) -> Grams:
 
 def score(grams: Grams, scorer: str, settings: ScoringSpec, seed: int) -> Floats:
     def scores() -> Floats:
-        # A Gaussian process takes an indefinite Gram's negative part as that much more noise.
+        # A negative eigenvalue shows how much noise the Gram holds. A Gaussian process must allow
+        # for that much more, or it fails to factorise or fits the shots.
         own = settings.model_copy(update={"noise": settings.noise + grams.deficit})
         fitted, diagonal = fit_scorer(scorer, grams.train, own, seed), grams.query_diagonal
         if diagonal is not None:

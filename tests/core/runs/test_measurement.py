@@ -91,8 +91,10 @@ def test_shots_alone_spend_nothing_on_folds_and_work_at_width():
 
 def test_the_projected_kernel_takes_three_circuits_a_row():
     summary = run(small(kernel="projected", noise=0.005, shots=2000), out=None)
-    assert summary.simulation.measured.circuits == 2 * 2 * 3 * 140
+    assert summary.simulation.measured.circuits == 2 * 3 * 140
     assert summary.results[f"{QUANTUM}:knn"].roc_auc > 0.85
+    folded = run(small(kernel="projected", noise=0.005, mitigation="exponential"), out=None)
+    assert folded.simulation.measured.error < folded.simulation.measured.raw_error / 2
 
 
 @pytest.mark.parametrize("repair", ["none", "clip", "shift", "flip"])
