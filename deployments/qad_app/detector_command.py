@@ -7,6 +7,8 @@ import typer
 
 from qad_app.column_options import Categories, Ignore, Label, Normal, Sheet, given
 from qad_app.options import AsJson
+from qad_app.schedule_command import Cron, Timezone, add_schedule, check_timezone
+from qad_core.base.errors import QadError
 
 if TYPE_CHECKING:
     from qad_core.data.reading import Reading
@@ -119,6 +121,8 @@ def score(
     false_alarm_rate: FalseAlarms = None,
     false_discovery_rate: FalseDiscoveries = None,
     top: Top = 10,
+    cron: Cron = None,
+    timezone: Timezone = None,
     as_json: AsJson = False,
 ) -> None:
     """Score the rows of a file with a saved detector or classifier."""
@@ -126,8 +130,17 @@ def score(
     from qad_app.terminal.scores import show_scores
     from qad_core.scoring.score import score_file
 
-    _start_quickly()
     rates = _rates(false_alarm_rate, false_discovery_rate)
+    check_timezone(cron, timezone)
+    if cron is not None:
+        if out is None:
+            raise QadError("A schedule needs --out FILE.csv; each run adds its time to that name.")
+        files = {"model": model, "file": file, "scores": out, "folder": Path.cwd()}
+        parameters = files | {"sheet": sheet} | rates.model_dump()
+        folder = out.expanduser().parent
+        add_schedule("score", "score", parameters, [model, file], folder, cron, timezone, as_json)
+        return
+    _start_quickly()
     with late_progress("Scoring") as progress:
         summary = score_file(model, file, out, sheet=sheet, rates=rates, top=top, progress=progress)
     show_scores(summary, as_json)

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import pairwise, zip_longest
 from pathlib import Path
 from statistics import mode
@@ -66,7 +67,7 @@ def find_layout(lines: list[str], separator: str | None = None) -> Layout:
         return _arff_layout(lines)
     if not any(map(str.strip, lines)):
         raise QadError("There are no data rows.")
-    separator = separator or _separator(lines[:_SNIFFED_LINES])
+    separator = separator or _separator(tuple(lines[:_SNIFFED_LINES]))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows, starts = [], [0]
     for row in reader:
@@ -79,7 +80,8 @@ def find_layout(lines: list[str], separator: str | None = None) -> Layout:
     return Layout(starts[first], header, sample, {"sep": separator})
 
 
-def _separator(lines: list[str]) -> str:
+@lru_cache(maxsize=4)  # A file is opened again for each pass over it.
+def _separator(lines: tuple[str, ...]) -> str:
     import duckdb
 
     with TemporaryDirectory() as folder, duckdb.connect() as db:

@@ -45,7 +45,7 @@ def rows(qad, monkeypatch):
 
 
 def written(path="out.csv"):
-    return pd.read_csv(path, float_precision="round_trip", keep_default_na=False)
+    return pd.read_csv(path, keep_default_na=False)
 
 
 def test_detect_writes_every_row_and_names_the_cause(rows, qad):
