@@ -45,12 +45,13 @@ class ClassifierModel:
     def weights(self) -> Floats:
         return self.parameters[: self.simulator.circuit.n_weights]
 
-    def encode(self, rows: Any) -> Floats:
-        """Return the rows as `simulator` takes them."""
-        return self.simulator.encode(self.embedding.transform(self.columns.transform(rows)))
+    def angles(self, rows: Any) -> Floats:
+        """Return the circuit's (n_rows, n_qubits) features."""
+        return self.embedding.transform(self.columns.transform(rows))
 
     def log_probabilities(self, rows: Any) -> Floats:
-        return log_probabilities(self.simulator.logits(self.parameters, self.encode(rows)))
+        encoded = self.simulator.encode(self.angles(rows))
+        return log_probabilities(self.simulator.logits(self.parameters, encoded))
 
     def probabilities(self, rows: Any) -> Floats:
         """Return (n_rows, n_classes)."""

@@ -1,0 +1,1 @@
+"""The live service and dashboard of an EEG model."""
