@@ -42,3 +42,6 @@ deployments:
   - name: team
     entrypoint: qad_agents.flow.agent
     work_pool: *pool
+  - name: team
+    entrypoint: qad_flows.scoring.score
+    work_pool: *pool

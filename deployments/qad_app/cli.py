@@ -12,7 +12,8 @@ from qad_app.mcp_command import mcp
 from qad_app.report_command import report
 from qad_app.results_command import runs, trace
 from qad_app.run_command import run, sweep
-from qad_app.server_command import schedules, up
+from qad_app.schedule_command import schedules
+from qad_app.server_command import up
 from qad_app.study_command import study
 from qad_core.base.errors import QadError
 

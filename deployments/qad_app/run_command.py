@@ -9,6 +9,7 @@ import typer
 from qad_app.column_options import Categories, Group, Ignore, Label, Normal, Sheet, Time, data_keys
 from qad_app.machines.options import LeaseHours, On, check_on
 from qad_app.options import AsJson, Assignments, Data, Direct, Out
+from qad_app.schedule_command import Cron, Timezone, add_schedule, check_timezone
 from qad_core.base.errors import QadError
 
 if TYPE_CHECKING:
@@ -108,23 +109,12 @@ def sweep(
         str | None,
         typer.Option(metavar="ADDRESS", help="Measure the cells on this Dask scheduler's workers."),
     ] = None,
-    cron: Annotated[
-        str | None,
-        typer.Option(
-            "--cron", metavar="'0 2 * * *'", help="Schedule the sweep, and do not run it now."
-        ),
-    ] = None,
-    timezone: Annotated[
-        str | None,
-        typer.Option(
-            metavar="ZONE", help="Of --cron, as in Europe/Paris. By default, this machine's."
-        ),
-    ] = None,
+    cron: Cron = None,
+    timezone: Timezone = None,
     as_json: AsJson = False,
 ) -> None:
     """Search a grid of settings on validation rows, and confirm the winner once."""
     from qad_app.launching import flow_parameters, through
-    from qad_app.server_command import add_schedule
     from qad_app.terminal.parts import printable
     from qad_app.terminal.results import show_result
     from qad_core.sweeps.grid import expand, parse_grid
@@ -132,8 +122,7 @@ def sweep(
     from qad_flows.presence import find_server
 
     check_on(on, hours, direct=direct, dask=dask, cron=cron)
-    if cron is None and timezone is not None:
-        raise QadError("--timezone belongs to a schedule, so it needs --cron.")
+    check_timezone(cron, timezone)
     if cron is not None and direct:
         raise QadError("A schedule runs through `qad up`, so --cron cannot go with --direct.")
     columns = data_keys(
@@ -149,7 +138,8 @@ def sweep(
     _, specs = expand(tree, grid)
     parameters = flow_parameters(tree, out) | {"grid": grid, "dask_address": dask}
     if cron is not None:
-        add_schedule(specs, parameters, cron, timezone, as_json)
+        files = {spec.data.path for spec in specs}
+        add_schedule("sweep", specs[0].data.name, parameters, files, out, cron, timezone, as_json)
         return
     if on is not None:
         from qad_app.machines.remote_run import run_on

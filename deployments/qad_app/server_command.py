@@ -1,22 +1,15 @@
-"""`qad up` and `qad schedules`."""
+"""`qad up`."""
 
-import json
 import os
 import sys
-from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
-from qad_app.options import AsJson, Out
+from qad_app.options import Out
 from qad_core.base.errors import QadError
-
-if TYPE_CHECKING:
-    from qad_core.runs.spec import RunSpec
-    from qad_flows.client import Server
 
 DEFAULT_PORT = 4200
 
@@ -36,7 +29,7 @@ def up(
     ] = None,
     out: Out = Path("runs"),
 ) -> None:
-    """Start a Prefect server with its UI, and serve runs, sweeps and schedules until Ctrl-C."""
+    """Start a Prefect server with its UI, and serve qad's flows and schedules until Ctrl-C."""
     import asyncio
 
     from qad_app.up import environment, warm
@@ -81,75 +74,3 @@ def up(
         warm.use_fork_server()
         stack.callback(announce, None)
         asyncio.run(serve(server, out, on_ready))
-
-
-def schedules(
-    remove: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Remove this schedule and its future runs.")
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
-    """List the sweeps that `qad sweep --cron` has scheduled, or remove one."""
-    from qad_app.terminal.parts import show_table
-    from qad_flows import schedules as scheduled
-
-    server = _running_server()
-    if remove is not None:
-        removed = scheduled.remove(server, remove)
-        print(json.dumps(asdict(removed), indent=2) if as_json else f"Removed {removed.name}.")
-        return
-    found = scheduled.listed(server)
-    if as_json:
-        print(json.dumps([asdict(schedule) for schedule in found], indent=2))
-    elif not found:
-        print("There are no schedules. `qad sweep --cron` makes one.")
-    else:
-        rows = [
-            [
-                schedule.name,
-                "paused"
-                if schedule.paused
-                else "; ".join(f"{when.cron} ({when.timezone})" for when in schedule.crons),
-                json.dumps(schedule.parameters.get("grid")),
-            ]
-            for schedule in found
-        ]
-        show_table(["Name", "When", "Grid"], rows)
-
-
-def add_schedule(
-    specs: Sequence["RunSpec"],
-    parameters: Mapping[str, Any],
-    cron: str,
-    timezone: str | None,
-    as_json: bool,
-) -> None:
-    """Schedule a sweep, after checking what would otherwise fail in the night."""
-    from tzlocal import get_localzone_name
-
-    from qad_core.runs.folders import check_writable
-    from qad_flows import schedules as scheduled
-
-    when = scheduled.Cron(" ".join(cron.split()), timezone or get_localzone_name() or "UTC")
-    first = when.next_time()
-    check_writable(parameters["out"])
-    for path in {spec.data.path for spec in specs}:
-        if path and not path.expanduser().exists():
-            raise QadError(f"{path} does not exist, so the scheduled sweep could not read it.")
-    schedule = scheduled.add(_running_server(), specs[0].data.name, parameters, when)
-    if as_json:
-        print(json.dumps(asdict(schedule), indent=2))
-    else:
-        print(
-            f"Scheduled {schedule.name}; it first runs at {first:%Y-%m-%d %H:%M} "
-            f"({when.timezone}), if `qad up` is running.\n"
-            f"`qad schedules --remove {schedule.name}` removes it."
-        )
-
-
-def _running_server() -> "Server":
-    from qad_flows.presence import find_server
-
-    if server := find_server():
-        return server
-    raise QadError("Schedules are kept by the Prefect server. Start it with `qad up`.")

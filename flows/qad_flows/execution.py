@@ -27,12 +27,9 @@ def carry_out(
     dask_address: str | None = None,
 ) -> State:
     """Do the work as tasks, and publish it. Bad input fails the flow run with its cause alone."""
-    skip_numba_extensions()
     stages = TaskStages()
     try:
-        if not Path(folder).is_dir():
-            raise QadError(f"The folder {folder}, where relative paths start, does not exist.")
-        with chdir(folder), connect(dask_address, _dask_client) as cluster:
+        with working_in(folder), connect(dask_address, _dask_client) as cluster:
             summary = work(Execution(stages, cluster, flow_run.id, ProgressArtifact()))
     except QadError as error:
         return Failed(message=str(error))
@@ -40,6 +37,15 @@ def carry_out(
         stages.prune()
     publish(summary)
     return Completed(message=f"Saved in {summary.folder}", data=summary)
+
+
+@contextmanager
+def working_in(folder: str) -> Iterator[None]:
+    if not Path(folder).is_dir():
+        raise QadError(f"The folder {folder}, where relative paths start, does not exist.")
+    skip_numba_extensions()
+    with chdir(folder):
+        yield
 
 
 @contextmanager

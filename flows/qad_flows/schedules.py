@@ -1,4 +1,4 @@
-"""Scheduled sweeps. Each is a deployment in Prefect's database, so it outlives a restart."""
+"""Scheduled flows. Each is a deployment in Prefect's database, so it outlives a restart."""
 
 import hashlib
 from collections.abc import Mapping
@@ -41,15 +41,18 @@ class Cron:
 class Schedule:
     id: str
     name: str
+    entrypoint: str  # the flow's module and name
     crons: list[Cron]  # one, unless it was changed in the UI
     paused: bool
     parameters: dict[str, Any]
 
 
-def add(server: Server, title: str, parameters: Mapping[str, Any], when: Cron) -> Schedule:
-    """Schedule a sweep. Its name comes from its content, so asking twice makes one schedule."""
+def add(
+    server: Server, flow: str, title: str, parameters: Mapping[str, Any], when: Cron
+) -> Schedule:
+    """Schedule a flow. Its name comes from its content, so asking twice makes one schedule."""
     content = to_json([server.deployment, parameters, when])
-    served = server.read_deployment("sweep")
+    served = server.read_deployment(flow)
     deployment = {
         "name": f"{title}-{hashlib.sha256(content).hexdigest()[:6]}",
         "parameters": given(parameters),
@@ -101,6 +104,7 @@ def _schedule(deployment: Mapping[str, Any]) -> Schedule:
     return Schedule(
         id=deployment["id"],
         name=deployment["name"],
+        entrypoint=deployment["entrypoint"],
         crons=[Cron(when["cron"], when["timezone"] or "UTC") for when in active if "cron" in when],
         paused=deployment["paused"] or not active,
         parameters=deployment["parameters"],

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from typing import Any
+from typing import Any, get_args
 
 from qad_core.base.errors import QadError
 from qad_core.runs.store import SavedRun, find_flow_run
@@ -15,7 +15,8 @@ from qad_mcp.records import Job, Records
 from qad_mcp.results import UNDER_WAY, Kind, Run, RunLine, State, of_saved
 from qad_mcp.workspace import Workspace
 
-_KINDS: dict[str, Kind] = {"run": "run", "download": "download", "study": "study"}
+_NO_FLOW = "download", "detect", "fit", "score"
+_KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}
 _FLOW_STATES: dict[str, State] = {
     "SCHEDULED": "queued",
     "PENDING": "queued",
@@ -55,10 +56,10 @@ class Jobs:
             )
 
     async def start(self, work: str, parameters: dict[str, Any], machine: str | None = None) -> str:
-        """Start a flow's work, such as `run` or `study-noise`, or a `download`; return its id."""
+        """Start one of the worker's works, such as `run` or `study-noise`, and return its id."""
         kind = _KINDS.get(work.partition("-")[0], "sweep")
         job = Job(kind=kind, search_id=parameters.get("search_id"))
-        if work != "download":
+        if work not in _NO_FLOW:
             parameters = parameters | {"out": str(self.workspace.runs)}
             if await asyncio.to_thread(self._start_flow, job, work, parameters, machine):
                 return job.id
@@ -165,7 +166,8 @@ class Jobs:
             job.state, job.progress = "running", done
 
         try:
-            job.run_id = await self._pool.run(work, parameters, progress)
+            for field, value in (await self._pool.run(work, parameters, progress)).items():
+                setattr(job, field, value)
         except (QadError, OSError) as error:
             self._end(job, "failed", str(error))
         else:

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from pydantic_core import to_json
+
 from qad_core.base.errors import QadError
 
 # At least two, so that a short run need not wait for a long one. Each uses all the cores.
@@ -28,8 +30,8 @@ class Pool:
 
     async def run(
         self, work: str, parameters: dict[str, Any], progress: Callable[[float], None]
-    ) -> str | None:
-        """Wait for a worker, and return the id of the run that it saved. Cancelling stops it."""
+    ) -> dict[str, Any]:
+        """Wait for a worker, and return its outcome as fields of a job. Cancelling stops it."""
         async with self._places:
             self._idle = [worker for worker in self._idle if worker.returncode is None]
             worker = self._idle.pop() if self._idle else await _start()
@@ -42,7 +44,7 @@ class Pool:
             self._idle.append(worker)
         if "error" in reply:
             raise QadError(reply["error"])
-        return reply["run_id"]
+        return reply
 
     async def close(self) -> None:
         await asyncio.gather(*map(_stop, self._idle))
@@ -58,7 +60,7 @@ async def _start() -> Process:
 
 async def _ask(worker: Process, request: Any, progress: Callable[[float], None]) -> dict[str, Any]:
     assert worker.stdin and worker.stdout
-    worker.stdin.write(json.dumps(request).encode() + b"\n")
+    worker.stdin.write(to_json(request) + b"\n")
     async for line in worker.stdout:
         if "done" not in (reply := json.loads(line)):
             return reply

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Literal
 
 import psutil
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from qad_core.base.errors import QadError
 from qad_core.base.files import atomic_file
+from qad_core.scoring.summary import FitSummary, ScoreSummary
 from qad_mcp.results import Kind, State
 from qad_mcp.workspace import RUN_ID, Workspace
 
@@ -29,6 +30,8 @@ def _identity(pid: int) -> tuple[int, float] | None:
 
 
 class Job(BaseModel):
+    model_config = ConfigDict(validate_assignment=True)
+
     format_version: Literal[1] = 1
     id: str = Field(default_factory=_new_id)
     kind: Kind
@@ -37,6 +40,8 @@ class Job(BaseModel):
     progress: float | None = None
     detail: str = ""
     run_id: str | None = None
+    fitted: FitSummary | None = None
+    scored: ScoreSummary | None = None
     flow_run_id: str | None = None
     server: tuple[int, float] | None = Field(default_factory=lambda: _identity(os.getpid()))
 

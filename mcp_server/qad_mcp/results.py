@@ -8,6 +8,7 @@ from qad_core.evaluation.sides import sides
 from qad_core.evaluation.verdict import Verdict
 from qad_core.runs.store import SavedRun
 from qad_core.runs.summary import Summary
+from qad_core.scoring.summary import FitSummary, ScoreSummary
 from qad_core.studies.summary import Row, StudySummary
 from qad_core.sweeps.summary import CellResult, Choice, SweepSummary
 
@@ -17,7 +18,7 @@ PAGE = 20
 State = Literal[
     "queued", "running", "awaiting_approval", "completed", "failed", "cancelled", "unknown"
 ]
-Kind = Literal["run", "sweep", "study", "download"]
+Kind = Literal["run", "sweep", "study", "download", "detect", "fit", "score"]
 UNDER_WAY: tuple[State, ...] = "queued", "running", "awaiting_approval"
 
 
@@ -86,6 +87,8 @@ class Run(RunLine):
         default=None, description=f"Up to {PAGE}, the best quantum first."
     )
     study: StudyResult | None = None
+    fitted: FitSummary | None = None
+    scored: ScoreSummary | None = None
 
 
 def of_saved(saved: SavedRun, offset: int = 0) -> Run:

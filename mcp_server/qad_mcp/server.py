@@ -13,6 +13,7 @@ from mcp.types import Resource
 
 from qad_core.base.errors import QadError, unknown_name
 from qad_mcp.jobs import Jobs
+from qad_mcp.tools.detectors import DetectorTools
 from qad_mcp.tools.machines import MachineTools
 from qad_mcp.tools.options import OptionTools
 from qad_mcp.tools.papers import PaperTools
@@ -40,6 +41,7 @@ class QadServer(MCPServer):
             OptionTools(workspace),
             RunTools(jobs),
             StudyTools(jobs),
+            DetectorTools(jobs),
             ReportTools(jobs),
             PaperTools(),
             MachineTools(workspace),

@@ -2,6 +2,8 @@
 
 import os
 import re
+import secrets
+from datetime import UTC, datetime
 from pathlib import Path
 
 from qad_core.base.errors import QadError
@@ -9,6 +11,7 @@ from qad_core.base.settings import Settings
 from qad_core.runs.store import SavedRun, list_runs
 
 RUN_ID = re.compile(r"\w[\w.-]{0,199}", re.ASCII)
+_FILES = "files"
 
 
 class Workspace:
@@ -27,27 +30,34 @@ class Workspace:
     def jobs(self) -> Path:
         return self._inside(self.runs / ".jobs", "The folder of jobs", self._out)
 
-    def data(self, given: object) -> Path:
+    def data(self, given: object, name: str = "data.path") -> Path:
         """Return the real path of a client's file, or of a folder with the files in it."""
         if not isinstance(given, str) or not given or "\0" in given:
-            raise QadError(f"data.path is a path inside the workspace {self.root}, got {given!r}.")
+            raise QadError(f"{name} is a path inside the workspace {self.root}, got {given!r}.")
         if self._data and self._data == Path(os.path.realpath(self.root / given)):
             return self._data
-        path = self._inside(self.root / given, f"data.path {given!r}")
+        if (made := Path(os.path.realpath(self.root / given))).parent.parent == self.runs / _FILES:
+            return made
+        path = self._inside(self.root / given, f"{name} {given!r}")
         if not os.path.exists(path):  # noqa: PTH110 (Path's raises for a name that is too long)
             raise QadError(f"There is no {given!r} in the workspace {self.root}.")
         # A reader's error can quote a line of the file, so files that hold secrets are kept away.
         home = Settings().home.resolve()
         for file in [path, *(path.iterdir() if path.is_dir() else [])]:
-            real = self._inside(file, f"{file.name!r} in data.path {given!r}")
+            real = self._inside(file, f"{file.name!r} in {name} {given!r}")
             hidden = any(part.startswith(".") for part in real.relative_to(self.root).parts)
             own = real.is_relative_to(home) and home not in self.root.parents
             if own or (hidden and (file == path or file.is_symlink())):
                 raise QadError(
-                    f"data.path {given!r} leads to a hidden file or into qad's own state. Give "
+                    f"{name} {given!r} leads to a hidden file or into qad's own state. Give "
                     "another file of the workspace."
                 )
         return path
+
+    def new_file(self, name: str) -> Path:
+        """Return a path for a tool's output, in a folder of its own. No client chooses one."""
+        files = self._inside(self.runs / _FILES, "The folder of files", self._out)
+        return files / f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(4)}" / name
 
     def saved(self, run_id: str) -> SavedRun:
         """Return the finished run with exactly this id."""

@@ -127,7 +127,7 @@ def test_only_the_latest_missed_run_is_kept(up):
         return up.server.request("POST", f"/deployments/{deployment}/create_flow_run", body)["id"]
 
     runs = [due_in(hours, ["auto-scheduled"]) for hours in (-3, -2, -1, 1)] + [due_in(-4, [])]
-    schedules.skip_missed(up.server, schedules.Schedule(deployment, "unserved", [], False, {}))
+    schedules.skip_missed(up.server, schedules.Schedule(deployment, "unserved", "", [], False, {}))
     assert [up.server.status(run).type for run in runs] == ["CANCELLED"] * 2 + ["SCHEDULED"] * 3
 
 
@@ -137,7 +137,7 @@ def test_on_postgresql_a_schedule_survives_a_kill_and_fires(start_up, postgres, 
         # With a sixth field, for seconds, the test need not wait for a full minute.
         when = schedules.Cron("* * * * * */10", "UTC")
         parameters = {"spec": SMALL, "out": qad_home / "nightly"}
-        schedule = schedules.add(first.server, "often", parameters, when)
+        schedule = schedules.add(first.server, "sweep", "often", parameters, when)
         login = first.login
         first.process.kill()
     until(lambda: all_gone(processes))

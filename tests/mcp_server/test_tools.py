@@ -26,6 +26,9 @@ OTHERS = {
     "run_sweep",
     "confirm_search",
     "run_study",
+    "detect_anomalies",
+    "fit_detector",
+    "score_rows",
     "download_dataset",
     "generate_report",
     "provision_vm",
@@ -58,7 +61,8 @@ def test_every_listed_option_is_one_that_a_spec_takes(call):
     )
     for name, key in options["spec"].items():
         for choice in key["choices"] or ():
-            load_spec("demo", {name: choice})
+            if choice != "file":  # which needs a path and a label too
+                load_spec("demo", {"quantum.shots": 100, name: choice})
 
 
 def test_a_run_equals_the_direct_one_and_is_a_resource(call, small):

@@ -13,13 +13,16 @@ from prefect.types.entrypoint import EntrypointType
 
 from qad_agents import flow as agent_flow
 from qad_core.base.errors import QadError
-from qad_flows import flows, schedules, studies
+from qad_flows import flows, schedules, scoring, studies
 from qad_flows.client import Server
 from qad_flows.machines.flows import SPENDING_FLOWS, on_machine
 
 POLL_SECONDS = 0.4
 FOLLOW_SECONDS = 3.0
 RUNS_AT_ONCE = 5
+_SCHEDULED = {
+    f"{flow.fn.__module__}.{flow.fn.__name__}": flow for flow in (flows.sweep, scoring.score)
+}
 
 
 async def serve(server: Server, out: Path, on_ready: Callable[[], None]) -> None:
@@ -39,10 +42,19 @@ async def serve(server: Server, out: Path, on_ready: Callable[[], None]) -> None
         await runner.aadd_flow(
             flow,
             server.deployment,
-            parameters={} if flow in SPENDING_FLOWS else defaults,
+            parameters={
+                key: defaults[key] for key in defaults if key in flow.parameters.properties
+            },
             entrypoint_type=EntrypointType.MODULE_PATH,
         )
-        for flow in (*flows.FLOWS, *studies.FLOWS, *agent_flow.FLOWS, on_machine, *SPENDING_FLOWS)
+        for flow in (
+            *flows.FLOWS,
+            *studies.FLOWS,
+            scoring.score,
+            *agent_flow.FLOWS,
+            on_machine,
+            *SPENDING_FLOWS,
+        )
     ]
     for schedule in schedules.listed(server):
         schedules.skip_missed(server, schedule)
@@ -60,7 +72,7 @@ async def _follow(runner: Runner, server: Server) -> None:
     while True:
         try:
             for schedule in await asyncio.to_thread(schedules.listed, server):
-                _adopt(runner, UUID(schedule.id), schedule.name, flows.sweep)
+                _adopt(runner, UUID(schedule.id), schedule.name, _SCHEDULED[schedule.entrypoint])
             await asyncio.to_thread(_finish_cancellations, runner, server)
         except QadError as error:
             logging.getLogger("prefect.runner").warning("Cannot follow the server. %s", error)

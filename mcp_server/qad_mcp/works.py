@@ -1,0 +1,58 @@
+"""What a worker can do. Each work takes `progress` and a request's parameters."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from qad_core.data.datasets import fetch
+from qad_core.data.progress import Progress
+from qad_core.data.reading import Reading
+from qad_core.runs import pipeline
+from qad_core.runs.startup import skip_numba_extensions
+from qad_core.scoring.detect import detect_file
+from qad_core.scoring.fit import fit_file
+from qad_core.scoring.score import score_file
+from qad_core.scoring.summary import Rates
+from qad_core.studies import STUDIES, running
+from qad_core.studies.study import Context
+from qad_core.sweeps import search
+
+Outcome = dict[str, Any]  # fields of a `records.Job`
+
+skip_numba_extensions()
+
+
+def _run(progress: Progress, **given: Any) -> Outcome:
+    return {"run_id": pipeline.run(**given, progress=progress).run_id}
+
+
+def _search(work: Callable, progress: Progress, **given: Any) -> Outcome:
+    return {"run_id": work(**given, execution=search.Execution(progress=progress)).run_id}
+
+
+def _study(name: str, progress: Progress, **given: Any) -> Outcome:
+    return {"run_id": running.study(name, **given, context=Context(progress=progress)).run_id}
+
+
+def _download(progress: Progress, name: str) -> Outcome:
+    fetch(name)
+    return {}
+
+
+def _on_file(work: Callable, field: str, progress: Progress, **given: Any) -> Outcome:
+    for key, section in (("reading", Reading), ("rates", Rates)):
+        if given.get(key) is not None:
+            given[key] = section(**given[key])
+    return {field: work(**given, progress=progress)}
+
+
+WORKS: dict[str, Callable[..., Outcome]] = {
+    "run": _run,
+    "sweep": partial(_search, search.sweep),
+    "confirm-search": partial(_search, search.confirm_search),
+    **{f"study-{name}": partial(_study, name) for name in STUDIES},
+    "download": _download,
+    "detect": partial(_on_file, detect_file, "scored"),
+    "fit": partial(_on_file, fit_file, "fitted"),
+    "score": partial(_on_file, score_file, "scored"),
+}

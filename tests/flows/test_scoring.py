@@ -1,0 +1,43 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from qad_core.base.errors import QadError
+
+
+@pytest.fixture
+def model(qad, tmp_path):
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 2)), columns=["a", "b"])
+    rows[:400].to_csv("normal.csv", index=False)
+    (rows[400:] + 5).to_csv("moved.csv", index=False)
+    assert qad("fit", "normal.csv", "--out", "model.qad").code == 0
+    return "model.qad"
+
+
+def test_a_scheduled_scoring_keeps_each_result_and_shows_drift(up, qad, model, tmp_path):
+    command = "score", model, "moved.csv", "--out", "kept/scores.csv", "--cron", "0 2 1 1 *"
+    schedule = qad(*command, "--json").json()
+    assert not (tmp_path / "kept").exists()
+    assert "moved.csv" in qad("schedules").out
+    started = [
+        up.server.request("POST", f"/deployments/{schedule['id']}/create_flow_run", {})["id"]
+        for _ in range(2)
+    ]
+    for flow_run_id in started:
+        up.server.wait(flow_run_id)
+        assert up.server.request("GET", f"/flow_runs/{flow_run_id}")["state_name"] == "Drift"
+    assert qad("schedules", "--remove", schedule["name"]).code == 0
+
+    qad("score", model, "moved.csv", "--out", "direct.csv")
+    written = [path.read_bytes() for path in (tmp_path / "kept").glob("scores-*.csv")]
+    assert written == [(tmp_path / "direct.csv").read_bytes()] * 2
+
+
+def test_bad_input_fails_with_its_cause(up, qad, model, tmp_path):
+    assert (
+        "absent.csv"
+        in qad("score", model, "absent.csv", "--out", "s.csv", "--cron", "0 2 * * *").err
+    )
+    parameters = {"model": model, "file": "absent.csv", "folder": tmp_path}
+    with pytest.raises(QadError, match=r"absent\.csv"):
+        up.server.wait(up.server.start("score", parameters))
