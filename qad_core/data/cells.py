@@ -188,7 +188,7 @@ def as_cells(column: "pd.Series | NDArray | pa.Array | pa.ChunkedArray") -> pa.A
     """Return any column as one plain Arrow array; one of mixed types becomes text."""
     try:
         arrow = isinstance(column, pa.Array | pa.ChunkedArray)
-        cells = column if arrow else pa.array(column, from_pandas=True)
+        cells: pa.Array = column if arrow else pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError):
         cells = pa.array([None if is_empty(cell) else str(cell) for cell in column], pa.string())
     if isinstance(cells, pa.ChunkedArray):

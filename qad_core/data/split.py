@@ -82,7 +82,8 @@ def take_rows(table: Table, parts: list[NDArray[np.intp]]) -> Split:
     The training rows alone decide the categories' codes and what fills an empty cell.
     """
     values = [table.values[index] for index in parts]
-    for column in np.flatnonzero(np.any([np.isnan(part).any(axis=0) for part in values], axis=0)):
+    gaps = np.any([np.isnan(part).any(axis=0) for part in values], axis=0)
+    for column in np.flatnonzero(gaps).tolist():
         fill = typical(values[0][:, column])
         for part in values:
             part[np.isnan(part[:, column]), column] = fill

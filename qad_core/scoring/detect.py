@@ -10,6 +10,7 @@ from qad_core.data.progress import Progress
 from qad_core.data.reader import TableFile
 from qad_core.data.reading import Reading
 from qad_core.data.table import check_labels
+from qad_core.detector.comparison import compare
 from qad_core.detector.folds import detect_out_of_fold
 from qad_core.detector.model import DetectorModel
 from qad_core.detector.settings import DetectorSettings
@@ -39,7 +40,7 @@ def detect_file(
     settings = rates.applied(DetectorSettings.of(random_state=seed))
     table = TableFile(file, reading.sheet)
     known = None if train is None else TableFile(train, reading.sheet)
-    target = check_scores_output(out, table.path, known and known.path)
+    target = check_scores_output(out, table.path, known.path if known else None)
     progress = progress or (lambda done, total: None)
     progress(0, 100)
 
@@ -61,8 +62,6 @@ def detect_file(
 
     comparison = None
     if examples.labels is not None:
-        from qad_core.detector.comparison import compare
-
         progress(30, 100)
         training = None if normal is None else normal.frame
         comparison = compare(examples.frame, examples.labels, found, settings, training)
@@ -76,7 +75,7 @@ def detect_file(
             )
     return ScoreSummary(
         file=str(table.path),
-        out=target and str(target),
+        out=str(target) if target else None,
         rows=alerts.rows,
         flagged=alerts.flagged,
         columns={name: kind_of(column) for name, column in examples.frame.items()},

@@ -92,7 +92,7 @@ def score_rows(
     p, n = tally()
     return ScoreSummary(
         file=str(table.path),
-        out=out and str(out),
+        out=str(out) if out else None,
         rows=alerts.rows,
         flagged=alerts.flagged,
         columns=model.columns.kinds,
@@ -122,7 +122,7 @@ def _classify_rows(
             counts.update(labels)
     return ScoreSummary(
         file=str(table.path),
-        out=out and str(out),
+        out=str(out) if out else None,
         rows=counts.total(),
         classes={str(name): count for name, count in counts.items()},
         columns=model.columns.kinds,

@@ -53,7 +53,8 @@ def test_detect_writes_every_row_and_names_the_cause(rows, qad):
     out = written()
     assert list(out) == [*rows, *RESULTS]
     pd.testing.assert_frame_equal(out[list(rows)], written("new.csv"))
-    assert [alert["row"] - 1 for alert in summary["alerts"]] == ODD[::-1]
+    top = [alert["row"] - 1 for alert in summary["alerts"]]
+    assert top == out["score"].nlargest(5).index.tolist() and sorted(top) == ODD
     assert set(out["leading_1"][ODD]) == {"amount"}
     assert summary["left_out"] == {"order_id": "an identifier"}
     assert summary["flagged"] == out["flag"].sum() == 2
