@@ -12,7 +12,8 @@ from qad_core.scorers.distances import Floats
 # all its own duplicates among the calibration rows.
 _TIE = 1e-9
 
-_DRIFT_FACTOR, _DRIFT_CHANCE = 3, 1e-3
+# Drift takes this many rows, this many times the calibrated share, and so small a chance.
+_DRIFT_ROWS, _DRIFT_FACTOR, _DRIFT_CHANCE = 5, 3, 1e-3
 
 
 def p_values(calibration: Floats, scores: Floats, *, among: bool = False) -> Floats:
@@ -32,20 +33,26 @@ def score_threshold(calibration: Floats, rate: float) -> float:
     return float(calibration[-allowed]) + _TIE if allowed else math.inf
 
 
-def cutoff(p: Floats, settings: DetectorSettings) -> float:
-    """Return the largest p-value that is flagged: the false-alarm rate, or Benjamini–Hochberg's."""
+def cutoff(p: Floats, settings: DetectorSettings, counts: np.ndarray | None = None) -> float:
+    """Return the largest p-value that is flagged: the false-alarm rate, or Benjamini–Hochberg's.
+
+    `counts` says how many rows have each p-value, if not one.
+    """
     if settings.false_discovery_rate is None:
         return settings.false_alarm_rate
-    ranked = np.sort(p[p <= settings.false_discovery_rate])
-    limits = np.arange(1, len(ranked) + 1) * settings.false_discovery_rate / max(len(p), 1)
-    return float(ranked[ranked <= limits].max(initial=0.0))
+    order = np.argsort(p)
+    ranks = np.arange(1, len(p) + 1) if counts is None else np.cumsum(counts[order])
+    passed = p[order] * ranks.max(initial=1) <= ranks * settings.false_discovery_rate
+    return float(p[order][passed].max(initial=0.0))
 
 
 def flags(p: Floats, settings: DetectorSettings) -> NDArray[np.bool_]:
     return p <= cutoff(p, settings)
 
 
-def drift(p: Floats, n_calibration: int, settings: DetectorSettings) -> str | None:
+def drift(
+    p: Floats, n_calibration: int, settings: DetectorSettings, counts: np.ndarray | None = None
+) -> str | None:
     """Say so if rows pass the false-alarm threshold several times as often as calibrated.
 
     The count among normal rows is beta-binomial, since the threshold is itself an estimate.
@@ -53,13 +60,14 @@ def drift(p: Floats, n_calibration: int, settings: DetectorSettings) -> str | No
     m = n_calibration
     rank = max(1, math.floor(settings.false_alarm_rate * (m + 1) + 1e-9))
     level = rank / (m + 1)
-    count = np.count_nonzero(p <= level)
-    if count <= _DRIFT_FACTOR * level * len(p) or level**count > _DRIFT_CHANCE:
+    counts = np.ones(len(p), np.int64) if counts is None else counts
+    count, n = int(counts[p <= level].sum()), int(counts.sum())
+    if count < max(_DRIFT_ROWS, _DRIFT_FACTOR * level * n):
         return None
-    if count < 3 or _tail(count, len(p), rank, m) > _DRIFT_CHANCE:
+    if _tail(count, n, rank, m) > _DRIFT_CHANCE:
         return None
     return (
-        f"Drift: {count:,} of {len(p):,} rows ({count / len(p):.1%}) have a p-value of at most "
+        f"Drift: {count:,} of {n:,} rows ({count / n:.1%}) have a p-value of at most "
         f"{level:.2g}, where calibration allows about {_percent(level)} of normal rows. Either "
         "they hold that many anomalies, or normal rows have changed and the detector should be "
         "fitted again."

@@ -13,8 +13,8 @@ from sklearn.utils import Tags, check_array
 from qad_core.base.errors import QadError
 from qad_core.detector import conformal
 from qad_core.detector.model import Detection, DetectorModel
-from qad_core.detector.rows import are_records, as_rows
 from qad_core.detector.settings import DetectorSettings
+from qad_core.encoders.columns import are_records, as_rows
 from qad_core.scorers.distances import Floats
 
 

@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qad_core.detector import conformal
-from qad_core.detector.ranker import Ranker, leading_names, rank_out_of_fold, shuffled
-from qad_core.detector.rows import as_rows, take
+from qad_core.detector.ranker import Ranker, leading_names, rank_out_of_fold, shuffled, take
 from qad_core.detector.settings import DetectorSettings
 from qad_core.detector.shapes import check_floats
-from qad_core.encoders.columns import ColumnEncoder
+from qad_core.encoders.columns import ColumnEncoder, as_rows
 from qad_core.models.file import load_model, save_model
 from qad_core.scorers.distances import Floats
 
@@ -84,7 +83,7 @@ class DetectorModel:
     @property
     def n_landmarks(self) -> int:
         terms = self.ranker.scorer.terms
-        return len(terms.rows) if terms else 0
+        return len(terms.landmarks.rows) if terms else 0
 
     def anomaly_scores(self, rows: Any) -> Floats:
         return self.ranker.rank(as_rows(rows)).scores

@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from qad_core.base.errors import QadError
 from qad_core.detector.kernels import FitKernel, fit_fidelity
-from qad_core.detector.rows import take
 from qad_core.detector.scorer import Scorer, distinct_rows
 from qad_core.detector.settings import DetectorSettings
 from qad_core.detector.shapes import check_floats
@@ -61,19 +61,16 @@ class Ranker:
         fit_kernel: FitKernel = fit_fidelity,
     ) -> Self:
         """Learn from the rows at a shuffled `index`. Of `columns`, only the kinds are kept."""
-        columns = _refit(columns, take(rows, np.sort(index)))
+        columns = columns.refit(take(rows, np.sort(index)))
         most = max(min(_FIT_CELLS // len(columns.sources), _FIT_ROWS), 2 * settings.n_landmarks)
         encoded = columns.transform(take(rows, index[:most]))
         return cls(columns, Scorer.fit(encoded, columns, settings, fit_kernel))
 
     def rank(self, rows: Any) -> Ranking:
-        step = max(16, _BLOCK_CELLS // len(self.columns.sources))
         if len(rows) == 1:
             return self._rank(self.columns.transform(rows))
         ranking = Ranking.empty(len(rows))
-        for top in range(0, max(len(rows), 1), step):
-            block = slice(top, top + step)
-            encoded = self.columns.transform(take(rows, block))
+        for block, encoded in encoded_blocks(rows, self.columns):
             first, kinds = distinct_rows(encoded)
             ranking.put(block, Ranking(*(part[kinds] for part in self._rank(encoded[first]))))
         return ranking
@@ -94,8 +91,20 @@ class Ranker:
         return np.flatnonzero(np.diff(self.columns.sources, prepend=-1))
 
 
-def _refit(columns: ColumnEncoder, rows: Any) -> ColumnEncoder:
-    return columns.refit(rows) if hasattr(columns, "refit") else columns
+def take(rows: Any, index: np.ndarray | slice) -> Any:
+    """Pick from a frame, an array or a list of dicts."""
+    if isinstance(rows, pd.DataFrame):
+        return rows.iloc[index]
+    if isinstance(rows, np.ndarray) or isinstance(index, slice):
+        return rows[index]
+    return [rows[i] for i in index]
+
+
+def encoded_blocks(rows: Any, columns: ColumnEncoder) -> Iterator[tuple[slice, Floats]]:
+    step = max(16, _BLOCK_CELLS // len(columns.sources))
+    for top in range(0, len(rows), step):
+        block = slice(top, top + step)
+        yield block, columns.transform(take(rows, block), top)
 
 
 def shuffled(n_rows: int, settings: DetectorSettings) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The classical terms, which look at one column at a time. The twins get them too."""
+"""The classical term, which looks at one column at a time. The twins get it too."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -17,7 +17,8 @@ _WINDOW = 0.35  # on either side of a value, in standard deviations
 class Rarity:
     """−ln of the share of training values near a value, plus its distance outside their range.
 
-    A fidelity cannot fall below zero, so it is that distance which ranks far outliers.
+    A fidelity cannot fall below zero, so it is that distance which ranks far outliers. In a gap
+    inside the range, the logarithm of the distance to the nearest value does.
     """
 
     quantiles: Floats
@@ -45,8 +46,12 @@ def _rarity(standard: Floats, quantiles: Floats) -> Floats:
         line = quantiles[column]
         for row in range(len(standard)):
             value = standard[row, column]
-            near = _below(line, value + _WINDOW) - _below(line, value - _WINDOW)
-            out[row, column] = surprise[max(near, 0)] + max(line[0] - value, value - line[-1], 0.0)
+            start, stop = _below(line, value - _WINDOW), _below(line, value + _WINDOW)
+            rarity = surprise[max(stop - start, 0)] + max(line[0] - value, value - line[-1], 0.0)
+            if 0 < start == stop < size:
+                gap = min(value - line[start - 1], line[stop] - value)
+                rarity += np.log1p(max(gap - _WINDOW, 0.0))
+            out[row, column] = rarity
     return out
 
 

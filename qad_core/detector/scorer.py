@@ -17,10 +17,10 @@ from qad_core.encoders.columns import ColumnEncoder
 from qad_core.encoders.scaling import Standardiser
 from qad_core.scorers.distances import Floats
 
-# Of the variance, the remoteness and the rarity. Anomalies among the training rows explain each
-# other, so rows that are only mostly normal rely on remoteness.
-_WEIGHTS = {True: (1.0, 0.0, 0.5), False: (0.4, 1.0, 0.5)}
+# Of the column term, beside 1 for the kernel term; by whether the rows are known to be normal.
+_COLUMN_WEIGHT = {True: 0.3, False: 0.5}
 _REFERENCE_ROWS = 1000
+_FENCE = 3  # times the span of a column's middle 90%, on either side of it
 _FARTHEST = 1e100  # in standard deviations, so that squares stay finite
 
 
@@ -34,60 +34,77 @@ class Scored(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Terms:
-    """The three terms, on the standardised columns that vary in training."""
+    """The kernel term and the column term, on the standardised columns that vary in training.
+
+    Each is centred on its median over training rows, and scaled by its spread there.
+    """
 
     space: Space
     landmarks: Landmarks
-    rows: Floats
-    """(landmarks, columns), standardised."""
     rarity: Rarity
-
-    def __post_init__(self) -> None:
-        n, width = len(self.rows), self.space.n_columns
-        check_floats(self, rows=(n, width))
-        check_floats(self.landmarks, latents=(n, self.space.width))
-        check_floats(self.rarity, quantiles=(width, self.rarity.quantiles.shape[1]))
-
-    @classmethod
-    def fit(cls, standard: Floats, settings: DetectorSettings, fit_kernel: FitKernel) -> Self:
-        """Learn from shuffled rows."""
-        first, kinds = distinct_rows(standard)
-        # The rows before the first that there is no room for are a fair sample, repeats included.
-        chosen = np.sort(first)[: settings.n_landmarks + 1]
-        end = chosen[-1] if len(chosen) > settings.n_landmarks else len(standard)
-        chosen = chosen[chosen < end]
-        rows, counts = standard[chosen], np.bincount(kinds[:end])[kinds[chosen]]
-        space = Space.fit(rows, settings.max_qubits)
-        latents = space.transform(rows)
-        landmarks = Landmarks(fit_kernel(latents, settings), latents, counts.astype(np.float64))
-        return cls(space, landmarks, rows, Rarity.fit(standard))
-
-    def of(self, standard: Floats) -> tuple[Floats, Floats, Floats]:
-        """Return the (3, n) terms; and per cell, its rarity and its offset from its neighbours."""
-        fit = self.landmarks.explain(self.space.transform(standard))
-        rarity = self.rarity.of(standard)
-        offsets = standard - np.einsum("nk,nkd->nd", fit.weights, self.rows[fit.nearest])
-        return np.array([fit.variance, fit.remoteness, rarity.sum(axis=1)]), rarity, offsets
-
-
-@dataclass(frozen=True, eq=False)
-class Scorer:
-    """A typical training row scores 0, and one unit is about their spread."""
-
-    standardiser: Standardiser
-    penalties: Floats
-    """Per encoded column: what a change costs if it was constant in training, and otherwise 0."""
-    terms: Terms | None
-    """None if every column was constant."""
     centres: Floats
     slopes: Floats
     usual_rarity: Floats
 
     def __post_init__(self) -> None:
-        width, n_varying = len(self.penalties), self.terms.space.n_columns if self.terms else 0
+        m, width = len(self.landmarks.rows), self.space.n_columns
+        check_floats(self, centres=(2,), slopes=(2,), usual_rarity=(width,))
+        check_floats(self.landmarks, rows=(m, width), latents=(m, self.space.width))
+        check_floats(self.rarity, quantiles=(width, self.rarity.quantiles.shape[1]))
+
+    @classmethod
+    def fit(
+        cls, standard: Floats, fences: Floats, settings: DetectorSettings, fit_kernel: FitKernel
+    ) -> tuple[Self, Floats]:
+        """Learn from shuffled rows, and return the scores of a sample of them too."""
+        chosen, counts = _first_kinds(standard, settings.n_landmarks)
+        rows = standard[chosen]
+        calm = rows.clip(*fences)
+        space = Space.fit(calm, settings.max_qubits)
+        kernel = fit_kernel(space.transform(calm), settings)
+        landmarks = Landmarks(kernel, rows, space.transform(rows), counts, settings.known_normal)
+        rarity, sample = Rarity.fit(standard), standard[:_REFERENCE_ROWS]
+        cells = rarity.of(sample)
+        values = np.array([landmarks.explain(space.transform(sample))[0], cells.sum(axis=1)])
+        centres = np.median(values, axis=1)
+        values -= centres[:, None]
+        # A term that all training rows share, as on a regular grid, keeps a finite scale.
+        spreads = np.maximum(np.abs(values).mean(axis=1), 0.01 * np.abs(centres) + 1e-12)
+        slopes = (1, _COLUMN_WEIGHT[settings.known_normal]) / spreads
+        terms = cls(space, landmarks, rarity, centres, slopes, np.median(cells, axis=0))
+        return terms, slopes @ values
+
+    def score(self, standard: Floats) -> Scored:
+        """The kernel term is blamed on the columns in which a row differs from its neighbours."""
+        unexplained, blends = self.landmarks.explain(self.space.transform(standard))
+        cells = self.rarity.of(standard)
+        kernel = (unexplained - self.centres[0]) * self.slopes[0]
+        scores = kernel + (cells.sum(axis=1) - self.centres[1]) * self.slopes[1]
+        blame = np.square(standard - blends)
+        blame *= (np.maximum(kernel, 0) / (blame.sum(axis=1) + 1e-100))[:, None]
+        blame += self.slopes[1] * np.maximum(cells - self.usual_rarity, 0)
+        return Scored(scores, kernel, blame)
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """The terms, plus a penalty for each change in a column that was constant in training.
+
+    An unseen category and a first empty cell are such changes. The penalty lifts the most ordinary
+    row above as many training rows as the change's rarity deserves.
+    """
+
+    standardiser: Standardiser
+    penalties: Floats
+    """Per encoded column, and 0 for those that vary."""
+    terms: Terms | None
+    """None if every column was constant."""
+
+    def __post_init__(self) -> None:
+        width = len(self.penalties)
+        check_floats(self, penalties=(width,))
         check_floats(self.standardiser, mean=(width,), scale=(width,))
-        check_floats(self, penalties=(width,), centres=(3,), slopes=(3,), usual_rarity=(n_varying,))
-        if len(self._varying) != n_varying:
+        if len(self._varying) != (self.terms.space.n_columns if self.terms else 0):
             raise ValueError("its constant columns do not match its qubits")
 
     @classmethod
@@ -95,49 +112,36 @@ class Scorer:
         cls, rows: Floats, columns: ColumnEncoder, settings: DetectorSettings, fit_kernel: FitKernel
     ) -> Self:
         """Learn from encoded rows in random order."""
-        standardiser = Standardiser.fit(rows)
-        varying = np.flatnonzero(_changed(rows, standardiser.mean).any(axis=0))
-        penalties = np.ones(rows.shape[1])
+        varying = np.flatnonzero(_changed(rows, rows[0]).any(axis=0))
+        mean, scale, penalties = rows[0].copy(), np.ones(rows.shape[1]), np.ones(rows.shape[1])
         if not len(varying):
-            return cls(standardiser, penalties, None, np.zeros(3), np.zeros(3), np.zeros(0))
-        standard = _standard(standardiser, rows, varying)
-        terms = Terms.fit(standard, settings, fit_kernel)
-        values, rarity, _ = terms.of(standard[:_REFERENCE_ROWS])
-        centres = np.median(values, axis=1)
-        spreads = np.abs(values - centres[:, None]).mean(axis=1)
-        # A term that all training rows share, as on a regular grid, keeps a finite scale.
-        slopes = _WEIGHTS[settings.known_normal] / np.maximum(spreads, 0.01 * centres + 1e-12)
-        scores = slopes @ (values - centres[:, None])
+            return cls(Standardiser(mean, scale), penalties, None)
+        values = rows.take(varying, axis=1)
+        fences = _fences(values)
+        fitted = Standardiser.fit(values.clip(*fences))
+        mean[varying], scale[varying] = fitted.mean, fitted.scale
+        standard = standardised(fitted, values)
+        terms, scores = Terms.fit(standard, standardised(fitted, fences), settings, fit_kernel)
         penalties += np.quantile(scores, 1 - _change_rates(rows, columns)) - scores.min()
         penalties[varying] = 0
-        return cls(standardiser, penalties, terms, centres, slopes, np.median(rarity, axis=0))
+        return cls(Standardiser(mean, scale), penalties, terms)
 
     @cached_property
     def _varying(self) -> NDArray[np.intp]:
         return np.flatnonzero(self.penalties == 0)
 
-    @cached_property
-    def _constant(self) -> NDArray[np.intp]:
-        return np.flatnonzero(self.penalties)
-
     def score(self, rows: Floats) -> Scored:
         """Score encoded rows, each by itself."""
-        blame, constant = np.zeros(rows.shape), self._constant
-        values, usual = rows.take(constant, axis=1), self.standardiser.mean[constant]
-        changes = np.log1p(np.abs(values / 2 - usual / 2)) + self.penalties[constant]
-        blame[:, constant] = changes = changes * _changed(values, usual)
-        scores, kernel = changes.sum(axis=1), np.zeros(len(rows))
-        if self.terms:
-            standard = _standard(self.standardiser, rows, self._varying)
-            values, rarity, offsets = self.terms.of(standard)
-            values = (values - self.centres[:, None]) * self.slopes[:, None]
-            kernel = values[0] + values[1]
-            scores += kernel + values[2]
-            shares = np.square(offsets, out=offsets)
-            shares *= (np.maximum(kernel, 0) / (shares.sum(axis=1) + 1e-100))[:, None]
-            shares += self.slopes[2] * np.maximum(rarity - self.usual_rarity, 0)
-            blame[:, self._varying] = shares
-        return Scored(scores, kernel, blame)
+        usual, blame = self.standardiser.mean, np.zeros(rows.shape)
+        row, column = np.nonzero(_changed(rows, usual) & (self.penalties > 0))
+        distances = np.abs(rows[row, column] / 2 - usual[column] / 2)
+        blame[row, column] = self.penalties[column] + np.log1p(distances)
+        changes = blame.sum(axis=1)
+        if self.terms is None:
+            return Scored(changes, np.zeros(len(rows)), blame)
+        scored = self.terms.score(standardised(self.standardiser, rows).take(self._varying, axis=1))
+        blame[:, self._varying] = scored.blame
+        return Scored(scored.scores + changes, scored.kernel, blame)
 
 
 def distinct_rows(rows: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -146,9 +150,26 @@ def distinct_rows(rows: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     return np.unique(whole_rows, return_index=True, return_inverse=True)[1:]
 
 
-def _standard(standardiser: Standardiser, rows: Floats, varying: NDArray[np.intp]) -> Floats:
+def _first_kinds(rows: Floats, most: int) -> tuple[NDArray[np.intp], Floats]:
+    """Return the first `most` distinct rows, and their counts up to where another turns up."""
+    first, kinds = distinct_rows(rows)
+    chosen = np.sort(first)
+    end = chosen[most] if len(chosen) > most else len(rows)
+    return chosen[:most], np.bincount(kinds[:end])[kinds[chosen[:most]]].astype(np.float64)
+
+
+def _fences(values: Floats) -> Floats:
+    """Return (2, columns) limits for fitting, so that one wild cell cannot flatten its column."""
+    low = np.quantile(values, 0.05, axis=0, method="higher")
+    high = np.quantile(values, 0.95, axis=0, method="lower")
     with np.errstate(over="ignore"):
-        standard = standardiser.transform(rows).take(varying, axis=1)
+        reach = np.where(_changed(high, low), _FENCE * (high - low), np.inf)
+        return np.array([low - reach, high + reach])
+
+
+def standardised(standardiser: Standardiser, rows: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        standard = standardiser.transform(rows)
     return standard.clip(-_FARTHEST, _FARTHEST, out=standard)
 
 

@@ -39,6 +39,11 @@ class Curve:
     def average_precision(self) -> float:
         return float(np.diff(self.caught, prepend=0) @ self.precision / self.caught[-1])
 
+    def caught_in_top(self, n_alerts: int) -> float:
+        """Return the anomalies among the highest scores, with a tie at the edge shared out."""
+        alerts = np.append(0, self.caught + self.false_alarms)
+        return float(np.interp(n_alerts, alerts, np.append(0, self.caught)))
+
     def sic(self) -> tuple[Floats, Floats]:
         """Return recall, and recall / √(false-alarm rate), where enough background survives."""
         kept = self.false_alarms >= MIN_BACKGROUND

@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -53,6 +54,21 @@ def decide(
     chosen = choose(trials, quantum), choose(trials, classical)
     gap = paired_difference(trials, *chosen)
     sides = _side(chosen[0], gap.first_roc_auc), _side(chosen[1], gap.second_roc_auc)
+
+    def ablation() -> Difference:
+        return paired_difference(trials, chosen[0], choose(trials, unentangled))
+
+    settle = partial(_what_would_settle, gap, len(trials))
+    return word_verdict(gap, sides, settle, ablation if unentangled else None)
+
+
+def word_verdict(
+    gap: Difference,
+    sides: tuple[Side, Side],
+    settle: Callable[[], str],
+    ablate: Callable[[], Difference] | None,
+) -> Verdict:
+    """`settle` advises on an inconclusive gap, and `ablate` measures a win without entanglers."""
     interval = gap.interval
     outcome = outcome_of(interval)
 
@@ -68,9 +84,9 @@ def decide(
         "tie": f"A tie, within {TIE_MARGIN}",
         "inconclusive": "Inconclusive",
     }[outcome]
-    advice = f"; {_what_would_settle(gap, len(trials))}" if outcome == "inconclusive" else ""
-    if outcome == "quantum" and unentangled:
-        ablation = paired_difference(trials, chosen[0], choose(trials, unentangled))
+    advice = f"; {settle()}" if outcome == "inconclusive" else ""
+    if outcome == "quantum" and ablate:
+        ablation = ablate()
         if outcome_of(ablation.interval) != "quantum":
             advice = (
                 ", but it does not clearly beat the same map without entanglers "

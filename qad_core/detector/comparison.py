@@ -1,0 +1,163 @@
+"""Given labels: how good this detector's alerts are, and whether a classical one does better."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ConfigDict
+
+from qad_core.base.errors import QadError
+from qad_core.detector.folds import mostly_normal
+from qad_core.detector.model import Detection, training_and_calibration
+from qad_core.detector.ranker import encoded_blocks, folds, shuffled, take
+from qad_core.detector.rivals import PRODUCT_TWIN, detector_name, rival_scores
+from qad_core.detector.settings import DetectorSettings
+from qad_core.encoders.columns import ColumnEncoder, as_rows
+from qad_core.evaluation.fitted import FEWEST_PER_CLASS, decide_fitted
+from qad_core.evaluation.metrics import curve
+from qad_core.evaluation.sides import sides
+from qad_core.evaluation.verdict import Verdict
+from qad_core.scorers.distances import Floats
+
+_MOST_PER_CLASS = 10_000
+
+
+class Budget(BaseModel):
+    """What a number of alerts catches. Rows that tie at the edge count by their share."""
+
+    model_config = ConfigDict(frozen=True)
+
+    alerts: int
+    precision: float | None
+    recall: float
+
+
+class Comparison(BaseModel):
+    """The first figures are of all rows; `results` and `verdict` are of the compared rows."""
+
+    model_config = ConfigDict(frozen=True)
+
+    rows: int
+    anomalies: int
+    roc_auc: float
+    average_precision: float
+    at_budget: Budget
+    """The flagged rows."""
+    at_anomaly_rate: Budget
+    """As many of the highest scores as there are anomalies."""
+    compared_rows: int
+    """Distinct rows that repeat no known-good training row; at most 10,000 of each class."""
+    compared_anomalies: int
+    results: dict[str, float]
+    """Each method's ROC-AUC."""
+    verdict: Verdict | None
+    """None if too few rows can be compared."""
+
+    def lines(self) -> list[str]:
+        flagged, top = self.at_budget, self.at_anomaly_rate
+        precision = "none" if flagged.precision is None else f"{flagged.precision:.3f}"
+        lines = [
+            f"{self.anomalies:,} of {self.rows:,} rows are labelled as anomalies. ROC-AUC "
+            f"{self.roc_auc:.3f}, average precision {self.average_precision:.3f}.",
+            f"At the alert budget ({flagged.alerts:,} flagged): precision {precision}, recall "
+            f"{flagged.recall:.3f}.",
+            f"At the file's anomaly rate (top {top.alerts:,}): precision {top.precision:.3f}, "
+            f"recall {top.recall:.3f}.",
+        ]
+        compared = (
+            f"{self.compared_rows:,} distinct rows that were not trained on, "
+            f"{self.compared_anomalies:,} of them anomalies"
+        )
+        if self.verdict is None:
+            return [*lines, f"No verdict on {compared}: it takes {FEWEST_PER_CLASS} of each class."]
+        ranked = sorted(self.results.items(), key=lambda item: -item[1])
+        return [
+            *lines,
+            f"ROC-AUC on {compared}:",
+            *(f"  {roc_auc:.3f}  {method}" for method, roc_auc in ranked),
+            self.verdict.sentence,
+            "The kernel was simulated exactly, so it shows no computational advantage.",
+        ]
+
+
+def compare(
+    rows: Any,
+    labels: np.ndarray,
+    detection: Detection,
+    settings: DetectorSettings | None = None,
+    train: Any = None,
+) -> Comparison:
+    """Judge a detection of `rows` by their labels, where 1 is an anomaly.
+
+    It came from a detector with these settings, fitted on `train` or, if that is None, out of fold.
+    Every rival is fitted in the same way, on the same rows, and never sees a label.
+    """
+    rows, labels, settings = as_rows(rows), np.asarray(labels), settings or DetectorSettings()
+    if labels.shape != (len(rows),) or not np.isin(labels, (0, 1)).all():
+        raise QadError(f"Expected one label, 0 or 1, for each of the {len(rows):,} rows.")
+    labels = labels.astype(np.int64)
+    whole, anomalies = curve(labels, detection.scores), int(labels.sum())
+    train = None if train is None else as_rows(train)
+    columns = ColumnEncoder.fit(rows if train is None else train)
+    tested = _rows_to_compare(rows, labels, train, columns, settings)
+    truth, results, verdict = labels[tested], {}, None
+    if np.bincount(truth, minlength=2).min() >= FEWEST_PER_CLASS:
+        name, scores = detector_name(settings), _scores(rows, tested, train, columns, settings)
+        if not np.allclose(scores[name], detection.scores[tested]):
+            raise QadError("The detection is not that of these rows, training rows and settings.")
+        results = {method: curve(truth, values).roc_auc() for method, values in scores.items()}
+        verdict = decide_fitted(truth, scores, name, sides(list(scores))[1], PRODUCT_TWIN)
+
+    def budget(alerts: int, caught: float) -> Budget:
+        precision = caught / alerts if alerts else None
+        return Budget(alerts=alerts, precision=precision, recall=caught / anomalies)
+
+    return Comparison(
+        rows=len(labels),
+        anomalies=anomalies,
+        roc_auc=whole.roc_auc(),
+        average_precision=whole.average_precision(),
+        at_budget=budget(int(detection.flags.sum()), labels[detection.flags].sum()),
+        at_anomaly_rate=budget(anomalies, whole.caught_in_top(anomalies)),
+        compared_rows=len(truth),
+        compared_anomalies=int(truth.sum()),
+        results=results,
+        verdict=verdict,
+    )
+
+
+def _rows_to_compare(
+    rows: Any, labels: np.ndarray, train: Any, columns: ColumnEncoder, settings: DetectorSettings
+) -> np.ndarray:
+    """Return their positions, in random order."""
+
+    def hashes(some: Any) -> np.ndarray:
+        blocks = (pd.DataFrame(block) for _, block in encoded_blocks(some, columns))
+        return np.concatenate([pd.util.hash_pandas_object(b, index=False) for b in blocks])
+
+    kinds, rng = hashes(rows), np.random.default_rng([settings.random_state, 1])
+    new = np.ones(len(rows), bool) if train is None else ~np.isin(kinds, hashes(train))
+    chosen = []
+    for label in (0, 1):
+        members = np.flatnonzero(new & (labels == label))
+        distinct = members[np.unique(kinds[members], return_index=True)[1]]
+        chosen.append(rng.permutation(np.sort(distinct))[:_MOST_PER_CLASS])
+    return np.concatenate(chosen)
+
+
+def _scores(
+    rows: Any, tested: np.ndarray, train: Any, columns: ColumnEncoder, settings: DetectorSettings
+) -> dict[str, Floats]:
+    if train is not None:
+        kept, _ = training_and_calibration(len(train), settings)
+        return rival_scores(train, kept, take(rows, tested), columns, settings)
+    settings = mostly_normal(settings)
+    scores: dict[str, Floats] = defaultdict(lambda: np.full(len(tested), np.nan))
+    for kept, held in folds(shuffled(len(rows), settings)):
+        if (here := np.isin(tested, held)).any():
+            query = take(rows, tested[here])
+            for method, values in rival_scores(rows, kept, query, columns, settings).items():
+                scores[method][here] = values
+    # The classical detectors cannot be fitted on a fold whose rows are all the same.
+    return {method: values for method, values in scores.items() if not np.isnan(values).any()}

@@ -1,0 +1,112 @@
+"""Compiled loops over each row's nearest landmarks.
+
+They take (n, m) kernel values with the landmarks' rows and counts, and fill n terms and n blends
+of those rows. A row's sums run in one order, so its result is the same in any batch.
+"""
+
+import numpy as np
+from numba import njit
+
+from qad_core.scorers.distances import Floats
+
+SAME = 1e-13  # 1 − k of two rows that differ by rounding only
+
+_NEIGHBOURS = 16
+_NOISE = 0.01  # of a landmark that was seen once
+_NEAR_SHARE = 0.05
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def local_variance(
+    block: Floats,
+    rows: Floats,
+    counts: Floats,
+    terms: Floats,
+    blends: Floats,
+    covariance: Floats,
+    decay: float,
+) -> None:
+    """The term is 1 − cᵀ(C + noise)⁻¹c; the blend takes the positive kriging weights."""
+    k = min(_NEIGHBOURS, len(rows))
+    places, distances, sightings = np.empty(k, np.intp), np.empty(k), np.empty(k)
+    factor, solved = np.empty((k, k)), np.empty(k)
+    for row in range(len(block)):
+        first = _nearest(block[row], counts, places, distances, sightings)
+        for i in range(first, k):  # These loads miss the cache, so they get a loop to themselves.
+            for j in range(first, i + 1):
+                factor[i, j] = covariance[places[i], places[j]]
+        # Cholesky's factor line by line, with the forward substitution.
+        terms[row] = 1.0
+        for i in range(first, k):
+            own, entry = 1 + _NOISE / sightings[i], np.exp(-decay * distances[i])
+            for j in range(first, i):
+                value = factor[i, j]
+                for inner in range(first, j):
+                    value -= factor[i, inner] * factor[j, inner]
+                factor[i, j] = value = value * factor[j, j]
+                own -= value * value
+                entry -= value * solved[j]
+            factor[i, i] = 1 / np.sqrt(max(own, SAME))
+            solved[i] = entry * factor[i, i]
+            terms[row] -= solved[i] * solved[i]
+        for i in range(k - 1, first - 1, -1):
+            for j in range(i + 1, k):
+                solved[i] -= factor[j, i] * solved[j]
+            solved[i] *= factor[i, i]
+        _blend(rows, places[first:], solved[first:], blends[row])
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def mean_distance(
+    block: Floats, rows: Floats, counts: Floats, terms: Floats, blends: Floats
+) -> None:
+    """The term is the mean distance to a fixed number of training rows; the blend is their mean."""
+    wanted = max(_NEAR_SHARE * counts.sum(), 3.0)
+    k = min(int(_NEAR_SHARE * len(rows)) + _NEIGHBOURS, len(rows))
+    places, distances, sightings = np.empty(k, np.intp), np.empty(k), np.empty(k)
+    for row in range(len(block)):
+        _nearest(block[row], counts, places, distances, sightings)
+        left, total = wanted, 0.0
+        for i in range(k):
+            sightings[i] = min(sightings[i], left)
+            left -= sightings[i]
+            total += sightings[i] * distances[i]
+        terms[row] = (total + left * distances[-1]) / wanted  # The rest are at least that far.
+        _blend(rows, places, sightings, blends[row])
+
+
+@njit(cache=True, nogil=True)
+def _nearest(
+    values: Floats, counts: Floats, places: np.ndarray, distances: Floats, sightings: Floats
+) -> int:
+    """Fill in the landmarks, nearest first. Return 1 if the first is only the row itself."""
+    k = len(places)
+    for i in range(k):
+        places[i], distances[i] = 0, -1.0
+    least = -1.0
+    for place in range(len(values)):
+        if values[place] > least:
+            slot = k - 1
+            while slot and distances[slot - 1] < values[place]:
+                distances[slot], places[slot] = distances[slot - 1], places[slot - 1]
+                slot -= 1
+            distances[slot], places[slot] = values[place], place
+            least = distances[k - 1]
+    for i in range(k):
+        distances[i] = np.sqrt(1 - distances[i]) if 1 - distances[i] >= SAME else 0.0
+        sightings[i] = counts[places[i]]
+    if distances[0] == 0:
+        sightings[0] -= 1
+    return int(sightings[0] == 0)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _blend(rows: Floats, places: np.ndarray, weights: Floats, out: Floats) -> None:
+    total = 1e-100
+    for weight in weights:
+        total += max(weight, 0.0)
+    for i in range(len(places)):
+        if weights[i] > 0:
+            share, line = weights[i] / total, rows[places[i]]
+            for column in range(len(out)):
+                out[column] += share * line[column]

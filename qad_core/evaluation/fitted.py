@@ -1,0 +1,88 @@
+"""The verdict on detectors that are fitted already, from one set of labelled rows.
+
+The rows are cut into folds. An anomaly and a normal row are ranked by the classical method that
+does best outside both their folds, so every pair counts and none takes part in its own choice.
+The interval is DeLong's: it counts the rows, and takes the training rows as given.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from qad_core.evaluation.interval import SAFETY, Difference
+from qad_core.evaluation.metrics import Floats, placements
+from qad_core.evaluation.verdict import Side, Verdict, word_verdict
+
+FEWEST_PER_CLASS = 5
+
+_FOLDS = 10
+
+
+def decide_fitted(
+    labels: np.ndarray,
+    scores: Mapping[str, Floats],
+    quantum: str,
+    classical: Sequence[str],
+    unentangled: str | None = None,
+) -> Verdict:
+    """Compare one quantum method with the best classical one, on distinct rows in random order."""
+    anomalous = labels == 1
+    own = placements(labels, scores[quantum])
+    rival, chosen = _best_placements(anomalous, [scores[name] for name in classical])
+    gap = _difference(anomalous, own, rival)
+    # The choices do not belong to seeds, but the record counts them in the same place.
+    counts = dict(Counter(classical[number] for number in chosen).most_common())
+    sides = (
+        Side(method=quantum, seeds_chosen={quantum: len(chosen)}, roc_auc=gap.first_roc_auc),
+        Side(method=next(iter(counts)), seeds_chosen=counts, roc_auc=gap.second_roc_auc),
+    )
+
+    def ablation() -> Difference:
+        return _difference(anomalous, own, placements(labels, scores[str(unentangled)]))
+
+    advice = "it takes more labelled rows, above all of the rarer class, to settle it"
+    return word_verdict(gap, sides, lambda: advice, ablation if unentangled else None)
+
+
+def _best_placements(anomalous: np.ndarray, methods: list[Floats]) -> tuple[Floats, np.ndarray]:
+    """Return each row's placement by the chosen methods, and the choice for each pair of folds."""
+    sides = np.flatnonzero(anomalous), np.flatnonzero(~anomalous)
+    k = min(_FOLDS, *map(len, sides))
+    # Per class, (methods, rows, folds): how many of the other class in a fold a row is right on.
+    right = [
+        np.array([_right_by_fold(sign * s[own], sign * s[other], k) for s in methods])
+        for sign, own, other in ((1, *sides), (-1, *sides[::-1]))
+    ]
+    pairs = np.stack([right[0][:, fold::k].sum(axis=1) for fold in range(k)], axis=1)
+    outside = (np.arange(k) != np.arange(k)[:, None]).astype(float)
+    chosen = np.einsum("mab,ia,jb->mij", pairs, outside, outside).argmax(axis=0)
+    placed = np.empty(len(anomalous))
+    for own, other, counts, choice in zip(
+        sides, sides[::-1], right, (chosen, chosen.T), strict=True
+    ):
+        picked = np.take_along_axis(counts, choice[None, np.arange(len(own)) % k], axis=0)
+        placed[own] = picked[0].sum(axis=1) / len(other)
+    return placed, chosen.ravel()
+
+
+def _right_by_fold(own: Floats, others: Floats, k: int) -> Floats:
+    folds = (np.sort(others[fold::k]) for fold in range(k))
+    return (
+        np.array([f.searchsorted(own, "left") + f.searchsorted(own, "right") for f in folds]).T / 2
+    )
+
+
+def _difference(anomalous: np.ndarray, first: Floats, second: Floats) -> Difference:
+    from scipy.special import stdtrit
+
+    gaps = [(first - second)[side] for side in (anomalous, ~anomalous)]
+    squares = np.concatenate([(g - g.mean()) ** 2 / (len(g) * (len(g) - 1)) for g in gaps])
+    half_width = 0.0
+    if squares.sum() > 1e-24:
+        # The rows count as few when a few of them dominate, as in the interval over seeds.
+        freedom = squares.sum() ** 2 / (squares @ squares)
+        half_width = float(SAFETY * stdtrit(freedom, 0.975) * np.sqrt(squares.sum()))
+    # Rounded, so that equal methods do not differ by the order of a sum.
+    means = [round(float(placed[anomalous].mean()), 12) for placed in (first, second)]
+    return Difference(means[0], means[1], half_width, 1.0)
