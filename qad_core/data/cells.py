@@ -33,6 +33,7 @@ EMPTY = frozenset(
     ["", "na", "n/a", "#n/a", "nan", "-nan", "nat", "<na>", "null", "none", "\\n", "-", "?"]
 )
 _TRUTH = {"true": 1.0, "false": 0.0}
+_TRIED_FIRST = 64
 _EPOCH = datetime(1970, 1, 1)
 
 
@@ -150,6 +151,13 @@ def read_column(
 def read_at_once(cells: pa.Array, kind: str, spelling: Spelling) -> Floats | None:
     """Let Arrow read a column whose cells are all plain, or else return None."""
     text = is_text(cells)
+    # Arrow words an error for every cell that it fails on, so a few are tried first.
+    if (
+        text
+        and len(cells) > _TRIED_FIRST
+        and read_at_once(cells[:_TRIED_FIRST], kind, spelling) is None
+    ):
+        return None
     try:
         if kind == "date":
             if not (text or pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)):
