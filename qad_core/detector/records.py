@@ -1,0 +1,64 @@
+"""The record of a comparison, and its words. It imports nothing heavy."""
+
+from pydantic import BaseModel, ConfigDict
+
+from qad_core.evaluation.fitted import FEWEST_PER_CLASS
+from qad_core.evaluation.verdict import Verdict
+
+
+class Budget(BaseModel):
+    """What a number of alerts catches. Rows that tie at the edge count by their share."""
+
+    model_config = ConfigDict(frozen=True)
+
+    alerts: int
+    precision: float | None
+    recall: float
+
+
+class Comparison(BaseModel):
+    """The first figures are of all rows; `results` and `verdict` are of the compared rows."""
+
+    model_config = ConfigDict(frozen=True)
+
+    rows: int
+    anomalies: int
+    roc_auc: float
+    average_precision: float
+    at_budget: Budget
+    """The flagged rows."""
+    at_anomaly_rate: Budget
+    """As many of the highest scores as there are anomalies."""
+    compared_rows: int
+    """Distinct rows that repeat no known-good training row; at most 10,000 of each class."""
+    compared_anomalies: int
+    results: dict[str, float]
+    """Each method's ROC-AUC."""
+    verdict: Verdict | None
+    """None if too few rows can be compared."""
+
+    def lines(self) -> list[str]:
+        flagged, top = self.at_budget, self.at_anomaly_rate
+        precision = "none" if flagged.precision is None else f"{flagged.precision:.3f}"
+        lines = [
+            f"{self.anomalies:,} of {self.rows:,} rows are labelled as anomalies. ROC-AUC "
+            f"{self.roc_auc:.3f}, average precision {self.average_precision:.3f}.",
+            f"At the alert budget ({flagged.alerts:,} flagged): precision {precision}, recall "
+            f"{flagged.recall:.3f}.",
+            f"At the file's anomaly rate (top {top.alerts:,}): precision {top.precision:.3f}, "
+            f"recall {top.recall:.3f}.",
+        ]
+        compared = (
+            f"{self.compared_rows:,} distinct rows that were not trained on, "
+            f"{self.compared_anomalies:,} of them anomalies"
+        )
+        if self.verdict is None:
+            return [*lines, f"No verdict on {compared}: it takes {FEWEST_PER_CLASS} of each class."]
+        ranked = sorted(self.results.items(), key=lambda item: -item[1])
+        return [
+            *lines,
+            f"ROC-AUC on {compared}:",
+            *(f"  {roc_auc:.3f}  {method}" for method, roc_auc in ranked),
+            self.verdict.sentence,
+            "The kernel was simulated exactly, so it shows no computational advantage.",
+        ]
