@@ -1,1 +1,1 @@
-"""The Bayesian learner: a layered circuit whose entanglers can be pruned, pure or with a channel."""
+"""The Bayesian learner: a layered circuit, pure or with a channel, whose entanglers are pruned."""

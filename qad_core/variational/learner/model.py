@@ -1,7 +1,7 @@
 """What the pure and the density model share: parameters, masks and full-batch training."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +10,12 @@ from scipy.special import log_expit
 
 from qad_core.base.errors import QadError
 from qad_core.quantum.circuit import Circuit
+from qad_core.quantum.planner import MAX_SECONDS
 from qad_core.variational.learner.ansatz import Ansatz, Mask
 from qad_core.variational.optimisers import Adam
 from qad_core.variational.program import Floats, Integers
 
-# A longer step gains nothing from a compiled loop, which would also be deaf to Ctrl-C.
+# Seconds. A longer fit gains nothing from a compiled loop, which would also be deaf to Ctrl-C.
 _LONGEST_COMPILED_FIT = 1.0
 
 
@@ -83,7 +84,7 @@ class Model(ABC):
             raise QadError(f"Expected a label, 0 or 1, for each of {len(encoded):,} rows.")
         return Batch(encoded, labels, shares / shares.sum())
 
-    def start(self, seed: int | None, mask: Mask | None = None) -> Fit:
+    def start(self, seed: int | Sequence[int] | None, mask: Mask | None = None) -> Fit:
         """Draw first parameters, which are the same under every mask but for its zeros."""
         rng, ansatz = np.random.default_rng(seed), self.ansatz
         weights, channel = rng.normal(0, 0.3, ansatz.n_weights), self._draw_channel(rng)
@@ -129,6 +130,14 @@ class Model(ABC):
         free = np.ones(len(parameters))
         free[self.ansatz.n_rotations : self.ansatz.n_weights] = mask
         return free
+
+
+def check_seconds(seconds: float) -> None:
+    if seconds > MAX_SECONDS:
+        raise QadError(
+            f"Training would take about {seconds / 3600:,.0f} hours, and the limit is "
+            f"{MAX_SECONDS // 3600}. Use fewer qubits, rows or steps, or no density model."
+        )
 
 
 def accuracy(predicted: ArrayLike, labels: Integers, shares: Floats) -> float:

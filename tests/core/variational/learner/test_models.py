@@ -194,7 +194,7 @@ def test_pruning_first_drops_the_term_that_does_nothing():
 
 
 def test_what_cannot_run_is_refused():
-    with pytest.raises(QadError, match="12 qubits.*pure model"):
+    with pytest.raises(QadError, match=r"12 qubits.*pure model"):
         DensityModel(Ansatz(12))
     with pytest.raises(QadError, match="Did you mean 'mixed'"):
         DensityModel(Ansatz(), "mix")
