@@ -101,7 +101,7 @@ def _basis(n_wires: int) -> NDArray[np.complex128]:
     return np.array([_word(letters) for letters in product(_PAULIS, repeat=n_wires)])
 
 
-def _transfer(kraus: NDArray[np.complex128]) -> Floats:
+def _transfer(kraus: NDArray[np.inexact]) -> Floats:
     size = kraus.shape[-1]
     basis = _basis(size.bit_length() - 1)
     images = (kraus[:, None] @ basis @ kraus[:, None].conj().mT).sum(axis=0)

@@ -7,7 +7,7 @@ Pauli basis the trace is a dot product. Qubits that no gate connects are simulat
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from math import ceil
+from math import ceil, isqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -51,6 +51,7 @@ class _Half:
         nodes, positions = np.unique(np.append(-1, fused.angles), return_inverse=True)
         self._angles, self._n_angles = Evaluator(circuit.nodes, nodes[1:].tolist()), len(nodes) - 1
         self._tables = fused.steps, positions[1:], fused.starts, fused.columns, fused.coefficients
+        self._spaces: list[Floats] = []  # A new one costs as much in page faults as a few steps.
 
     def stride(self, wire: int) -> int:
         return 4 ** self._fused.wires.index(wire)
@@ -74,18 +75,18 @@ class _Half:
         padded[1:, :n_rows] = angles
         blocks = np.ascontiguousarray(padded.reshape(len(padded), -1, LANES).swapaxes(0, 1))
         cosines, sines, out = np.cos(blocks), np.sin(blocks), np.empty((n_rows, len(kept)))
-        spaces: list[Floats] = []  # A new one costs as much in page faults as a few steps.
 
         def work(start: int, stop: int) -> None:
             try:
-                space = spaces.pop()
+                space = self._spaces.pop()
             except IndexError:
                 space = aligned_empty(size + jit.SCRATCH, np.float64)
-            jit.evolve(
-                *(out[start * LANES : stop * LANES], kept, space[:size], space[size:]),
-                *(self._initial, cosines[start:stop], sines[start:stop], *self._tables),
+            rows, waves = (
+                out[start * LANES : stop * LANES],
+                (cosines[start:stop], sines[start:stop]),
             )
-            spaces.append(space)
+            jit.evolve(rows, kept, space[:size], space[size:], self._initial, *waves, *self._tables)
+            self._spaces.append(space)
 
         in_pieces(work, len(blocks), _ENTRY_SECONDS * size * len(self._fused.steps))
         return out
@@ -143,12 +144,13 @@ def check_fits(
         )
     entries = 4**width
     held, streamed = _block_rows(entries, n_train)
-    peak = 8 * entries * (held + 2 * min(streamed, n_rows) + LANES * N_THREADS + 4)
+    peak = 8 * entries * (held + 2 * min(streamed, n_rows) + 2 * LANES * N_THREADS + 4)
     peak += 32 * n_rows * n_train
     pairs = (step.wires for step in prepare.steps if len(step.wires) == 2)
     n_steps = sum(1 for _ in groupby(pairs))  # Folds and channels fuse with their gate.
     evolved = n_rows * (1 + ceil(n_train / held))
-    seconds = entries * (evolved * n_steps * _ENTRY_SECONDS + n_rows * n_train * _PRODUCT_SECONDS)
+    step_seconds = _ENTRY_SECONDS * (3 if width > 9 else 1)  # The state has left the cache.
+    seconds = entries * (evolved * n_steps * step_seconds + n_rows * n_train * _PRODUCT_SECONDS)
     if seconds > MAX_SECONDS or (peak > 1e9 and peak > free_host_bytes()):
         raise QadError(
             f"Noise on {width} connected qubits for {n_train:,} training and {n_query:,} other "
@@ -190,7 +192,10 @@ def _parts(start: int, stop: int, size: int) -> Iterator[slice]:
 
 def _block_rows(entries: int, n_train: int) -> tuple[int, int]:
     """Return how many states to hold at once, and how many measurements to pass by them."""
-    room = HOST_BYTES // (8 * entries * LANES)
+    budget = HOST_BYTES
+    if entries > 4**8:  # Each further block of states evolves every measurement again.
+        budget = max(budget, min(budget * isqrt(entries // 4**8), free_host_bytes() // 3))
+    room = budget // (8 * entries * LANES)
     return min(n_train, LANES * max(1, room * 3 // 4)), LANES * min(max(1, room // 8), 32)
 
 

@@ -39,7 +39,7 @@ def noisy_grams(
     request = Request(circuit, *rows, how.measured_scales, how.circuit_shots(shots), seed)
     if rates.active:
         return mitigate(NoiseModel(rates).measure(request), request, how)
-    exact = grams(plan(circuit, *map(len, rows)), *rows)
+    exact = grams(plan(circuit, len(rows[0]), len(rows[1])), *rows)
     return mitigate(sample_exact(*exact, request), request, how)
 
 
@@ -51,4 +51,4 @@ def sample_exact(train: Floats, query: Floats, request: Request) -> Floats:
 
 def relative_error(estimate: Floats, exact: Floats) -> float:
     """Return ‖estimate − exact‖ / ‖exact‖ in the Frobenius norm."""
-    return float(np.linalg.norm(estimate - exact) / max(np.linalg.norm(exact), 1e-150))
+    return float(np.linalg.norm(estimate - exact) / (np.linalg.norm(exact) + 1e-150))

@@ -19,13 +19,14 @@ def conditions(measured: Measured) -> str:
     """Tell a measured run from an exact one, in a title."""
     rate = max(measured.noise.values(), default=0.0)
     noise = measured.device or (f"errors up to {100 * rate:.3g}%" if rate else "")
-    return ", ".join(filter(None, [noise, measured.shots and count(measured.shots, "shot")]))
+    shots = count(measured.shots, "shot") if measured.shots else ""
+    return ", ".join(filter(None, [noise, shots]))
 
 
 def sections(summary: Summary, arrays: Mapping[str, np.ndarray]) -> list[Section]:
     kernels = summary.kernels.items()
     if summary.simulation.measured is None:
-        rows = [[name, own.shots_needed] for name, own in kernels if own.shots_needed]
+        rows = [(name, own.shots_needed) for name, own in kernels if own.shots_needed]
         caption = (
             f"This run is exact. {_NEEDED}, before any gate noise. quantum.shots and "
             "quantum.noise carry both through to the scores."
@@ -34,15 +35,16 @@ def sections(summary: Summary, arrays: Mapping[str, np.ndarray]) -> list[Section
         table = Table("Shots needed", caption, columns, rows, wide=False)
         return [Section("Shots and noise", [table])] if rows else []
     fields = {
-        "raw_error": Column("Error as measured", ".1%"),
-        "error": Column("Error as scored", ".1%"),
-        "diagonal": Column("Measured k(x, x)", ".3f"),
+        "raw_error": Column("Measured", ".1%"),
+        "error": Column("Scored", ".1%"),
+        "diagonal": Column("k(x, x)", ".3f"),
         "shots_needed": Column("Shots needed", ",.0f"),
     }
     table = Table(
         "Kernel error",
-        "Means over seeds. The error is the distance from the exact kernel over its size, in the "
-        f"Frobenius norm. {_NEEDED}, at this noise.",
+        "The distance from the exact kernel over its size, in the Frobenius norm: as measured, and "
+        "as scored after mitigation. k(x, x) is a row's measured overlap with itself. "
+        f"{_NEEDED}, at this noise. All are means over seeds.",
         [Column("Kernel"), *fields.values()],
         [
             [name, *(getattr(own, field) for field in fields)]

@@ -4,6 +4,7 @@ import csv
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from qad_core.base.errors import QadError
 from qad_core.base.files import atomic_folder
@@ -25,7 +26,7 @@ def report(
     from qad_core.report.page import write_report
 
     names = "-".join(dict.fromkeys(cell.data for cell in summary.cells))
-    manifest = new_manifest(f"sweep-{names}", summary.flow_run_id) | {
+    manifest: dict[str, Any] = new_manifest(f"sweep-{names}", summary.flow_run_id) | {
         "kind": "sweep",
         "grid": summary.grid,
         "cells": [
