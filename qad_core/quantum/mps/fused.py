@@ -51,7 +51,8 @@ class FusedMps(Engine):
             shape = (*out.shape, step, self._tensors.planes, lanes_of(dtype))
             _contract(calls, bras, kets, symmetric, start, stop, scratch, flat, *shape)
 
-        tile_seconds = self._pair_seconds * BLOCK_ROWS**2 / (1 + symmetric)
+        height = min(max(len(out), 2), BLOCK_ROWS)
+        tile_seconds = self._pair_seconds * BLOCK_ROWS * height / (1 + symmetric)
         in_pieces(work, len(bras) * len(kets), tile_seconds)
         if symmetric:
             mirror(out)
