@@ -32,7 +32,9 @@ def centred_alignment(gram: Floats, labels: np.ndarray) -> float:
     means = gram.mean(axis=1)
     centred = gram - means - means[:, None] + means.mean()
     norm = np.linalg.norm(centred)
-    return float(target @ centred @ target / (norm * (target @ target))) if norm else 0.0
+    if norm <= 1e-13 * np.trace(gram):  # Only rounding is left.
+        return 0.0
+    return float(target @ centred @ target / (norm * (target @ target)))
 
 
 def geometric_difference(quantum: Floats, classical: Floats, ridge: float = RIDGE) -> float:

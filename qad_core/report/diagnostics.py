@@ -55,7 +55,9 @@ def colours_of(names: Iterable[str]) -> dict[str, str]:
     return dict(zip(names, cycle(charts.SERIES), strict=False))
 
 
-def spectrum_figure(spectra: Mapping[str, ArrayLike], colours: Mapping[str, str]) -> Figure:
+def spectrum_figure(
+    spectra: Mapping[str, ArrayLike], colours: Mapping[str, str], wide: bool = False
+) -> Figure:
     data = []
     for (name, values), dash in zip(spectra.items(), cycle(("solid", "dash")), strict=False):
         shares = np.divide(values, np.sum(values))
@@ -64,7 +66,7 @@ def spectrum_figure(spectra: Mapping[str, ArrayLike], colours: Mapping[str, str]
         data.append(trace | {"y": charts.numbers(shares, 11)})
     layout = {
         "xaxis": charts.axis("Rank"),
-        "yaxis": charts.axis("Share of the trace", type="log", exponentformat="power"),
+        "yaxis": charts.axis("Share of the trace", type="log", exponentformat="power", dtick=1),
         "height": 380,
     }
     return Figure(
@@ -72,6 +74,7 @@ def spectrum_figure(spectra: Mapping[str, ArrayLike], colours: Mapping[str, str]
         "The training Gram's eigenvalues, largest first. A steep fall means that a few directions "
         "describe the normal rows; a flat line, that every row is a direction of its own.",
         {"": Chart(data, layout)},
+        wide,
     )
 
 
@@ -83,7 +86,7 @@ def section(found: Diagnostics, spectra: np.ndarray) -> Section:
         for value in [getattr(circuit, key)]
     ]
     blocks: list[Figure | Table] = [
-        spectrum_figure(dict(zip(found.kernels, spectra, strict=True)), colours),
+        spectrum_figure(dict(zip(found.kernels, spectra, strict=True)), colours, wide=True),
         Table(
             "Dimension and alignment",
             KERNEL_CAPTION,
@@ -92,7 +95,6 @@ def section(found: Diagnostics, spectra: np.ndarray) -> Section:
                 [name, *(getattr(kernel, key) for key in KERNEL_COLUMNS)]
                 for name, kernel in found.kernels.items()
             ],
-            wide=False,
         ),
         Table(
             "How quantum the kernel is",

@@ -155,7 +155,9 @@ def _words(spec: NoiseStudySpec, data: DataSpec, results: dict[str, Any]) -> tup
         check = "The test rows confirm it, with"
     else:
         check = "The test rows agree, but cannot rule out a larger loss: they give"
-    heading = f"Up to {percent(error)} gate error, with {limit['shots']:,} shots and {time}"
+    heading = (
+        f"Up to {percent(error)} gate error, with {limit['shots']:,} shots and {time} on a device"
+    )
     return heading + ", but not on test rows" * (not limit["held_on_test_rows"]), (
         f"{opening} On validation rows it stays within {spec.tolerance:g} of its exact value up to "
         f"a one-qubit gate error of {percent(error)}{edge} ({percent(10 * error)} per CNOT, "

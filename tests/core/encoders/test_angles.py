@@ -3,10 +3,12 @@ import pytest
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import MinMaxScaler
 
-from qad_core import gram
+from qad_core import gram, run
 from qad_core.base.errors import QadError
-from qad_core.encoders.angles import default_max_angle, fit_angles, sensitivity
+from qad_core.encoders.angles import TanhAngles, default_max_angle, fit_angles, sensitivity
+from qad_core.evaluation.metrics import concentration
 from qad_core.quantum.maps import MAPS, feature_circuit
+from qad_core.runs.presets import load_spec
 
 TRAIN = np.random.default_rng(0).normal(size=(60, 6))
 
@@ -62,3 +64,26 @@ def test_a_map_that_only_turns_the_phase_is_refused():
 def test_a_bandwidth_scales_the_rotation_kernel():
     found = gram(np.zeros((1, 100)), np.full((1, 100), 0.1), feature_map="angle", reps=1)
     assert found[0, 0] == pytest.approx(0.778720, abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["dense", "iqp", "hardware_efficient"])
+def test_the_automatic_bandwidth_spreads_the_kernel_values_most(name):
+    auto = fit_angles(TRAIN, feature_circuit(name, 6))
+
+    def variance(factor):
+        angles = TanhAngles(factor * auto.bandwidth, auto.max_angle).transform(TRAIN)
+        return concentration(gram(angles, feature_map=name))[1]
+
+    assert variance(1) > max(variance(0.4), variance(2))
+
+
+def test_kdd_loses_nothing_with_more_qubits(test_data):
+    def roc_aucs(qubits):
+        data = {"path": test_data / "kdd99" / "kddcup.data_10_percent.gz"}
+        given = {"seeds": 2, "data": data, "quantum.qubits": qubits, "baselines": ["knn"]}
+        results = run(load_spec("kdd", given), out=None).results
+        return np.array(
+            [one.roc_auc for name, one in results.items() if name.startswith("quantum")]
+        )
+
+    assert (roc_aucs(24) >= roc_aucs(8) - 0.01).all()

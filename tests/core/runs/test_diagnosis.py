@@ -39,3 +39,24 @@ def test_a_rare_class_is_always_sampled():
     labels = np.zeros(5000, dtype=int)
     labels[-1] = 1
     assert np.bincount(labels[_both_classes(labels)]).tolist() == [99, 1]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"quantum.qubits": 1, "data.n_train": 6},
+        {"quantum.kernel": "projected", "quantum.precision": "float32"},
+        {"quantum.angles": "minmax", "encoder.kind": "none"},
+        {"quantum.bandwidth": 1e-9},
+    ],
+)
+def test_unusual_runs_are_diagnosed(given):
+    found = run(load_spec("demo", {"seeds": 1, "baselines": ["knn"]} | given), out=None).diagnostics
+    assert 0.9 < found.circuit.geometric_difference <= found.train_rows**0.5
+    for kernel in found.kernels.values():
+        assert 1 - 1e-9 <= kernel.participation_ratio <= kernel.effective_dimension + 1e-9
+        assert 0 <= kernel.alignment <= 1
+
+
+def test_shots_leave_the_diagnostics_exact():
+    assert diagnostics(qubits=3, shots=50) == diagnostics(qubits=3)
