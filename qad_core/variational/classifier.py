@@ -103,13 +103,11 @@ class QuantumClassifier(TableClassifier):
         if X_val is not None:
             known = _positions(checked_labels(X_val, y_val), classes)
             validation = examples(columns.transform(self._rows(X_val)), known)
+        seen = examples(values[~held], labels[~held])
+        start = initial_parameters(simulator, len(classes), rng)
         bar = progress("Training", settings.epochs) if settings.verbose else nullcontext(float)
         with bar as advance:
-            trained = train(
-                *(simulator, initial_parameters(simulator, len(classes), rng)),
-                *(examples(values[~held], labels[~held]), validation, settings, rng),
-                on_epoch=lambda: advance(1),
-            )
+            trained = train(simulator, start, seen, validation, settings, rng, lambda: advance(1))
             advance(settings.epochs - len(trained.history))
 
         stored = settings.model_dump(exclude={"natural_variant"}) | {

@@ -57,7 +57,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
 
     def _note_columns(self, columns: ColumnEncoder) -> None:
         self.n_features_in_ = len(columns.inputs)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if columns.named:
             self.feature_names_in_ = np.array(columns.inputs, dtype=object)
 

@@ -101,7 +101,7 @@ class Simulator:
         read = np.ascontiguousarray(self._read(program, weights, encoded).T)
         entries = (read[both] - read[first] * read[second]).mean(axis=1) / 4
         n = len(weights)
-        return np.bincount(i * n + j, entries, n * n).reshape(n, n)
+        return np.bincount(i * n + j, entries, n * n).astype(np.float64, copy=False).reshape(n, n)
 
     def workspace(self, n_probed: int = 0) -> Workspace:
         """Return this thread's memory for the functions of `passes`."""

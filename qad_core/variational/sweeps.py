@@ -13,8 +13,9 @@ from numba import njit, types
 from qad_core.quantum.statevector.lanes import LANES, by_bit, intrinsic, load, store
 from qad_core.variational.program import FUSED, PAIR, Floats, Integers
 
-# Nothing here allocates, and counting references to the arrays would triple the time at 2 qubits.
-compiled = njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy", _nrt=False)
+# Nothing here allocates, so the many small calls need not count references to their arrays.
+_UNCOUNTED: dict[str, Any] = {"_nrt": False}
+compiled = njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy", **_UNCOUNTED)
 
 
 @intrinsic

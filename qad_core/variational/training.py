@@ -89,7 +89,7 @@ def train(
     validation: Examples | None,
     settings: Training,
     rng: np.random.Generator,
-    on_epoch: Callable[[], None] = lambda: None,
+    on_epoch: Callable[[], object] = lambda: None,
 ) -> Trained[Floats]:
     parameters = initial.copy()
     descent, n_rows = Descent(simulator, parameters, settings), len(examples.labels)

@@ -47,7 +47,7 @@ def _add_client_routes(app: FastAPI, bundle: EegBundle) -> None:
 
     async def known_id(
         x_client: Annotated[str | None, Header()] = None,
-        cookie: Annotated[str | None, Cookie(alias=_COOKIE)] = None,
+        cookie: Annotated[str, Cookie(alias=_COOKIE)] = "",
     ) -> str:
         """Only the service makes ids, so two callers cannot happen to choose the same one."""
         if x_client is not None and x_client not in clients:

@@ -32,13 +32,9 @@ def compute(spec: EegSpec, context: Context) -> Findings:
     tables = context.step("evaluate", lambda: study_tables(fits, data))
     first = tables["scores"][tables["scores"].split == spec.splits[0]]
     circuits = first[first.method == "circuit"]
-    outcomes = dict(zip(circuits.label, circuits.outcome, strict=True))
-    if len(set(outcomes.values())) == 1:
-        heading = f"The circuit is {outcomes[spec.labels[0]]} on {SPLITS[spec.splits[0]]}"
-    else:
-        heading = "The circuit is " + ", and ".join(
-            f"{o} for {LABELS[k]}" for k, o in outcomes.items()
-        )
+    outcomes = sorted(set(circuits.outcome))
+    heading = f"The circuit is {outcomes[0]} on {SPLITS[spec.splits[0]]}"
+    heading += ", for one label of two" if len(outcomes) > 1 else ""
     answer = " ".join([*_answer(tables, spec), "This is no medical tool."])
     headline = first[["label", "method", "roc_auc", "low", "high", "accuracy"]]
     figures = circuits.set_index("label")[["roc_auc", "low", "high", "outcome"]]
@@ -139,7 +135,8 @@ def _bundle(
     bands, test = data.features[:, : len(BANDS)], pd.Series(np.sort(fold.test))
     held_out = [
         Recording(
-            *(str(ids[rows.iloc[0]]) for ids in (data.subjects, data.videos)),
+            str(data.subjects[rows.iloc[0]]),
+            str(data.videos[rows.iloc[0]]),
             int(data.labels[fold.label][rows.iloc[0]]),
             bands[rows],
         )
@@ -166,9 +163,12 @@ def _bundle(
 def _validity(scores: pd.DataFrame, fold: Fold) -> str:
     by_split = {row.split: row for row in scores.itertuples()}
     if "subject" in by_split:
-        result = _result(by_split["subject"])
-        said = f"On unseen subjects, circuits trained like this one are {result}."
-        if by_split["subject"].outcome != "above chance":
+        row = by_split["subject"]
+        said = (
+            f"On unseen subjects, circuits trained like this one are {_result(row)}, and get "
+            f"{row.accuracy:.0%} of single readings right."
+        )
+        if row.outcome != "above chance":
             said += " Its answers about a new person are not known to beat a coin toss."
     else:
         said = (

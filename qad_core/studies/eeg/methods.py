@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -148,7 +149,7 @@ def _constant(training: Part, *_: object) -> Iterator[Candidate]:
 
 _CANDIDATES: dict[str, Callable[..., Iterator[Candidate]]] = {
     "circuit": _circuits,
-    "circuit_natural": lambda *given: _circuits(*given, natural=True),
+    "circuit_natural": partial(_circuits, natural=True),
     "mlp": _mlps,
     "svm": _svms,
     "constant": _constant,

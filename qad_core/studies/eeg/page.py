@@ -45,13 +45,19 @@ def sections(tables: Tables, results: Mapping[str, Any]) -> list[Section]:
         "recall": "Recall",
         "f1": "F1",
     }
-    table = frame_table(
-        "Scores",
-        "ROC-AUC and balanced accuracy are 0.5 for any constant answer; accuracy and F1 are not.",
+    ranking = frame_table(
+        "ROC-AUC",
+        "The interval and the outcome are those of single readings.",
         _titled(scores),
         _NAMES
-        | {"roc_auc": Column("ROC-AUC", ".3f"), **_INTERVAL}
-        | {key: Column(name, ".4f") for key, name in metrics.items()},
+        | {"roc_auc": Column("Readings", ".3f"), **_INTERVAL}
+        | {"recording_roc_auc": Column("Recordings", ".3f")},
+    )
+    answers = frame_table(
+        "Answers at the threshold 0.5",
+        "A constant answer has a balanced accuracy of 0.5, but can have a high F1.",
+        _titled(scores),
+        _NAMES | {key: Column(name, ".4f") for key, name in metrics.items()},
     )
     comparisons = frame_table(
         "Gaps in ROC-AUC",
@@ -65,7 +71,7 @@ def sections(tables: Tables, results: Mapping[str, Any]) -> list[Section]:
         "rows of a recording are not independent."
     )
     return [
-        Section("Scores", [by_row, by_recording, table], intro),
+        Section("Scores", [by_row, by_recording, ranking, answers], intro),
         Section("Comparisons", [comparisons]),
         Section("Training", [_losses(tables["losses"], results["split"]), _costs(tables["fits"])]),
     ]

@@ -33,8 +33,10 @@ Positive = Annotated[float, Field(gt=0, le=100)]
 
 
 class Data(Section):
-    path: Path | None = Field(None, description="The table of band powers, ids and labels.")
-    deduplicate: bool = Field(True, description="Drop each row whose band powers came before.")
+    path: Path | None = Field(default=None, description="The table of band powers, ids and labels.")
+    deduplicate: bool = Field(
+        default=True, description="Drop each row whose band powers came before."
+    )
 
 
 class EegSpec(Section):

@@ -51,7 +51,7 @@ def judge_fits(fits: Sequence[Fit], data: Recordings) -> tuple[Estimate, dict[st
     rows = [Scored(labels[f.fold.test], f.test_scores, groups.codes[f.fold.test]) for f in fits]
     averaged = [part.averaged(recordings[f.fold.test]) for part, f in zip(rows, fits, strict=True)]
     # The ROC-AUC of yes-or-no answers is their balanced accuracy.
-    answers = [part._replace(scores=1.0 * (part.scores > 0)) for part in rows]
+    answers = [part._replace(scores=np.heaviside(part.scores, 0)) for part in rows]
     truth, answered, _ = map(np.concatenate, zip(*answers, strict=True))
     precision, recall, f1, _ = precision_recall_fscore_support(
         truth, answered, average="binary", zero_division=np.nan

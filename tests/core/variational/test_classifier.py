@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_breast_cancer, load_iris, make_moons
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import check_estimator
 
 from qad_core import QadError, QuantumClassifier
@@ -19,8 +19,7 @@ def test_it_is_a_scikit_learn_classifier():
 @pytest.mark.parametrize("optimiser", ["adam", "natural"])
 def test_it_learns_the_breast_cancer_table(optimiser):
     X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-    X, X_test, y, y_test = train_test_split(X, y, test_size=0.3, stratify=y, random_state=0)
-    assert QuantumClassifier(optimiser=optimiser).fit(X, y).score(X_test, y_test) >= 0.93
+    assert cross_val_score(QuantumClassifier(optimiser=optimiser), X, y, cv=3).mean() >= 0.93
 
 
 @pytest.mark.parametrize("scaling", ["standard", "quantile", "minmax"])
