@@ -10,7 +10,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from decimal import Decimal
-from functools import lru_cache
 from numbers import Real
 from typing import Any, Literal
 from unicodedata import normalize
@@ -41,7 +40,7 @@ def _number_pattern(mark: str, group: str) -> re.Pattern[str]:
     # "1,234" alone stays out: its one mark could be either.
     thousands = rf"[1-9]\d{{0,2}}(?:[ '{group}]\d{{3}})+"
     grouped = rf"(?![1-9]\d{{0,2}}[{group}]\d{{3}}$){thousands}(?:[{mark}]\d*)?"
-    return re.compile(rf"[-+]?(?:{grouped}|(?:\d+[{mark}]?\d*|[{mark}]\d+)(?:e[-+]?\d+)?)")
+    return re.compile(rf"[-+]?(?:{grouped}|(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+)?)")
 
 
 _NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
@@ -114,7 +113,6 @@ def category_text(cell: Any) -> str:
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", tidy(str(cell)))
 
 
-@lru_cache(maxsize=1 << 14)
 def category_key(text: str) -> str:
     """The form in which two spellings of a category are equal."""
     return text.casefold().removesuffix(".") or text

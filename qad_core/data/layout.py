@@ -65,7 +65,7 @@ def find_layout(lines: list[str], separator: str | None = None) -> Layout:
     """Work out a CSV, TSV or ARFF file's layout from its first lines."""
     if any(line.lower().startswith("@attribute") for line in lines):
         return _arff_layout(lines)
-    if not any(map(str.strip, lines)):
+    if not any(map(str.strip, lines[:_SNIFFED_LINES])):
         raise QadError("There are no data rows.")
     separator = separator or _separator(tuple(lines[:_SNIFFED_LINES]))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -82,6 +82,8 @@ def find_layout(lines: list[str], separator: str | None = None) -> Layout:
 
 @lru_cache(maxsize=4)  # A file is opened again for each pass over it.
 def _separator(lines: tuple[str, ...]) -> str:
+    if found := _beside_decimal_commas(lines):
+        return found
     import duckdb
 
     with TemporaryDirectory() as folder, duckdb.connect() as db:
@@ -101,6 +103,22 @@ def _separator(lines: tuple[str, ...]) -> str:
             if width > 1:
                 return str(separator)
     return ","
+
+
+def _beside_decimal_commas(lines: tuple[str, ...]) -> str | None:
+    """Find the separator of rows that hold equally many commas, which DuckDB would split at."""
+    texts = [line.strip() for line in lines if line.strip()]
+    for separator in ";\t|":
+        rows = [text.split(separator) for text in texts]
+        width = mode(map(len, rows))
+        table = [row for row in rows if len(row) == width]
+        marked = [cell.strip('" ') for row in table for cell in row if "," in cell]
+        numbers = sum(cell.count(",") == 1 and bool(NUMBER.fullmatch(cell)) for cell in marked)
+        named = not any("," in cell for cell in table[0])
+        if width > 1 and marked and (named or numbers == len(marked)):
+            return separator
+    below = (re.fullmatch(r"[-+]?\d+(,\d+)?", text) for text in texts[1:])
+    return ";" if "," not in texts[0] and texts[1:] and all(below) else None  # One column.
 
 
 def _find_header(rows: list[list[str]]) -> tuple[int, list[str] | None]:

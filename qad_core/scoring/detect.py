@@ -73,6 +73,7 @@ def detect_file(
             alerts.add(
                 rows, Scored.of(found, slice(rows.first_row, rows.first_row + len(rows.frame)))
             )
+    progress(100, 100)
     return ScoreSummary(
         file=str(table.path),
         out=str(target) if target else None,

@@ -1,10 +1,9 @@
 """What fitting and scoring a file take and return."""
 
-from typing import Any
-
 from pydantic import BaseModel, Field
 
 from qad_core.base.fields import Section
+from qad_core.detector.records import Comparison
 from qad_core.detector.settings import DetectorSettings, Rate
 
 
@@ -52,5 +51,5 @@ class ScoreSummary(BaseModel):
     meaning: str | None = Field(default=None, description="What the p-values and flags mean.")
     drift: str | None = Field(default=None, description="Set if far too many rows are unusual.")
     alerts: list[Alert] = Field(default=[], description="The highest scores, flagged or not.")
-    comparison: Any = Field(default=None, description="Given a label column.")
+    comparison: Comparison | None = Field(default=None, description="Given a label column.")
     notes: list[str]

@@ -21,7 +21,7 @@ Row = dict[str, StrictBool | StrictInt | StrictFloat | str | None]
 class Batch(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    rows: list[Row] = Field(min_length=1)
+    rows: list[Row] = Field(min_length=1, max_length=100_000)
 
 
 class Health(BaseModel):

@@ -58,9 +58,9 @@ def _show_alerts(alerts: list[Alert]) -> None:
 
 
 def _columns(kinds: dict[str, str]) -> str:
-    plurals = {"number": "numbers", "date": "dates", "category": "categories"}
+    words = {"number": "numeric", "date": "date", "category": "categorical"}
     counts = Counter(kinds.values())
-    parts = [f"{counts[kind]:,} of {plural}" for kind, plural in plurals.items() if counts[kind]]
+    parts = [f"{counts[kind]:,} {word}" for kind, word in words.items() if counts[kind]]
     return f"{count(len(kinds), 'column')} ({', '.join(parts)})"
 
 

@@ -110,6 +110,22 @@ def test_a_workbook_with_two_tables_needs_a_sheet(clean, tmp_path):
     assert len(read_table(tmp_path / "a.xlsx", sheet="June")) == 30
 
 
+@pytest.mark.parametrize(
+    ("lines", "names", "first"),
+    [
+        (["a;b", "1,5;2,5", "3,5;4,5"], ["a", "b"], [1.5, 2.5]),
+        (["Orders", "a\tb", "1,5\tx, y", "3,5\tx, z"], ["a", "b"], [1.5, "x, y"]),
+        (["1,5;2,5", "3,5;4,5"], ["x1", "x2"], [1.5, 2.5]),
+        (["a", "1,5", "3,5"], ["a"], [1.5]),
+        (["a,b,c", "1,x;y,2", "3,x;z,4"], ["a", "b", "c"], [1, "x;y", 2]),
+        (["1,2", "3,4"], ["x1", "x2"], [1, 2]),
+    ],
+)
+def test_a_comma_in_every_row_need_not_be_the_separator(lines, names, first, save):
+    frame = read_table(save([*lines, *lines[-1:] * 5]))
+    assert (list(frame), frame.iloc[0].tolist()) == (names, first)
+
+
 ROWS = [f"{i}.5,{i % 3},x,y" for i in range(40)]
 
 

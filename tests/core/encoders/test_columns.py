@@ -59,6 +59,23 @@ def test_a_row_is_the_same_however_it_arrives(frame, tmp_path):
         np.testing.assert_array_equal(found, whole)
 
 
+@pytest.mark.parametrize("n_rows", [0, 3, 100])
+def test_rows_without_values_set_only_indicators(n_rows, frame):
+    encoder = ColumnEncoder.fit(frame)
+    blank = encoder.transform([dict.fromkeys(frame)])
+    for cell in (None, np.nan):
+        rows = pd.DataFrame({name: [cell] * n_rows for name in frame})
+        np.testing.assert_array_equal(encoder.transform(rows), blank.repeat(n_rows, axis=0))
+
+
+def test_refitting_keeps_kinds_and_learns_values_again(frame):
+    encoder = ColumnEncoder.fit(frame)
+    for rows in (frame[1:2], frame[1:2].to_dict("records")):
+        again = encoder.refit(rows)
+        assert again.kinds == encoder.kinds
+        assert [name for name in again.outputs if "city=" in name] == [f"city={frame['city'][1]}"]
+
+
 def test_an_array_keeps_every_column_in_its_order():
     rows = np.arange(1200.0).reshape(100, 12)
     encoder = ColumnEncoder.fit(rows)
