@@ -1,6 +1,6 @@
 """What the three kernel studies share: their data, their feature maps and the rows of a seed."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import pi
@@ -29,6 +29,7 @@ from qad_core.scorers.settings import ScoringSpec
 from qad_core.studies.study import Context, Study
 
 R = TypeVar("R")
+Several = Annotated[tuple[R, ...], ONE_OR_MORE, NAMES]
 
 FOUR_MAPS = ("zz", "iqp", "covariant", "hardware_efficient")
 SIZES = {"n_train": 200, "n_val": 200, "n_test": 200}
@@ -40,14 +41,6 @@ REFERENCE: dict[str, Any] = {
     "quantum": {"angles": "minmax", "max_angle": 2 * pi},
     "scoring": {"nu": 0.05},
 }
-
-
-def some_of(kind: str, known: Iterable[str]) -> Any:
-    """Return the type of a list of distinct names."""
-    return Annotated[tuple[Annotated[str, among(kind, known)], ...], ONE_OR_MORE, NAMES]
-
-
-MapNames = some_of("feature map", MAPS)
 
 
 class StudyData(DataSpec):
@@ -64,7 +57,7 @@ class StudyData(DataSpec):
 
 
 class Maps(Section):
-    maps: MapNames = FOUR_MAPS  # type: ignore[valid-type]
+    maps: Several[Annotated[str, among("feature map", MAPS)]] = FOUR_MAPS
     qubits: int = Field(default=5, strict=True, ge=1, le=256, description="Principal components.")
     reps: int = Field(default=2, strict=True, ge=1, le=100)
     entanglement: Annotated[str, among("entanglement", ENTANGLEMENTS)] | None = Field(

@@ -95,74 +95,32 @@ def _measure(
     environment, sums = np.empty_like(half), np.empty(3 * LANES, blocks.dtype)
     for group in range(len(blocks) * BLOCK_ROWS // LANES):
         block, lane = divmod(group * LANES, BLOCK_ROWS)
-        values = blocks[block, lane:]
+        tensors = blocks[block, lane:], entries, spans, planes
         for bra in range(len(spans)):
             for ket in range(bra, len(spans)):
+                # The pair of slices in the other order adds the same expectations.
+                weight = 1 + (ket > bra)
                 _start(environment, unit)
                 for site in range(n - 1, -1, -1):
                     left, right, at = bonds[site], bonds[site + 1], starts[site]
                     _clear(halves, at, 2 * left * right * unit)
                     shape = (0, 0, 1, right), (1, left * right, 0, left), right
-                    _add(
-                        environment,
-                        0,
-                        halves,
-                        at,
-                        shape,
-                        values,
-                        entries,
-                        spans,
-                        ket,
-                        site,
-                        1,
-                        planes,
-                    )
+                    _add(tensors, ket, site, 1, shape, environment, 0, halves, at)
                     _clear(environment, 0, left * left * unit)
                     shape = (0, left * right, left, 1), (left, 0, 0, 1), left
-                    _add(
-                        halves,
-                        at,
-                        environment,
-                        0,
-                        shape,
-                        values,
-                        entries,
-                        spans,
-                        bra,
-                        site,
-                        -1,
-                        planes,
-                    )
+                    _add(tensors, bra, site, -1, shape, halves, at, environment, 0)
                 _start(environment, unit)
                 for site in range(n):
                     left, right = bonds[site], bonds[site + 1]
                     _clear(half, 0, 2 * left * right * unit)
                     shape = (left, 0, 0, 1), (0, left * right, left, 1), left
-                    _add(
-                        environment,
-                        0,
-                        half,
-                        0,
-                        shape,
-                        values,
-                        entries,
-                        spans,
-                        bra,
-                        site,
-                        -1,
-                        planes,
-                    )
+                    _add(tensors, bra, site, -1, shape, environment, 0, half, 0)
                     _paulis(half, halves, starts[site], left * right * unit, planes, sums)
-                    # The pair of slices in the other order adds the same expectations.
                     for i in range(3 * LANES):
-                        out[block, lane + i % LANES, site, i // LANES] += sums[i] * (
-                            1 + (ket > bra)
-                        )
+                        out[block, lane + i % LANES, site, i // LANES] += weight * sums[i]
                     _clear(environment, 0, right * right * unit)
                     shape = (1, left * right, 0, left), (0, 0, 1, right), right
-                    _add(
-                        half, 0, environment, 0, shape, values, entries, spans, ket, site, 1, planes
-                    )
+                    _add(tensors, ket, site, 1, shape, half, 0, environment, 0)
 
 
 @njit(cache=True, inline="always")
@@ -180,24 +138,22 @@ def _clear(array: NDArray[Any], start: int, count: int) -> None:
 
 @_compiled
 def _add(
+    tensors: Any,
+    chain: int,
+    site: int,
+    conjugation: int,
+    shape: Any,
     source: NDArray[Any],
     source_start: int,
     target: NDArray[Any],
     target_start: int,
-    shape: Any,
-    values: NDArray[Any],
-    entries: Integers,
-    spans: Integers,
-    chain: int,
-    site: int,
-    conjugation: int,
-    planes: int,
 ) -> None:
-    """Add a site tensor times `source` to `target`.
+    """Add a site tensor times `source` to `target`; `conjugation` is −1 for a bra.
 
     `shape` holds the strides of each along the entry's left index, bit and right index and along
     the index that passes through, and then that index's length.
     """
+    values, entries, spans, planes = tensors
     reads, writes, count = shape
     unit, sign = planes * LANES, values.dtype.type(conjugation)
     for entry in range(spans[chain, site, 0], spans[chain, site, 1]):

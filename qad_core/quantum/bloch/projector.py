@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qad_core.quantum.buffers import mirror
-from qad_core.quantum.engine import Block, Cost, Engine, Rows
+from qad_core.quantum.engine import HOST_BYTES, Block, Cost, Engine, Rows
+from qad_core.quantum.threads import N_THREADS
 from qad_core.scorers.distances import rbf_gram
 
 Bloch = NDArray[np.float64]  # (n_rows, n_qubits, 3)
@@ -36,7 +37,8 @@ class Projector(Engine):
     def __init__(self, source: Source, n_qubits: int) -> None:
         self._source, self._width = source, 3 * n_qubits
         self.method, self.bond = source.method, source.bond
-        self._batch = max(2, int(_BATCH_BYTES / source.row_bytes))
+        one_each = min(N_THREADS, int(HOST_BYTES / 2 / source.row_bytes))
+        self._batch = max(1, one_each, int(_BATCH_BYTES / source.row_bytes))
         self.cost = Cost(
             row_seconds=source.row_seconds + source.call_seconds / self._batch,
             pair_seconds=4e-9 + self._width / 30e9,
@@ -49,8 +51,8 @@ class Projector(Engine):
         return wanted
 
     def fits(self, working_bytes: float, result_bytes: float) -> bool:
-        card = self._source.card
-        return (card or super()).fits(working_bytes, result_bytes)
+        fits = self._source.card.fits if self._source.card else super().fits
+        return fits(working_bytes, result_bytes)
 
     def embed(self, rows: Rows) -> Rows:
         out = np.empty((len(rows), self._width))

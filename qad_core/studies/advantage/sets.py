@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from qad_core.base.errors import QadError
+from qad_core.base.fields import among
 from qad_core.data.table import Table
 from qad_core.diagnostics.geometry import RBF_SCALES, engineered_targets
 from qad_core.quantum.circuit import Circuit
@@ -17,15 +18,14 @@ from qad_core.runs.spec import Seeds
 from qad_core.runs.stages import Encoded
 from qad_core.scorers.distances import Floats, default_gamma, squared_euclidean
 from qad_core.studies import four_maps
-from qad_core.studies.four_maps import MapsSpec, StudyData, some_of
+from qad_core.studies.four_maps import MapsSpec, Several, StudyData
 
 POINTS, MAX_POINTS = (
     400,
     3000,
 )  # Every kernel is held over all points, and labels are cubic in them.
 RBF = "rbf"
-
-Recipes = some_of("labels", ("nearness", "geometric"))
+RECIPES = ("nearness", "geometric")
 
 
 class AdvantageSpec(MapsSpec):
@@ -40,7 +40,7 @@ class AdvantageSpec(MapsSpec):
         description=f"Uniform points; {POINTS} if null. Half train, and a quarter each validate "
         "and test.",
     )
-    labels: Recipes = ("nearness", "geometric")  # type: ignore[valid-type]
+    labels: Several[Annotated[str, among("labels", RECIPES)]] = RECIPES
     flipped: float = Field(default=0.05, ge=0, le=0.5, description="Chance that a label flips.")
     controls: bool = Field(
         default=True,

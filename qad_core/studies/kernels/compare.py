@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pandas import DataFrame
 from pydantic import Field
 
 from qad_core.base.errors import require
+from qad_core.base.fields import among
 from qad_core.diagnostics.diagnose import diagnose_circuit, diagnose_kernel
 from qad_core.diagnostics.spectrum import eigenspectrum
 from qad_core.evaluation.sides import sides
@@ -24,20 +25,19 @@ from qad_core.scorers.baselines import BASELINES
 from qad_core.scorers.distances import Floats, rbf_gram
 from qad_core.scorers.kernel import SCORERS
 from qad_core.studies import four_maps
-from qad_core.studies.four_maps import DetectorsSpec, Draw, some_of
+from qad_core.studies.four_maps import DetectorsSpec, Draw, Several
 from qad_core.studies.kernels.metrics import measure
 from qad_core.studies.study import Context, Findings
 
 DIAGNOSED_ROWS = 200  # of training rows, and of test rows
 RAW_BASELINES = ("knn", "isolation_forest")
 _POLYNOMIAL = "polynomial"
-
-ScorerNames, BaselineNames = some_of("scorer", SCORERS), some_of("baseline", BASELINES)
+BASELINE_MODELS = ("isolation_forest", "autoencoder", "lof")
 
 
 class KernelsSpec(DetectorsSpec):
-    scorers: ScorerNames = ("qsvm", "kpca")  # type: ignore[valid-type]
-    baselines: BaselineNames = ("isolation_forest", "autoencoder", "lof")  # type: ignore[valid-type]
+    scorers: Several[Annotated[str, among("scorer", SCORERS)]] = ("qsvm", "kpca")
+    baselines: Several[Annotated[str, among("baseline", BASELINES)]] = BASELINE_MODELS
     normalise_polynomial: bool = Field(
         default=True,
         description="Make its k(x, x) = 1. Otherwise an SVM finds the furthest rows most normal.",
@@ -98,7 +98,8 @@ def _one_seed(spec: KernelsSpec, drawn: Draw) -> Measured:
     labels = drawn.rows.test.labels
     # Anomalies first, so that a sample of the test rows holds some.
     picked = np.argsort(-labels, kind="stable")[:: -(-len(labels) // DIAGNOSED_ROWS)]
-    scores, diagnostics, spectra = {}, [], {}
+    scores: dict[str, Floats] = {}
+    diagnostics, spectra = [], {}
     for name, rows, between, diagonal, circuit in _kernels(spec, drawn.latent, classical):
         train, query = between(rows.train, rows.train), between(rows.query, rows.train)
         blocks = Grams(train, query, 0.0, {}, diagonal)

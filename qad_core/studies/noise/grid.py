@@ -27,12 +27,12 @@ from qad_core.runs.kernels import Grams, RbfKernel
 from qad_core.runs.spec import Seeds
 from qad_core.runs.stages import score
 from qad_core.scorers.kernel import SCORERS
-from qad_core.studies.four_maps import DetectorsSpec, Draw, some_of
+from qad_core.studies.four_maps import DetectorsSpec, Draw, Several
 
 PUBLISHED = "published"  # It scales the noise model itself, which no device can do.
 PUBLISHED_SCALES = (1, 1.5, 2, 2.5, 3)
 
-MitigationNames = some_of("mitigation", [*MITIGATIONS, PUBLISHED])
+Mitigation = Annotated[str, among("mitigation", [*MITIGATIONS, PUBLISHED])]
 _AXIS = (
     BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given]),
     Field(min_length=1, max_length=32),
@@ -52,7 +52,7 @@ class NoiseStudySpec(DetectorsSpec):
     shots: ShotCounts = Field(
         default=(64, 256, 1024, 4096), description="Per kernel value, shared among noise scales."
     )
-    mitigations: MitigationNames = ("none", "default")  # type: ignore[valid-type]
+    mitigations: Several[Mitigation] = ("none", "default")
     tolerance: float = Field(
         default=0.01, gt=0, le=0.5, description="The loss of ROC-AUC that still keeps the quality."
     )
@@ -112,7 +112,10 @@ def _measure_map(
 ) -> tuple[dict[str, Floats], list[dict[str, Any]], dict[str, Any]]:
     angles = spec.quantum.angles_of(drawn.latent, circuit)
     rows = angles.train, angles.query
-    exact = Blocks(*grams(plan(circuit, *map(len, rows)), *rows), np.ones(len(angles.query)))
+    exact = Blocks(
+        *grams(plan(circuit, len(angles.train), len(angles.query)), *rows),
+        np.ones(len(angles.query)),
+    )
     scores: dict[str, Floats] = {}
 
     def detect(method: str, blocks: Blocks, repaired: bool) -> dict[str, float]:
