@@ -64,6 +64,7 @@ def devices(
     if calibrations:
         _calibrations(as_json)
         return
+    from qad_app.terminal.parts import printable
     from qad_infra.devices import books
     from qad_infra.ledger import transaction
 
@@ -73,19 +74,23 @@ def devices(
         books.forget(forget)
     books.settle_usage(fake=False)
     with transaction() as ledger:
-        budget, jobs = books.budget(ledger), ledger.device_jobs()
+        budgets = {"real": books.budget(ledger), "fake": books.budget(ledger, fake=True)}
+        jobs = ledger.device_jobs()
     if as_json:
         listed = [job.model_dump(mode="json") for job in jobs]
-        print(json.dumps({"budget": budget.model_dump(), "jobs": listed}, indent=2))
+        plain = {kind: budget.model_dump() for kind, budget in budgets.items()}
+        print(json.dumps({"budgets": plain, "jobs": listed}, indent=2))
         return
     for job in jobs:
         usage = f"≤ {job.limit_seconds:,}" if job.seconds is None else f"{job.seconds:,.0f}"
         parts = job.approval_id, job.device, job.job_id or "-", job.state, f"{usage} s", job.note
-        print("  ".join(parts).rstrip())
-    print(
-        f"Of the cap of {budget.cap:,.0f} s on real devices, {budget.spent:,.0f} s are spent, "
-        f"{budget.reserved:,.0f} s reserved and {budget.left:,.0f} s left."
-    )
+        print(printable("  ".join(parts).rstrip()))
+    for kind, budget in budgets.items():
+        if kind == "real" or budget.left < budget.cap:
+            print(
+                f"Of the cap of {budget.cap:,.0f} s on {kind} devices, {budget.spent:,.0f} s are "
+                f"spent, {budget.reserved:,.0f} s reserved and {budget.left:,.0f} s left."
+            )
 
 
 def _calibrations(as_json: bool) -> None:

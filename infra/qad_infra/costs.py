@@ -162,4 +162,4 @@ def _width(spec: "RunSpec") -> int:
 
     if spec.encoder.kind != "none":
         return spec.quantum.qubits
-    return len(load_table(spec.data.name, spec.data.path).columns)
+    return len(load_table(*spec.data.source).columns)

@@ -19,8 +19,13 @@ def snapshots() -> dict[str, Any]:
 
     with warnings.catch_warnings(action="ignore"):
         backends = FakeProviderForBackendV2().backends()
-    # The runtime says that these two hold no real device's errors.
-    return {b.name: b for b in backends if b.name not in ("fake_fractional", "fake_nighthawk")}
+    # The oldest have other gates than today's devices, and two hold no real device's errors.
+    return {
+        backend.name: backend
+        for backend in backends
+        if "sx" in backend.configuration().basis_gates
+        and backend.name not in ("fake_fractional", "fake_nighthawk")
+    }
 
 
 def snapshot(name: str) -> Any:

@@ -39,7 +39,7 @@ def compile_for(circuit: Circuit, backend: Any, level: int = LEVEL) -> Compiled:
     _check_width(circuit, backend)
     logical, sources = with_angle_parameters(circuit)
     logical.measure_all()  # So that readout errors count in the choice of qubits.
-    placed = _pass_manager(backend, level, SEED).run(logical)
+    placed = _run(_pass_manager(backend, level, SEED), logical, backend)
     inputs = placed.layout.initial_index_layout(filter_ancillas=True)
     if len(_used(placed)) > circuit.n_qubits <= _NO_SPARES_UP_TO:
         from qiskit import generate_preset_pass_manager, transpile
@@ -55,7 +55,7 @@ def compile_for(circuit: Circuit, backend: Any, level: int = LEVEL) -> Compiled:
         )
         placing = generate_preset_pass_manager(LEVEL, backend, seed_transpiler=SEED)
         placing.init = None  # It would take the swaps out again.
-        placed = placing.run(routed)
+        placed = _run(placing, routed, backend)
         line = placed.layout.initial_index_layout(filter_ancillas=True)
         inputs = [line[position] for position in routed.layout.initial_index_layout()]
     qubits = _used(placed)
@@ -70,7 +70,7 @@ def compile_for(circuit: Circuit, backend: Any, level: int = LEVEL) -> Compiled:
         elif step.name != "barrier":
             raise QadError(
                 f"{backend.name} uses the gate {step.name}, and qad knows only devices with "
-                f"{', '.join(NATIVE)}. Choose a newer one, such as fake_manila or fake_fez."
+                f"{', '.join(NATIVE)}. Choose another."
             )
     return Compiled(
         Circuit(len(qubits), circuit.n_features, tuple(nodes), tuple(gates)),
@@ -90,7 +90,7 @@ def two_qubit_gates(
     """Count after transpiling. With `row` bound first, levels 2 and 3 can merge more gates."""
     _check_width(circuit, backend := snapshot(device))
     logical = with_angle_parameters(circuit)[0] if row is None else bound_qiskit(circuit, row)
-    return _pass_manager(backend, level, seed).run(logical).num_nonlocal_gates()
+    return _run(_pass_manager(backend, level, seed), logical, backend).num_nonlocal_gates()
 
 
 def count_two_qubit(circuit: Circuit) -> int:
@@ -171,6 +171,15 @@ def _check_width(circuit: Circuit, backend: Any) -> None:
             f"The circuit has {circuit.n_qubits} qubits and {backend.name} has "
             f"{backend.num_qubits}. Use fewer qubits, or a larger device such as fake_fez."
         )
+
+
+def _run(manager: Any, circuit: Any, backend: Any) -> Any:
+    from qiskit.transpiler import TranspilerError
+
+    try:
+        return manager.run(circuit)
+    except TranspilerError as error:
+        raise QadError(f"Qiskit cannot transpile this for {backend.name}: {error}") from error
 
 
 @lru_cache(maxsize=32)

@@ -34,7 +34,8 @@ def with_angle_parameters(circuit: Circuit) -> tuple[Any, dict[Any, int]]:
 
     NumPy then computes the angles, so a map may use functions that Qiskit's parameters lack.
     """
-    nodes, varies = circuit.nodes, []
+    nodes = circuit.nodes
+    varies: list[bool] = []
     for name, *operands in nodes:
         varies.append(name in ("x", "w") or (name != "const" and any(varies[i] for i in operands)))
     used = sorted({gate.angle for gate in circuit.gates if gate.angle is not None})

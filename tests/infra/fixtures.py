@@ -70,6 +70,10 @@ def use_provider(provider, sshd=None):
         configure(vm_ssh_port=sshd.port, vm_user=sshd.user)
         configure(vm_python=host["python"], vm_folder=host["folder"])
         provider.on_key = sshd.authorise
+    set_passphrase()
+
+
+def set_passphrase():
     with transaction() as ledger:
         ledger.set_fact("passphrase", _hashed_passphrase())
 

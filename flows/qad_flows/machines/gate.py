@@ -51,7 +51,7 @@ def answered(ask: Callable[[str], Asked]) -> Asked | Approval:
         if (earlier := approvals.of_flow_run(flow_run_id)) is None:
             raise
         return approvals.refuse(earlier.id, str(error))
-    if approval and approval.state == "pending":
+    if isinstance(approval, Approval) and approval.state == "pending":
         _wait_for_answer(approval)
     return approval
 

@@ -31,6 +31,7 @@ class Progress:
 class Account(ABC):
     # How long a job may take to appear in the list, before it is taken not to exist.
     settle_seconds: float
+    _token = ""
 
     @abstractmethod
     def backend(self, device: str, n_qubits: int = 1) -> Any: ...
@@ -51,6 +52,17 @@ class Account(ABC):
 
     @abstractmethod
     def cancel(self, job_id: str) -> None: ...
+
+    @contextmanager
+    def _calling(self, doing: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # The runtime lets through those of several HTTP libraries.
+            cause = " ".join(str(error).split())
+            cause = (cause.replace(self._token, "…") if self._token else cause)[:400]
+            raise QadError(
+                f"IBM's runtime cannot {doing}. {type(error).__name__}: {cause}"
+            ) from None
 
 
 def account_for(device: str) -> Account:
@@ -118,14 +130,6 @@ class IbmAccount(Account):
         with self._calling(f"cancel the job {job_id}"):
             self._service.job(job_id).cancel()
 
-    @contextmanager
-    def _calling(self, doing: str) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:  # The runtime lets through those of several HTTP libraries.
-            cause = " ".join(str(error).replace(self._token, "…").split())[:400]
-            raise QadError(f"IBM: cannot {doing}. {type(error).__name__}: {cause}") from None
-
 
 class FakeAccount(Account):
     """Runs the runtime's Sampler on its fake back ends. A job outlives the process that sent it."""
@@ -137,8 +141,8 @@ class FakeAccount(Account):
         return snapshot(device.removeprefix("ibm_"))
 
     def submit(self, device: str, pubs: Sequence[Any], shots: int, tag: str, limit: int) -> str:
-        job = _run(self.backend(device), pubs, shots, tag, limit)
-        found = _bits(job)
+        with self._calling(f"simulate a job on {device}"):
+            found = _bits(job := _run(self.backend(device), pubs, shots, tag, limit))
         seconds = JOB_SECONDS + SHOT_SECONDS * shots * sum(bits.size for bits in found)
         about = {"tag": tag, "seconds": seconds, "widths": [bits.num_bits for bits in found]}
         with atomic_folder(self._folder(job.job_id())) as folder:

@@ -1,6 +1,7 @@
 """Device seconds in the ledger: the cap, what is released, and what IBM has billed."""
 
 from contextlib import suppress
+from datetime import timedelta
 from typing import Any
 
 from qad_core.base.errors import QadError
@@ -8,8 +9,11 @@ from qad_core.devices.names import is_fake
 from qad_infra import approvals
 from qad_infra.devices.accounts import account_for
 from qad_infra.ledger import Ledger, transaction
-from qad_infra.records import DeviceBudget, DeviceJob, DeviceQuote
+from qad_infra.records import DeviceBudget, DeviceJob, DeviceQuote, now
 from qad_infra.settings import load_settings, settings_file
+
+# An approval that a killed run had not acted on by then must be given again.
+RESERVED_FOR = timedelta(hours=6)
 
 
 def budget(ledger: Ledger, fake: bool = False) -> DeviceBudget:
@@ -53,11 +57,9 @@ def settle_usage(fake: bool) -> None:
                     ledger.save_device_job(job, seconds=seconds)
 
 
-def cancel(approval_id: str) -> list[DeviceJob]:
-    """Stop a request's jobs that have not ended, and return those that IBM was told to cancel."""
-    _jobs_of(approval_id)
+def cancel(approval_id: str) -> None:
+    """Stop a request's jobs that have not ended. Those that have keep their results."""
     release(approval_id)
-    stopped = []
     for job in _jobs_of(approval_id):
         if job.state not in ("submitting", "submitted"):
             continue
@@ -65,11 +67,14 @@ def cancel(approval_id: str) -> list[DeviceJob]:
         job_id = job.job_id or account.find(job.tag)
         if job_id and account.progress(job_id).state == "waiting":
             account.cancel(job_id)
-            stopped.append(job)
-    return stopped
+            save(job, state="closed", job_id=job_id, note="It was cancelled.")
+        elif job_id and not job.job_id:
+            save(job, state="submitted", job_id=job_id)
+        elif not job_id and now() - job.reserved_at > 2 * RESERVED_FOR:
+            save(job, state="closed", seconds=0.0, note="It never arrived.")
 
 
-def forget(approval_id: str) -> list[DeviceJob]:
+def forget(approval_id: str) -> None:
     """Give up the results of a request's work, so that it can be measured anew. Usage stays."""
     plan = _jobs_of(approval_id)[0].plan
     with transaction() as ledger:
@@ -83,7 +88,8 @@ def forget(approval_id: str) -> list[DeviceJob]:
                 f"The job {job.job_id or job.tag} has not ended. The command that sent it "
                 f"collects it, and `qad devices --cancel {job.approval_id}` stops it."
             )
-    return [save(job, state="closed", note="Its results were given up.") for job in jobs]
+    for job in jobs:
+        save(job, state="closed", note="Its results were given up.")
 
 
 def _jobs_of(approval_id: str) -> list[DeviceJob]:

@@ -8,7 +8,6 @@ import hashlib
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -24,14 +23,12 @@ from qad_core.devices.transpiling import count_two_qubit
 from qad_infra import approvals
 from qad_infra.devices import plans
 from qad_infra.devices.accounts import Account, account_for
-from qad_infra.devices.books import check_cap, release, save, settle_usage
+from qad_infra.devices.books import RESERVED_FOR, check_cap, release, save, settle_usage
 from qad_infra.devices.plans import Piece, Plan, Tasks
 from qad_infra.ledger import transaction
 from qad_infra.records import Approval, DeviceJob, DeviceQuote, now
 
 POLL_SECONDS = 0.5, 30.0  # at first, and at most
-# An approval that a killed run had not acted on by then must be given again.
-RESERVED_FOR = timedelta(hours=6)
 
 
 class Work:

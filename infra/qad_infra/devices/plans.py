@@ -79,7 +79,9 @@ class Plan(Record):
 
     def compiled(self, task: Task) -> Compiled:
         placed = self.placed[_circuit_key(task)]
-        return Compiled(**dict(placed) | {"circuit": Circuit.from_json(placed.circuit)})
+        return Compiled(
+            Circuit.from_json(placed.circuit), placed.qubits, placed.inputs, placed.outputs
+        )
 
     def programs(self, task: Task) -> list[Program]:
         return programs(task, self.compiled(task))
@@ -117,7 +119,9 @@ def make(key: str, tasks: Tasks, backend: Any) -> Plan:
             )
         if (name := _circuit_key(task)) not in placed:
             compiled = compile_for(task.circuit, backend, level_of(task))
-            placed[name] = _Placed(**vars(compiled) | {"circuit": compiled.circuit.to_json()})
+            placed[name] = _Placed.model_validate(
+                vars(compiled) | {"circuit": compiled.circuit.to_json()}
+            )
     device = "ibm_" + backend.name.removeprefix("ibm_")
     plan = Plan(key=key, device=device, width=backend.num_qubits, placed=placed)
     work = {name: plan.programs(task) for name, task in tasks.items()}
@@ -185,6 +189,7 @@ def _needs(program: Program, shots: int, backend: Any) -> tuple[int, int, int, f
     circuit = program.to_qiskit(backend.num_qubits)
     if not circuit.num_parameters:
         raise QadError("The circuit is the same for every row, so a device has nothing to measure.")
-    length = backend.configuration().default_rep_delay + circuit.estimate_duration(backend.target)
+    pause = getattr(backend.configuration(), "default_rep_delay", SHOT_SECONDS)
+    length = pause + circuit.estimate_duration(backend.target)
     busiest = PER_CIRCUIT_INSTRUCTIONS + max(instructions.values(), default=0)
     return shots, busiest, circuit.num_parameters, shots * max(length, SHOT_SECONDS)

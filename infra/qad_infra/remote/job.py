@@ -19,7 +19,7 @@ from qad_core.base.errors import QadError
 from qad_core.data.table import Table
 from qad_core.runs.folders import check_writable
 from qad_core.runs.pipeline import run
-from qad_core.runs.presets import Source, Tree, spec_tree
+from qad_core.runs.presets import Source, Tree, fit_to_file, spec_tree
 from qad_core.runs.spec import RunSpec
 from qad_core.runs.stages import Stages, ingest
 from qad_core.sweeps.grid import Grid, expand
@@ -27,7 +27,7 @@ from qad_core.sweeps.journal import Journal
 from qad_core.sweeps.search import Execution, sweep
 
 R = TypeVar("R")
-Tables = Mapping[tuple[str, Path | None], Table]
+Tables = Mapping[tuple, Table]  # by the arguments of `ingest`
 
 
 @dataclass(frozen=True)
@@ -52,12 +52,14 @@ def prepare(
     """Check a job and load its data here, so that a slip is found before any machine is used."""
     if grid is None and search_id is not None:
         grid = {}
-    tree = spec_tree(spec)
+    tree = fit_to_file(spec_tree(spec))
     specs = expand(tree, grid or {})[1]
     if any(callable(each.quantum.feature_map) for each in specs):
         raise QadError("A function cannot be sent to another machine. Use a named feature map.")
+    if paid := next((each.quantum.device for each in specs if each.paid_device), None):
+        raise QadError(f"{paid} is approved and reached from this computer, so leave out --on.")
     check_writable(out)
-    sources = dict.fromkeys((each.data.name, each.data.path) for each in specs)
+    sources = dict.fromkeys(each.data.source for each in specs)
     tables = {source: ingest(*source) for source in sources}
     trials = [] if search_id is None else Journal(out).enlist(search_id, specs)
     return RemoteJob(tree, grid, specs, tables, out, search_id, trials, flow_run_id)

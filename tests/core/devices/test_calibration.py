@@ -1,6 +1,7 @@
 """Transpiled circuits and calibrations, against Qiskit's statevectors and Aer's own simulation."""
 
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ pytest.importorskip("qiskit_aer")
 
 from qiskit import transpile
 from qiskit.quantum_info import Statevector
+from qiskit.transpiler import Target
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel
 
@@ -43,6 +45,15 @@ def without_idle_qubits(program):
     return type(program)(**vars(program) | {"qubits": tuple(range(len(program.qubits)))})
 
 
+def part_of(backend, qubits):
+    """Aer takes seconds to model the gates of all 127 qubits."""
+    whole, part = backend.target, Target(qubit_properties=backend.target.qubit_properties)
+    for name in ("sx", "x", "ecr"):
+        kept = {where: errors for where, errors in whole[name].items() if set(where) <= qubits}
+        part.add_instruction(whole.operation_from_name(name), kept)
+    return SimpleNamespace(version=2, target=part, operation_names=[*whole], dt=backend.dt)
+
+
 def read_by_aer(program, backend, model):
     """Return each circuit's chance of every outcome, with the calibration's readout errors."""
     measured = [program.qubits[wire] for wire in program.measured]
@@ -57,10 +68,9 @@ def read_by_aer(program, backend, model):
     return np.array([result.data(i)["probabilities"] for i in range(len(circuits))]) @ confusion
 
 
-@pytest.mark.parametrize("device", ["fake_manila", "fake_lima", "fake_fez", "fake_sherbrooke"])
+@pytest.mark.parametrize("device", ["fake_lima", "fake_fez", "fake_sherbrooke"])
 def test_transpiled_and_folded_overlaps_are_the_kernel(device, random_circuit):  # noqa: F811
-    circuits = [*map(random_circuit, range(4)), feature_circuit("zz", 3)]
-    for circuit in (each for each in circuits if each.n_qubits <= 5):
+    for circuit in [*(random_circuit(seed, 4) for seed in range(4)), feature_circuit("zz", 3)]:
         request = request_for(circuit, scales=(1, 3))
         exact = circuit_gram(circuit, request.rows, request.rows, "auto", "float64")
         for program in programs(request, compile_for(circuit, snapshot(device))):
@@ -95,10 +105,12 @@ def test_folds_survive_another_pass_of_the_transpiler():
         folded(compiled.circuit, 2)
 
 
-@pytest.mark.parametrize(("device", "name"), [("fake_manila", "dense"), ("fake_cairo", "zz")])
+@pytest.mark.parametrize(("device", "name"), [("fake_manila", "dense"), ("fake_sherbrooke", "zz")])
 def test_a_calibration_matches_aer_pair_by_pair(device, name):
     backend, circuit = snapshot(device), feature_circuit(name, 3, reps=1)
-    model, request = NoiseModel.from_backend(backend), request_for(circuit, scales=(1, 3))
+    request = request_for(circuit, scales=(1, 3))
+    used = {qubit for level in (1, 2) for qubit in compile_for(circuit, backend, level).qubits}
+    model = NoiseModel.from_backend(backend if backend.num_qubits < 10 else part_of(backend, used))
     each = programs(request, compile_for(circuit, backend))
     expected = [read_by_aer(program, backend, model)[:, 0] for program in each]
     source = pickle.loads(pickle.dumps(device_source(device, circuit, 2, 1)))
@@ -130,7 +142,7 @@ def test_expectations_of_a_known_state():
     noisy, same, other = (expectations([task], "noisy", seed=s)[0].values for s in (0, 0, 1))
     np.testing.assert_allclose(noisy, known, atol=0.1)
     assert (noisy == same).all() and (noisy != other).any()
-    with pytest.raises(QadError, match="4 circuits × 20,000 shots.*qad up"):
+    with pytest.raises(QadError, match=r"4 circuits × 20,000 shots.*qad up"):
         expectations([task], "ibm", "ibm_fez")
 
 

@@ -5,7 +5,14 @@ import pytest
 
 from qad_infra.ledger import transaction
 from qad_infra.settings import settings_file, state_folder
-from tests.infra.fixtures import _no_real_account, sshd, stand_in, use_provider  # noqa: F401
+from tests.infra.fixtures import (  # noqa: F401
+    _no_real_account,
+    configure,
+    set_passphrase,
+    sshd,
+    stand_in,
+    use_provider,
+)
 from tests.infra.provider import Provider
 
 
@@ -25,3 +32,13 @@ def cloud(up, sshd):  # noqa: F811
         use_provider(fake, sshd)
         yield fake
         _forget_machines()
+
+
+@pytest.fixture
+def device_cap(up):
+    """A cap on device seconds and a passphrase for the shared `qad up`, but no IBM account."""
+    _forget_machines()
+    configure(device_seconds_cap=100)
+    set_passphrase()
+    yield
+    _forget_machines()
