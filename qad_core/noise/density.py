@@ -50,7 +50,13 @@ class _Half:
         self._initial = np.vstack([initial, [1.0, 0, 0, 0]])[fused.wires]
         nodes, positions = np.unique(np.append(-1, fused.angles), return_inverse=True)
         self._angles, self._n_angles = Evaluator(circuit.nodes, nodes[1:].tolist()), len(nodes) - 1
-        self._tables = fused.steps, positions[1:], fused.starts, fused.columns, fused.coefficients
+        self._tables: tuple = (
+            fused.steps,
+            positions[1:],
+            fused.starts,
+            fused.columns,
+            fused.coefficients,
+        )
         self._spaces: list[Floats] = []  # A new one costs as much in page faults as a few steps.
 
     def stride(self, wire: int) -> int:
