@@ -14,6 +14,11 @@ from qad_core.studies.compression.trials import PURE
 from qad_core.studies.study import Findings, Tables
 
 _SIGNIFICANT = 0.05
+_RIVALS = {
+    "classical": "The chosen classical method (mostly {})",
+    "unentangled": "An unentangled circuit that reads ⟨ZZ⟩",
+    "unpruned": "The unpruned circuit, trained as long,",
+}
 _VERDICTS = {
     "quantum": "the learner wins",
     "classical": "the learner loses",
@@ -85,10 +90,9 @@ def _outcome(rival: Any) -> str:
 
 def _compression(found: dict[str, Any], rows: str) -> str:
     return (
-        f"On {found['task']}, the pure learner chosen on {rows} rows keeps {found['gates']:.3g} "
-        f"two-qubit gates on average and has a test {found['metric']} of {found['accuracy']:.3f}, "
-        f"against {found['whole_accuracy']:.3f} with all {found['whole_gates']:.3g}. With no "
-        f"pruning, transpiling each row's circuit at level 3 leaves "
+        f"On {found['task']}, the pure learner chosen on {rows} rows keeps {found['gates']:.3g} of "
+        f"{found['whole_gates']:.3g} two-qubit gates on average, at a test {found['metric']} of "
+        f"{found['accuracy']:.3f}. Transpiling each row at level 3, with no pruning, leaves "
         f"{found['whole_fewest_gates']:.3g}."
     )
 
@@ -97,14 +101,10 @@ def _rivalry(rivals: DataFrame) -> str:
     sentences = []
     for name, rows in rivals.groupby("rival", sort=False):
         *others, own = rows.itertuples()
-        who = f"the chosen classical method (mostly {own.method})"
-        who = "An unentangled circuit that reads ⟨ZZ⟩" if name == "control" else f"T{who[1:]}"
-        sentence = f"{who} has {own.theirs:.3f}"
+        sentence = f"{_RIVALS[str(name)].format(own.method)} has {own.theirs:.3f}"
         if not np.isnan(own.low):
-            sentence += (
-                f": {_VERDICTS[_outcome(own)]} (gap {own.gap:+z.3f}, 95% interval "
-                f"{own.low:+z.3f} to {own.high:+z.3f})"
-            )
+            gap = f"95% interval of the gap {own.low:+z.3f} to {own.high:+z.3f}"
+            sentence += f": {_VERDICTS[_outcome(own)]} ({gap})"
             for outcome, words in _VERDICTS.items():
                 if tasks := [row.task for row in others if _outcome(row) == outcome]:
                     sentence += f"; on {' and '.join(tasks)}, {words}"

@@ -45,7 +45,7 @@ def _methods(sample: Sample, published: bool) -> dict[str, tuple[Any, Record]]:
             "RBF SVM": (SVC(C=10), {}),
             "MLP": (mlp, {}),
         }
-    width = max(1, np.count_nonzero(np.ptp(sample.train.columns, axis=0)))
+    width = max(1, int(np.count_nonzero(np.ptp(sample.train.columns, axis=0))))
     return {
         "constant": (DummyClassifier(), {}),
         "logistic": (LogisticRegression(), {"C": [0.1, 10]}),

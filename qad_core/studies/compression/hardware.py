@@ -49,8 +49,9 @@ def infer(
         steps = spec.pure.steps
         deployed = [(t, t.from_scratch(t.sample.repeat, fit.mask, steps)) for t, fit in deployed]
     n = sampling.rows
+    counted = [(t, fit, gate_counts(spec, t, fit)["gates"]) for t, fit in deployed]
     for name, levels in ("exact", [spec.level]), (backend, sampling.levels):
-        runs = [(trial, fit, level) for trial, fit in deployed for level in levels]
+        runs = [(*each, level) for each in counted for level in levels]
         tasks = [
             Expectations(
                 trial.variant.model.circuit(fit),
@@ -60,11 +61,11 @@ def infer(
                 level,
                 repeat=trial.sample.repeat,
             )
-            for trial, fit, level in runs
+            for trial, fit, _, level in runs
         ]
         device = spec.device if name == "ibm" else spec.calibration
         measured = expectations(tasks, name, device, spec.data.seed, executor)
-        for (trial, fit, level), task, found in zip(runs, tasks, measured, strict=True):
+        for (trial, fit, gates, level), task, found in zip(runs, tasks, measured, strict=True):
             model, test, exact = trial.variant.model, trial.sample.test, name == "exact"
             predicted = model.head(fit.parameters)(found.values) > 0
             own = model.expectations(fit.parameters, model.encode(task.rows))
@@ -73,7 +74,7 @@ def infer(
                 "backend": name if exact else f"{device}, level {level}",
                 "repeat": trial.sample.repeat,
                 "terms": fit.n_terms,
-                "gates": gate_counts(spec, trial, fit)["gates"],
+                "gates": gates,
                 "executed_gates": found.two_qubit_gates,
                 "shots": None if exact else sampling.shots,
                 "rows": len(predicted),

@@ -27,7 +27,7 @@ _COLUMNS = {
     "gates": Column("Gates", ".1f"),
     "fewest_gates": Column("At level 3", ".1f"),
     "executed_gates": Column("Gates run", ".1f"),
-    "lambda": Column("λ", "g"),
+    "lambda": Column("Lambda", "g"),
     "kept": Column("Terms kept", ".0%"),
     "accuracy": Column("Accuracy", ".3f"),
     "accuracy_sd": Column("SD", ".3f"),
@@ -97,7 +97,7 @@ def _frontier(tables: Tables, results: Mapping[str, Any], metric: str, chosen_on
             for name, rows in filtered.items()
         }
         for chart in views.values():
-            chart.layout["yaxis"] |= {"type": "log", "dtick": 1}
+            chart.layout["yaxis"] |= {"type": "log", "dtick": 1, "tickformat": "~g"}
         blocks.append(Figure("Acceptance probability", caption, views))
     sweep = _means(
         tables["lambda_sweep"], ["model", "task", "lambda"], ["gates", "kept", *measures[2:4]]
@@ -126,7 +126,7 @@ def _frontier(tables: Tables, results: Mapping[str, Any], metric: str, chosen_on
         ),
         _table(
             "Chosen masks",
-            "A + is a kept term. They go by layer, then by pair of qubits, then XX, YY, ZZ.",
+            "Which of XX, YY and ZZ are kept, by layer and then by pair of qubits.",
             masks,
             "model task repeat mask gates accuracy",
         ),
@@ -142,7 +142,7 @@ def _frontier(tables: Tables, results: Mapping[str, Any], metric: str, chosen_on
 def _rivals(tables: Tables, chosen_on: str) -> Section:
     gaps = (
         f"The pure learner's size and its rival are both chosen on {chosen_on} rows, in each "
-        "repeat. Method is the commonest choice."
+        "repeat. Method is the commonest choice. Each interval stands alone."
     )
     methods = tables["baselines"].pivot_table("accuracy", "method", "task", sort=False)
     columns = [Column("Method"), *(Column(str(task), ".3f") for task in methods.columns)]
@@ -158,7 +158,8 @@ def _rivals(tables: Tables, chosen_on: str) -> Section:
     ]
     intro = (
         "The Fourier SVM is classical, and has the frequencies that the circuit's encoding gives. "
-        "The unentangled circuit reads products of qubits, which the learner's readout lacks."
+        "The unentangled circuit reads products of qubits, which the learner's readout lacks. "
+        "It and the unpruned circuit get as many training steps as a whole frontier."
     )
     return Section("Rivals", blocks, intro if chosen_on == "validation" else "")
 
@@ -171,6 +172,11 @@ def _ablation(tables: Tables, metric: str, published: bool) -> Section:
     for model, rows in means.groupby("model", sort=False):
         tasks = reversed(list(rows.groupby("task", sort=False)))
         views = {str(task): _lines(part, "series", "accuracy", metric) for task, part in tasks}
+        for chart in () if published else views.values():
+            for trace in chart.data[:-1]:
+                colour = charts.QUANTUM if "greedy" in trace["name"] else charts.CLASSICAL
+                dash = "dot" if "scratch" in trace["name"] else "solid"
+                trace["line"] |= {"color": colour, "dash": dash}
         caption = "Mean and standard deviation, at the gate count of the greedy mask of that size."
         blocks.append(Figure(f"Greedy against random: {model}", caption, views))
     sizes = means.pivot_table(["accuracy", "gates"], [*keys[:3], "terms"], "mode", sort=False)

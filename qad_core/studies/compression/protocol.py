@@ -28,7 +28,7 @@ class Pruned(NamedTuple):
     fits: list[Fit]
     frontier: list[Record]
     ablation: list[Record]
-    control: list[Record]
+    controls: list[Record]
 
 
 def compute(spec: CompressionSpec, context: Context) -> Findings:
@@ -98,8 +98,9 @@ def _prune(spec: CompressionSpec, trial: Trial) -> Pruned:
     fits = trial.greedy()
     ablate = trial.published_ablation if spec.published else trial.fair_ablation
     ablation = [] if trial.variant.wider else list(ablate(fits))
-    control = [trial.control()] if trial.variant.name == PURE and not spec.published else []
-    return Pruned(trial, fits, [trial.measure(fit) for fit in fits], ablation, control)
+    controlled = trial.variant.name == PURE and not spec.published
+    controls = list(trial.controls(fits[-1])) if controlled else []
+    return Pruned(trial, fits, [trial.measure(fit) for fit in fits], ablation, controls)
 
 
 def _frontier(spec: CompressionSpec, pruned: list[Pruned]) -> Iterator[Record]:
@@ -112,11 +113,9 @@ def _frontier(spec: CompressionSpec, pruned: list[Pruned]) -> Iterator[Record]:
 def _baselines(spec: CompressionSpec, pure: list[Pruned]) -> Iterator[Record]:
     for each in pure:
         sample = each.trial.sample
-        key = {"task": sample.task, "repeat": sample.repeat}
-        yield from (key | row for row in baselines(sample, spec.layers, spec.published))
-        for found in each.control:
-            scores = {name: found[name] for name in ("choice_accuracy", "accuracy")}
-            yield key | {"method": statistics.CONTROL, "setting": ""} | scores
+        key = {"task": sample.task, "repeat": sample.repeat, "rival": "classical"}
+        for row in (*baselines(sample, spec.layers, spec.published), *each.controls):
+            yield key | row
 
 
 def _infer(

@@ -98,8 +98,9 @@ class UserTable:
                 f"Each of the two classes needs {_FEWEST_IN_CLASS} distinct rows, and "
                 f"{file.path.name} has {counts[0]:,} and {counts[1]:,}."
             )
-        self._n_test = 0 if published else min(data.n_test, round(HELD_OUT * n))
-        self.overlap = self._n_test / n
+        self._spare = np.round(HELD_OUT * counts * (not published)).astype(int)
+        self._n_test = _evenly(self._spare, data.n_test)
+        self.overlap = float(np.max(self._n_test / counts))
         self.description = f"{file.path.name}, {n:,} distinct rows of {len(labels):,}"
         self.notes = examples.notes
 
@@ -107,10 +108,10 @@ class UserTable:
         """A rare class gets more than its share of rows where not all are used."""
         rng = np.random.default_rng([self._data.seed, repeat])
         members = [rng.permutation(np.flatnonzero(self._labels == k)) for k in (0, 1)]
-        spare = [round(HELD_OUT * len(rows)) if self._n_test else 0 for rows in members]
-        test = _evenly([rows[:n] for rows, n in zip(members, spare, strict=True)], self._n_test)
-        rest = [rows[n:] for rows, n in zip(members, spare, strict=True)]
-        used = _evenly(rest, n_rows or self._data.n_rows or 1000)
+        n_rest = np.bincount(self._labels) - self._spare
+        n_used = _evenly(n_rest, n_rows or self._data.n_rows or 1000)
+        test = np.r_[members[0][: self._n_test[0]], members[1][: self._n_test[1]]]
+        used = np.r_[members[0][-n_used[0] :], members[1][-n_used[1] :]]
         train, held = _split(used, self._labels, repeat)
         encoding = Features.fit(self._frame.iloc[train], qubits)
 
@@ -141,11 +142,9 @@ def _with_first_class(file: TableFile, data: Data) -> Data:
     return data
 
 
-def _evenly(members: list[Integers], count: int) -> Integers:
-    """Take up to `count` of two classes' rows, half from each as far as the smaller lasts."""
-    few, many = sorted(members, key=len)
-    few = few[: count // 2]
-    return np.r_[few, many[: count - len(few)]]
+def _evenly(supply: Integers, count: int) -> Integers:
+    """Take up to `count` rows of two classes, half from each as far as the smaller lasts."""
+    return np.minimum(supply, np.maximum(count // 2, count - supply[::-1]))
 
 
 def _split(rows: Integers, labels: Integers, repeat: int) -> list[Integers]:

@@ -23,16 +23,23 @@ Rows = Annotated[int, Field(ge=20, le=1_000_000)]
 
 
 class Data(Reading):
-    path: Path | None = Field(None, description="A two-class table, in place of the boards.")
+    path: Path | None = Field(
+        default=None, description="A two-class table, in place of the boards."
+    )
     boards: Distinct[Annotated[str, among("board", BOARDS)]] = Field(
-        list(BOARDS), min_length=1, description="The last also gets wider registers and back ends."
+        default=list(BOARDS),
+        min_length=1,
+        description="The last also gets wider registers and back ends.",
     )
     n_rows: Rows | None = Field(
-        None, description="70% train and 30% are held out: 200 of a board, up to 1,000 of a table."
+        default=None,
+        description="70% train and 30% are held out: 200 of a board, up to 1,000 of a table.",
     )
-    n_test: Rows = Field(2000, description="Further test rows; of a table, at most 30%.")
-    flip: float = Field(0.0, ge=0, lt=0.5, description="The chance that a board's label is wrong.")
-    seed: int = Field(30, ge=0)
+    n_test: Rows = Field(default=2000, description="Further test rows; of a table, at most 30%.")
+    flip: float = Field(
+        default=0.0, ge=0, lt=0.5, description="The chance that a board's label is wrong."
+    )
+    seed: int = Field(default=30, ge=0)
 
     @model_validator(mode="after")
     def _a_file_with_its_label(self) -> Self:
@@ -45,52 +52,66 @@ class Data(Reading):
 
 
 class Schedule(Section):
-    repeats: int = Field(10, ge=1, le=1000)
-    steps: int = Field(600, ge=1, le=100_000, description="Of the first training.")
-    retrain_steps: int = Field(300, ge=1, le=100_000, description="After each removal.")
-    random_masks: int = Field(3, ge=1, le=100, description="Per size, in the published ablation.")
+    repeats: int = Field(default=10, ge=1, le=1000)
+    steps: int = Field(default=600, ge=1, le=100_000, description="Of the first training.")
+    retrain_steps: int = Field(default=300, ge=1, le=100_000, description="After each removal.")
+    random_masks: int = Field(
+        default=3, ge=1, le=100, description="Per size, in the published ablation."
+    )
 
 
 class Sampling(Section):
-    repeats: int = Field(10, ge=1, le=1000, description="At most those of the pure model.")
-    rows: int = Field(50, ge=1, le=100_000, description="Test rows per repeat, at most.")
-    shots: int = Field(4096, ge=1, le=1_000_000)
-    levels: Distinct[Level] = Field([1, 3], min_length=1, description="Of the transpiler.")
-    n_rows: Rows = Field(300, description="The published protocol trains again on this many rows.")
+    repeats: int = Field(default=10, ge=1, le=1000, description="At most those of the pure model.")
+    rows: int = Field(default=50, ge=1, le=100_000, description="Test rows per repeat, at most.")
+    shots: int = Field(default=4096, ge=1, le=1_000_000)
+    levels: Distinct[Level] = Field(default=[1, 3], min_length=1, description="Of the transpiler.")
+    n_rows: Rows = Field(
+        default=300, description="The published protocol trains again on this many rows."
+    )
 
 
 class PaidSampling(Sampling):
-    repeats: int = Field(3, ge=1, le=1000, description="At most those of the pure model.")
-    rows: int = Field(16, ge=1, le=100_000, description="Test rows per repeat, at most.")
-    shots: int = Field(1024, ge=1, le=1_000_000)
-    n_rows: Rows = Field(160, description="The published protocol trains again on this many rows.")
+    repeats: int = Field(default=3, ge=1, le=1000, description="At most those of the pure model.")
+    rows: int = Field(default=16, ge=1, le=100_000, description="Test rows per repeat, at most.")
+    shots: int = Field(default=1024, ge=1, le=1_000_000)
+    n_rows: Rows = Field(
+        default=160, description="The published protocol trains again on this many rows."
+    )
 
 
 class CompressionSpec(Section):
     protocol: Literal["corrected", "published"] = "corrected"
     data: Data = Data()
     qubits: Qubits = 2
-    wider: Distinct[Qubits] = Field([3], description="Other widths at which to prune a pure model.")
-    layers: int = Field(4, ge=1, le=MAX_LAYERS)
+    wider: Distinct[Qubits] = Field(
+        default=[3], description="Other widths at which to prune a pure model."
+    )
+    layers: int = Field(default=4, ge=1, le=MAX_LAYERS)
     entanglement: Annotated[str, among("entanglement", [*ENTANGLEMENTS][1:])] = "ring"
-    learning_rate: float = Field(0.05, gt=0, le=10)
+    learning_rate: float = Field(default=0.05, gt=0, le=10)
     pure: Schedule = Schedule()
     density: Schedule = Schedule()
     priors: Distinct[Literal["zero", "mixed"]] = Field(
-        ["zero", "mixed"], description="One density model for each: |0…0⟩ or maximally mixed."
+        default=["zero", "mixed"],
+        description="One density model for each: |0…0⟩ or maximally mixed.",
     )
     lambdas: Distinct[Annotated[float, Field(ge=0)]] = Field(
-        [0, 0.005, 0.01, 0.02, 0.04, 0.08, 0.15],
+        default=[0, 0.005, 0.01, 0.02, 0.04, 0.08, 0.15],
         min_length=1,
         max_length=100,
         description="Prices of a two-qubit gate, in cross-entropy.",
     )
     device: str = Field(
-        "fake_manila", description="A stored calibration; or an ibm_ device, which needs approval."
+        default="fake_manila",
+        description="A stored calibration; or an ibm_ device, which needs approval.",
     )
-    level: Level = Field(1, description="The transpiler's level for the frontier's gate counts.")
-    noisy: Sampling = Field(Sampling(), description="Inference under the device's calibration.")
-    ibm: PaidSampling = Field(PaidSampling(), description="Inference on an ibm_ device.")
+    level: Level = Field(
+        default=1, description="The transpiler's level for the frontier's gate counts."
+    )
+    noisy: Sampling = Field(
+        default=Sampling(), description="Inference under the device's calibration."
+    )
+    ibm: PaidSampling = Field(default=PaidSampling(), description="Inference on an ibm_ device.")
 
     @property
     def published(self) -> bool:

@@ -11,7 +11,6 @@ from qad_core.studies.compression.trials import PURE, Record
 from qad_core.variational.program import Floats
 
 TRIAL = ["model", "task", "repeat"]
-CONTROL = "unentangled, reads ⟨ZZ⟩"
 _GAP = ("gap", "low", "high")
 
 
@@ -70,11 +69,10 @@ def ablation_tests(ablation: DataFrame, overlap: float, published: bool) -> Data
 
 
 def rivals(frontier: DataFrame, baselines: DataFrame, overlap: float, tested: bool) -> DataFrame:
-    """Set the pruned pure learner against the chosen classical method, and against the control."""
+    """Set the pruned pure learner against the chosen classical method, and against each control."""
     repeats, rows = ["task", "repeat"], []
     learner = chosen(frontier[frontier["model"] == PURE], repeats)
-    is_control = baselines["method"] == CONTROL
-    for name, methods in ("classical", baselines[~is_control]), ("control", baselines[is_control]):
+    for name, methods in baselines.groupby("rival", sort=False):
         both = learner.merge(chosen(methods, repeats), on=repeats, suffixes=("", "_rival"))
         for task, group in both.groupby("task", sort=False):
             ours, theirs = group["accuracy"], group["accuracy_rival"]

@@ -83,7 +83,7 @@ class Trial:
             "choice_accuracy": choice[0],
             "choice_bce": choice[1],
             "acceptance": model.acceptance(fit.parameters, self._batches[2].rows).mean(),
-            "mask": "".join("+" if kept else "." for kept in fit.mask),
+            "mask": " ".join(map("".join, np.where(fit.mask.reshape(-1, 3), [*"XYZ"], "."))),
         }
 
     def published_ablation(self, greedy: list[Fit]) -> Iterator[Record]:
@@ -107,14 +107,22 @@ class Trial:
                 fresh = self.from_scratch([repeat, fit.n_terms], fit.mask, steps)
                 yield self._ablated("from scratch", mode, fresh)
 
-    def control(self) -> Record:
-        """Train with no entangler but ⟨ZZ⟩ in the readout, restarting for as long as a frontier."""
+    def controls(self, whole: Fit) -> Iterator[Record]:
+        """Give two circuits a frontier's training: one with no entangler, and one never pruned."""
         _, model, schedule, _ = self.variant
         ansatz = replace(model.ansatz, products=True)
         trial = replace(self, variant=Variant("", PureModel(ansatz), schedule))
         starts = [[self.sample.repeat, 0, i] for i in range(self.variant.steps // schedule.steps)]
-        fits = (trial.from_scratch(seed, ansatz.mask(False), schedule.steps) for seed in starts)
-        return max(map(trial.measure, fits), key=lambda found: found["choice_accuracy"])
+        fits = [trial.from_scratch(seed, ansatz.mask(False), schedule.steps) for seed in starts]
+        yield {"rival": "unentangled", "method": "unentangled, reads ZZ"} | trial._best(fits)
+        fits = [whole]
+        for _ in ansatz.terms:
+            fits.append(model.train(fits[-1], self._batches[0], schedule.retrain_steps, self.rate))
+        yield {"rival": "unpruned", "method": "unpruned, trained as long"} | self._best(fits)
+
+    def _best(self, fits: list[Fit]) -> Record:
+        best = max(map(self.measure, fits), key=lambda found: found["choice_accuracy"])
+        return {"setting": ""} | {key: best[key] for key in ("choice_accuracy", "accuracy")}
 
     def _pruned(self, whole: Fit, rng: np.random.Generator | None = None) -> list[Fit]:
         _, model, schedule, _ = self.variant

@@ -1,7 +1,5 @@
 """The learner on density matrices, with a filter and damping after every layer."""
 
-from functools import reduce
-
 import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike
@@ -53,7 +51,7 @@ class DensityModel(Model):
             np.array(gates),
             np.array(ansatz.layer_ends),
             np.array([paulis.turned_pairs(axes, wires, n) for axes, wires in kinds]),
-            reduce(np.kron, [wire_prior] * n),
+            wire_prior[np.indices([4] * n)].prod(axis=0).ravel(),
             np.array([paulis.number(pauli) for pauli in ansatz.observables]),
             n,
             ansatz.n_weights if channel else -1,

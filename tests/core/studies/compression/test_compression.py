@@ -75,7 +75,7 @@ def test_the_answer_and_exports_come_from_the_tables(small):
     assert summary.results["accuracy"] == pytest.approx(chosen["accuracy"].mean())
     assert f"{chosen['accuracy'].mean():.3f}" in summary.answer
     assert tables["ablation_tests"]["pairs"].tolist() == [2] * 6
-    assert tables["baselines"]["method"].nunique() == 7
+    assert tables["baselines"]["method"].nunique() == 8
     exported = pd.read_csv(run.folder / "tables" / "frontier.csv")
     np.testing.assert_allclose(exported["accuracy"], tables["frontier"]["accuracy"])
     for name in "frontier", "lambda-sweep", "ablation-by-size":
@@ -123,6 +123,14 @@ def test_a_tables_duplicates_stay_on_one_side(table):
     assert len(np.unique(rows, axis=0)) == len(rows) == 300
     for part in sample[2:]:
         assert np.average(part.labels, weights=part.shares) == pytest.approx(0.5)
+
+
+def test_a_rare_class_is_kept_whole_and_sets_the_overlap(table):
+    pets = source(path=table, label="kind", n_rows=100, n_test=40)
+    sample = pets.sample("", 0, 2)
+    assert np.bincount(sample.test.labels).tolist() == [15, 25]
+    assert np.bincount(np.r_[sample.train.labels, sample.choice.labels]).tolist() == [35, 65]
+    assert pets.overlap == 15 / 50
 
 
 def test_the_command_prunes_on_a_users_table(qad, table):
