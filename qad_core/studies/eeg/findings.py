@@ -86,6 +86,10 @@ def _answer(tables: Tables, spec: EegSpec) -> list[str]:
         rows = scores[(scores.split == split) & (scores.method == "circuit")].itertuples()
         told = " and ".join(f"{_result(row)} for {LABELS[str(row.label)]}" for row in rows)
         sentences.append(f"On {SPLITS[split]} the circuit is {told}.")
+    rivals = scores[(scores.split == spec.splits[0]) & (scores.method != "circuit")]
+    for label, above in rivals[rivals.low > 0.5].groupby("label", sort=False):
+        names = ", ".join(f"“{TITLES[row.method]}” {row.roc_auc:.3f}" for row in above.itertuples())
+        sentences.append(f"Above chance for {LABELS[label]} on {SPLITS[spec.splits[0]]}: {names}.")
     if leaky := [SPLITS[split] for split in spec.splits if split in ("row", "published")]:
         sentences.append(
             f"Training and test rows share recordings under {' and '.join(leaky)}, which says "

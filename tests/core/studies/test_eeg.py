@@ -49,6 +49,7 @@ def test_a_signal_is_found_chance_is_called_chance_and_random_rows_leak(finished
     svm = scores[(scores.label == "predefined") & (scores.method == "svm")].set_index("split")
     assert svm.roc_auc["row"] > 0.9 > 0.5 > svm.low["subject"]
     assert (scores[scores.method == "constant"].filter(like="roc_auc") == 0.5).all(axis=None)
+    assert "self-reported confusion on unseen subjects: “SVM”" in finished.answer
     assert "share recordings under random rows" in finished.answer
 
 
