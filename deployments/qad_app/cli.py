@@ -1,5 +1,6 @@
 """The `qad` command. Each command imports what it needs, so that `qad --help` is instant."""
 
+import io
 import sys
 
 import typer
@@ -51,6 +52,8 @@ app.add_typer(papers_command.app, name="papers")
 
 def main() -> None:
     """Run the command line. Bad input exits 2 with its cause and no traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(prog_name="qad")
     except QadError as error:
