@@ -38,6 +38,8 @@ class Column:
     """The median, which stands in for an empty number or date."""
     levels: tuple[str, ...] = ()
     """The keys of the categories, commonest first; "" is the empty cell."""
+    seen_once: float = 0.0
+    """The share of rows whose category no other row has, which is how often a new one is unseen."""
 
     @classmethod
     def fit(cls, name: str, values: pd.Series) -> Self:
@@ -45,7 +47,8 @@ class Column:
         if kind == "category":
             counts = values.value_counts(dropna=False).items()
             ranked = sorted((-n, category_key(category_text(text))) for text, n in counts if n)
-            return cls(name, kind, levels=tuple(key for _, key in ranked))
+            once = sum(n == -1 for n, _ in ranked) / max(len(values), 1)
+            return cls(name, kind, levels=tuple(key for _, key in ranked), seen_once=once)
         return cls(name, kind, typical(read_column(as_cells(values), kind, name)))
 
     @cached_property
