@@ -39,7 +39,7 @@ def build(desk: Desk, out: Path, checkpoints: BaseCheckpointSaver) -> CompiledSt
         "infra": Step("infra", infra.place, ("experiment", "suspend", "release")),
         "suspend": Step("infra", _suspend, ("arrival",), closing=True),
         "arrival": Step("infra", infra.arrive, ("experiment", "suspend", "release")),
-        "experiment": Step("quantum", quantum.experiment, ("release",)),
+        "experiment": Step("quantum", _experiment, ("release",)),
         "release": Step("infra", infra.release, ("evaluator", "close"), closing=True),
         "evaluator": Step("evaluator", evaluator.judge, ("quantum", "close", "release")),
         "close": Step("quantum", _close, ("confirmation",), closing=True),
@@ -75,6 +75,12 @@ def _node(desk: Desk, step: Step) -> Callable[..., Command]:
 def _suspend(turn: Turn) -> str:
     interrupt("approval")  # A step that interrupts runs twice, so this one does nothing else.
     return "arrival"
+
+
+def _experiment(turn: Turn) -> str:
+    # In one step, so that the check is repeated whenever the experiment is.
+    infra.check_machine(Turn(turn.desk, turn.case, "infra"))
+    return quantum.experiment(turn)
 
 
 def _close(turn: Turn) -> str:

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from qad_agents.request import Request
 from qad_core.evaluation.verdict import Verdict
+from qad_core.runs.text import count
 
 Role = Literal["planner", "quantum", "infra", "evaluator"]
 Space = dict[str, list[Any]]
@@ -70,7 +71,8 @@ class Entry(BaseModel):
 
     def __str__(self) -> str:
         parts = [self.text, self.reason and f"The model: “{self.reason}”"]
-        return " ".join(filter(None, [*parts, self.withheld and f"({self.withheld} withheld)"]))
+        parts += [f"({count(self.withheld, 'sentence')} withheld.)"] * bool(self.withheld)
+        return " ".join(filter(None, parts))
 
 
 class Source(BaseModel):

@@ -1,5 +1,6 @@
 """Run a search until it has an answer or needs a person, from its start or its last checkpoint."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from time import monotonic
@@ -65,6 +66,8 @@ def investigate(
         case = _advance(desk, store, case)
         case.flow_run_id = flow_run_id
         store.show(case)
+        if case.folder:
+            store.checkpoints.unlink()
     return case
 
 
@@ -79,7 +82,10 @@ def _advance(desk: "Desk", store: Store, case: Case) -> Case:
         "configurable": {"thread_id": case.id},
         "recursion_limit": _STEPS_PER_ROUND * (case.request.limits.rounds + 2),
     }
-    # LangGraph would send every step to LangSmith if the user's environment enables that.
+    # LangGraph would send every step to LangSmith if the user's environment enables that. With
+    # tracing off, it refuses to run while one of these older switches is set.
+    for name in ("LANGCHAIN_TRACING", "LANGCHAIN_HANDLER"):
+        os.environ.pop(name, None)
     with (
         SqliteSaver.from_conn_string(str(store.checkpoints)) as saver,
         tracing_context(enabled=False),

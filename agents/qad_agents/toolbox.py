@@ -17,10 +17,10 @@ from qad_core.sweeps.summary import SweepSummary
 
 MACHINE_TOOLS = {"provision_vm", "wait_active", "teardown_vm"}
 TOOLS: dict[Role, set[str]] = {
-    "planner": {"list_options", "download_dataset", "describe_data", "query_papers"},
-    "quantum": {"run_sweep", "cancel_run"},
+    "planner": {"list_options", "download_dataset", "get_run", "describe_data", "query_papers"},
+    "quantum": {"run_sweep", "get_run", "cancel_run"},
     "infra": {"list_options", "estimate_cost", *MACHINE_TOOLS},
-    "evaluator": {"confirm_search", "cancel_run"},
+    "evaluator": {"confirm_search", "get_run", "cancel_run"},
 }
 
 

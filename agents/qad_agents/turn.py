@@ -76,8 +76,6 @@ class Turn:
         self.desk.tell(self.case)
 
     def call(self, tool: str, **arguments: Any) -> dict[str, Any]:
-        assert tool in TOOLS[self._role], f"{tool} is no tool of the {self._role} agent."
-        assert self.desk.machines or tool not in MACHINE_TOOLS
         if self.case.usage.tool_calls >= self.limits.tool_calls:
             raise QadError(f"The tool calls ran out; --max-tool-calls is {self.limits.tool_calls}.")
         # A request for a machine must not be given up half-way, or nobody would know of it.
@@ -85,13 +83,13 @@ class Turn:
         self.case.usage.tool_calls += 1
         shown = {name: value for name, value in arguments.items() if name != "question"}
         self.record("tool", f"{tool} {json.dumps(shown, ensure_ascii=False)}")
-        return self.desk.toolbox.call(tool, arguments, seconds)
+        return self._use(tool, arguments, seconds)
 
     def poll(self, tool: str, **arguments: Any) -> dict[str, Any]:
         """Go on waiting for an earlier call, which is not another call."""
         seconds = min(self._time(), _LONGEST_WAIT)
         arguments["wait_seconds"] = seconds
-        return self.desk.toolbox.call(tool, arguments, seconds + _GRACE_SECONDS)
+        return self._use(tool, arguments, seconds + _GRACE_SECONDS)
 
     def finish(self, run_id: str) -> dict[str, Any]:
         """Return work when it has ended, however it ended."""
@@ -137,6 +135,11 @@ class Turn:
         raise QadError(
             f"The {self._role} agent got no valid decision in {ATTEMPTS} attempts. {slip}"
         )
+
+    def _use(self, tool: str, arguments: dict[str, Any], seconds: float) -> dict[str, Any]:
+        if tool not in TOOLS[self._role] or (tool in MACHINE_TOOLS and not self.desk.machines):
+            raise PermissionError(f"{tool} is no tool of the {self._role} agent.")
+        return self.desk.toolbox.call(tool, arguments, seconds)
 
     def _complete(self, messages: Messages, schema: dict[str, Any]) -> str:
         assert self.desk.model is not None

@@ -72,7 +72,7 @@ def _schema(body):
 
 def _widest_plan(body):
     fields = _schema(body)["properties"]
-    rounds = fields["rounds"].get("enum", [1])[-1]
+    rounds = fields["rounds"]["maximum"]
     plan = {name: [] for name in fields} | {"reason": "Search widely.", "rounds": rounds}
     return plan | ({"sources": [1]} if "sources" in fields else {})
 

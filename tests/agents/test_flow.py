@@ -84,9 +84,11 @@ def test_one_approval_after_a_kill_gives_one_machine_experiment_and_teardown(wor
     [flow_run], [experiment] = flow_runs(up, "agent"), flow_runs(up, "on-machine")
     assert flow_run["state_type"] == experiment["state_type"] == "COMPLETED"
     assert (cloud.created, cloud.names()) == ([rental.machine], [])
-    assert len(flow_runs(up, "provision")) == sum("DELETE" in str(c) for c in cloud.calls) == 1
+    [lease] = machines.overview().leases
+    assert (lease.state, lease.note) == ("closed", "Its run's results are home.")
+    assert len(flow_runs(up, "provision")) == 1 and flow_runs(up, "teardown") == []
     assert [trial.machine for trial in answer.trials] == [rental.machine] * 2 + [None] * 2
-    assert 0 < answer.usage.dollars_spent == machines.overview().budget.spent
+    assert 0 < answer.usage.dollars_spent == lease.cost
     wanted = {"flow_run_id": {"any_": [flow_run["id"]]}, "key": {"any_": ["transcript"]}}
     artifacts = up.server.request("POST", "/artifacts/filter", {"artifacts": wanted})
     assert any("is deleted" in each["data"] and "Confirmed" in each["data"] for each in artifacts)

@@ -212,6 +212,7 @@ def test_a_search_resumes_from_its_checkpoint_and_sends_no_trace(search, monkeyp
         monkeypatch.setattr(search.toolbox, "call", watched)
         monkeypatch.setenv("LANGSMITH_ENDPOINT", model.url)
         monkeypatch.setenv("LANGSMITH_TRACING", "true")
+        monkeypatch.setenv("LANGCHAIN_TRACING", "true")
         get_env_var.cache_clear()
         assert tracing_is_enabled()
         with pytest.raises(QadError, match=r"500: .*overloaded"):

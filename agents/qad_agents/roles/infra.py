@@ -29,8 +29,9 @@ def place(turn: Turn) -> str:
         turn.call("estimate_cost", **case.planned.job, grid=grid)["local"]
         for grid in grids(case.proposed)
     ]
-    # A trial that does not fit here is refused when it runs. No machine would help it, since the
-    # confirmation runs here.
+    # Otherwise a trial that does not fit here fails when it runs, and the rest go on.
+    if wanted and (refusals := [each["advice"] for each in estimates if each["seconds"] is None]):
+        raise QadError(f"{refusals[0]} The confirmation runs here, so {wanted} would not help.")
     case.local_seconds = sum(each["seconds"] or 0 for each in estimates)
     case.machine = wanted if wanted in case.hosts else None
     if case.machine:
@@ -62,6 +63,16 @@ def arrive(turn: Turn) -> str:
         return "experiment"
     turn.record("note", f"{rental.machine}: {machine['state']}. {machine['detail']}".strip())
     return _stay(turn, f"and the machine is {machine['state']}")
+
+
+def check_machine(turn: Turn) -> None:
+    """A search that was killed during its round may find that the machine has gone meanwhile."""
+    case = turn.case
+    if case.rental and case.machine == case.rental.machine:
+        state = turn.call("wait_active", machine=case.machine, wait_seconds=0)["state"]
+        if state != "active":
+            turn.say(f"{case.machine} is {state}. Carry on locally, with any results it sent home.")
+            case.machine = None
 
 
 def release(turn: Turn) -> str:

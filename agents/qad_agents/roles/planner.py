@@ -174,13 +174,18 @@ def _passages(turn: Turn, question: str) -> list[Source]:
 
 
 def _plan_form(free: Space, n_columns: int, n_passages: int, rounds: int) -> type[Decision]:
-    def some_of(values: Any, most: int = 4) -> Any:
-        return Annotated[list[one_of(values)], Field(max_length=min(most, len(values)))]  # type: ignore[misc,valid-type]
+    def up_to(most: int) -> Any:
+        return Annotated[int, Field(ge=1, le=most)]
+
+    def some(kind: Any, most: int) -> Any:
+        return Annotated[list[kind], Field(max_length=most)]
 
     fields: dict[str, Any] = {"reason": Reason}
     if n_passages:
-        fields["sources"] = some_of(range(1, n_passages + 1))
+        fields["sources"] = some(up_to(n_passages), n_passages)
     if "qubits" in free:
-        fields["qubits"] = some_of(range(1, min(n_columns, MOST_QUBITS) + 1), 6)
-    fields |= {a: some_of(free[a]) for a in ("feature_map", "scorer", "encoder") if a in free}
-    return create_model("Plan", __base__=Decision, **fields, rounds=one_of(range(1, rounds + 1)))
+        fields["qubits"] = some(up_to(min(n_columns, MOST_QUBITS)), len(_QUBITS))
+    for axis in ("feature_map", "scorer", "encoder"):
+        if axis in free:
+            fields[axis] = some(one_of(free[axis]), len(free[axis]))
+    return create_model("Plan", __base__=Decision, **fields, rounds=up_to(rounds))

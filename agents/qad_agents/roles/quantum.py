@@ -23,8 +23,8 @@ Give a short reason, about the settings only."""
 
 _THRIFT = f"{' and '.join(COSTLY_MAPS)} take at most {COSTLY_ABOVE} qubits."
 
-# Kept back for: prices, a quote, a request, its outcome, a look afterwards, and a teardown.
-_MACHINE_CALLS = 6
+# Kept back for prices, a quote, a request, three looks at the machine, and a teardown.
+_MACHINE_CALLS = 7
 
 
 def propose(turn: Turn) -> str:
