@@ -103,7 +103,8 @@ def _rivalry(rivals: DataFrame) -> str:
         *others, own = rows.itertuples()
         sentence = f"{_RIVALS[str(name)].format(own.method)} has {own.theirs:.3f}"
         if not np.isnan(own.low):
-            gap = f"95% interval of the gap {own.low:+z.3f} to {own.high:+z.3f}"
+            gap = "" if sentences else "95% interval of the gap "
+            gap += f"{own.low:+z.3f} to {own.high:+z.3f}"
             sentence += f": {_VERDICTS[_outcome(own)]} ({gap})"
             for outcome, words in _VERDICTS.items():
                 if tasks := [row.task for row in others if _outcome(row) == outcome]:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ def baselines(sample: Sample, layers: int, published: bool) -> Iterator[Record]:
     if not published:
         # Each layer that encodes adds two harmonics: one through RY, and one through RZ.
         waves = [_waves(part.features, layers + layers % 2) for part in parts]
-        grams = [np.prod(each @ waves[0].mT, axis=0) for each in waves]
+        grams: list[Any] = [prod(map(np.matmul, each, waves[0].mT)) for each in waves]
         grid = {"C": [1, 10, 100, 1000]}
         yield {"method": TWIN} | _tuned(SVC(kernel="precomputed"), grid, parts, grams)
 

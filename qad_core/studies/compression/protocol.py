@@ -51,7 +51,7 @@ def compute(spec: CompressionSpec, context: Context) -> Findings:
             "back ends", lambda: DataFrame(_infer(spec, source, pure, context))
         )
     ablation = DataFrame(each.trial.key | row for each in pruned for row in each.ablation)
-    budget = [*statistics.TRIAL, "terms"]
+    budget, n_test = [*statistics.TRIAL, "terms"], len(trials[0].sample.test.labels)
     tables = {
         "frontier": frontier,
         "chosen": statistics.chosen(frontier, statistics.TRIAL),
@@ -59,7 +59,7 @@ def compute(spec: CompressionSpec, context: Context) -> Findings:
         "mask_ablation": ablation.merge(frontier[[*budget, "gates"]], on=budget),
         "ablation_tests": statistics.ablation_tests(ablation, source.overlap, spec.published),
         "baselines": methods,
-        "rivals": statistics.rivals(frontier, methods, source.overlap, not spec.published),
+        "rivals": statistics.rivals(frontier, methods, source.overlap, n_test, not spec.published),
         "inference": inference,
         "pooled_inference": statistics.pooled_inference(inference),
     }

@@ -19,7 +19,7 @@ T = TypeVar("T")
 Distinct = Annotated[list[T], AfterValidator(lambda values: list(dict.fromkeys(values)))]
 Level = Annotated[int, Field(ge=0, le=3)]
 Qubits = Annotated[int, Field(ge=2, le=MAX_QUBITS)]
-Rows = Annotated[int, Field(ge=20, le=1_000_000)]
+Rows = Annotated[int, Field(ge=20, le=5000)]  # The classical kernels grow with its square.
 
 
 class Data(Reading):
@@ -35,7 +35,9 @@ class Data(Reading):
         default=None,
         description="70% train and 30% are held out: 200 of a board, up to 1,000 of a table.",
     )
-    n_test: Rows = Field(default=2000, description="Further test rows; of a table, at most 30%.")
+    n_test: int = Field(
+        default=2000, ge=20, le=20_000, description="Further test rows; of a table, at most 30%."
+    )
     flip: float = Field(
         default=0.0, ge=0, lt=0.5, description="The chance that a board's label is wrong."
     )
@@ -52,7 +54,7 @@ class Data(Reading):
 
 
 class Schedule(Section):
-    repeats: int = Field(default=10, ge=1, le=1000)
+    repeats: int = Field(default=10, ge=1, le=100)
     steps: int = Field(default=600, ge=1, le=100_000, description="Of the first training.")
     retrain_steps: int = Field(default=300, ge=1, le=100_000, description="After each removal.")
     random_masks: int = Field(
@@ -61,7 +63,7 @@ class Schedule(Section):
 
 
 class Sampling(Section):
-    repeats: int = Field(default=10, ge=1, le=1000, description="At most those of the pure model.")
+    repeats: int = Field(default=10, ge=1, le=100, description="At most those of the pure model.")
     rows: int = Field(default=50, ge=1, le=100_000, description="Test rows per repeat, at most.")
     shots: int = Field(default=4096, ge=1, le=1_000_000)
     levels: Distinct[Level] = Field(default=[1, 3], min_length=1, description="Of the transpiler.")
@@ -71,7 +73,7 @@ class Sampling(Section):
 
 
 class PaidSampling(Sampling):
-    repeats: int = Field(default=3, ge=1, le=1000, description="At most those of the pure model.")
+    repeats: int = Field(default=3, ge=1, le=100, description="At most those of the pure model.")
     rows: int = Field(default=16, ge=1, le=100_000, description="Test rows per repeat, at most.")
     shots: int = Field(default=1024, ge=1, le=1_000_000)
     n_rows: Rows = Field(

@@ -30,17 +30,19 @@ def lambda_sweep(frontier: DataFrame, lambdas: Sequence[float]) -> DataFrame:
     return best[[*TRIAL, "lambda", "terms", "gates", "kept", "accuracy", "test_bce"]]
 
 
-def paired(differences: Floats, overlap: float = 0.0) -> Record:
+def paired(differences: Floats, overlap: float = 0.0, n_test: float = np.inf) -> Record:
     """Test whether differences lie above zero, and give their mean's 95% interval.
 
     Independent ones get Wilcoxon's test, with zeros dropped. Those from repeats that share the part
     `overlap` of their test rows get the t-test of Nadeau & Bengio (2003, Machine Learning 52).
+    A few repeats can agree by luck, so the variance is at least that of counting `n_test` rows.
     """
     differences, n = np.round(differences, 9), len(differences)  # so that ties are ties
     found = {"pairs": n, "wins": int(np.sum(differences > 0)), "gap": differences.mean()}
     low, high, p = np.nan, np.nan, 1.0
     if n > 1:
-        error = differences.std(ddof=1) * np.sqrt(1 / n + overlap / (1 - overlap))
+        variance = max(differences.var(ddof=1), max(abs(found["gap"]), 1 / n_test) / n_test)
+        error = np.sqrt(variance * (1 / n + overlap / (1 - overlap)))
         low, high = found["gap"] + error * stats.t.ppf([0.025, 0.975], n - 1)
         if overlap and error:
             p = stats.t.sf(found["gap"] / error, n - 1)
@@ -68,7 +70,9 @@ def ablation_tests(ablation: DataFrame, overlap: float, published: bool) -> Data
     return tests.assign(holm=holm(tests["p"]))
 
 
-def rivals(frontier: DataFrame, baselines: DataFrame, overlap: float, tested: bool) -> DataFrame:
+def rivals(
+    frontier: DataFrame, baselines: DataFrame, overlap: float, n_test: int, tested: bool
+) -> DataFrame:
     """Set the pruned pure learner against the chosen classical method, and against each control."""
     repeats, rows = ["task", "repeat"], []
     learner = chosen(frontier[frontier["model"] == PURE], repeats)
@@ -76,7 +80,7 @@ def rivals(frontier: DataFrame, baselines: DataFrame, overlap: float, tested: bo
         both = learner.merge(chosen(methods, repeats), on=repeats, suffixes=("", "_rival"))
         for task, group in both.groupby("task", sort=False):
             ours, theirs = group["accuracy"], group["accuracy_rival"]
-            test = paired((ours - theirs).to_numpy(), overlap)
+            test = paired((ours - theirs).to_numpy(), overlap, n_test)
             rows.append(
                 {"task": task, "rival": name, "method": group["method"].value_counts().idxmax()}
                 | {"gates": group["gates"].mean(), "learner": ours.mean(), "theirs": theirs.mean()}

@@ -27,6 +27,11 @@ def test_repeats_that_share_rows_get_a_wider_interval():
     assert shared["p"] > apart["p"]
 
 
+def test_two_repeats_that_agree_by_one_row_name_no_winner():
+    found = statistics.paired(np.array([0.01, 0.01]), n_test=100)
+    assert found["low"] < -0.05 and found["high"] > 0.05
+
+
 def test_choices_never_look_at_test_accuracy():
     frontier = pd.DataFrame(
         {
