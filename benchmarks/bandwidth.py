@@ -35,7 +35,7 @@ def main() -> None:
             print(qubits, bandwidth, own, f"{summary.kernels['quantum:dense'].mean:.2f}")
     print(f"Variance of the kernel values / mean ROC-AUC, at {FACTORS} times `auto`")
     for kernel in ("fidelity", "projected"):
-        for name in ("dense", "zz", "hardware_efficient"):
+        for name in ("dense", "zz"):
             own = {"feature_map": name, "kernel": kernel, "seeds": 3}
             auto = measure(**own).kernels[f"quantum:{name}"].bandwidth
             runs = [measure(**own, bandwidth=factor * auto) for factor in FACTORS]

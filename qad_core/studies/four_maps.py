@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import numpy as np
 from pydantic import Field, model_validator
 
+from qad_core.base.errors import QadError
 from qad_core.base.fields import Section, among, either
 from qad_core.base.trees import Tree, given_keys
 from qad_core.data.datasets import OWN_FILE
@@ -23,7 +24,7 @@ from qad_core.runs.blas import blas_threads
 from qad_core.runs.data_spec import DATASET_SIZES, DataSpec
 from qad_core.runs.sizes import fitting_sizes
 from qad_core.runs.spec import NAMES, ONE_OR_MORE, AutoOrPositive, Seeds
-from qad_core.runs.stages import Encoded, encode, split
+from qad_core.runs.stages import Encoded, encode, ingest, split
 from qad_core.runs.text import count
 from qad_core.scorers.settings import ScoringSpec
 from qad_core.studies.study import Context, Study
@@ -131,6 +132,15 @@ class Draw:
             ScoredRows(val.index, val.labels, {name: s[:n] for name, s in scores.items()}),
             ScoredRows(test.index, test.labels, {name: s[n:] for name, s in scores.items()}),
         )
+
+
+def table_of(data: DataSpec, context: Context) -> Table:
+    try:
+        return context.stages.call(ingest, *data.source)
+    except QadError as error:
+        if data.path is None or data.name == OWN_FILE or not data.path.is_file():
+            raise
+        raise QadError(f"{error} For your own file, add --label COLUMN.") from error
 
 
 def draw(table: Table, data: DataSpec, qubits: int, seed: int) -> Draw:

@@ -12,7 +12,6 @@ from qad_core.evaluation.interval import paired_difference
 from qad_core.evaluation.metrics import curve
 from qad_core.evaluation.trials import ScoredRows, Trial
 from qad_core.evaluation.verdict import outcome_of
-from qad_core.runs.stages import ingest
 from qad_core.runs.text import count
 from qad_core.scorers.distances import Floats
 from qad_core.studies import four_maps
@@ -39,7 +38,7 @@ class Measured(NamedTuple):
 
 
 def compute(spec: AdvantageSpec, context: Context) -> Findings:
-    source = (context.stages.call(ingest, *spec.data.source), spec.data) if spec.data else None
+    source = (four_maps.table_of(spec.data, context), spec.data) if spec.data else None
 
     def work(seed: int) -> Measured:
         return _one_seed(spec, sets.points_of(spec, source, seed), seed)

@@ -20,7 +20,7 @@ from qad_core.quantum.kernel import circuit_gram
 from qad_core.quantum.planner import plan
 from qad_core.report.charts import OUTCOMES
 from qad_core.runs.kernels import Grams
-from qad_core.runs.stages import Encoded, baselines, encode, ingest, score
+from qad_core.runs.stages import Encoded, baselines, encode, score
 from qad_core.scorers.baselines import BASELINES
 from qad_core.scorers.distances import Floats, rbf_gram
 from qad_core.scorers.kernel import SCORERS
@@ -67,7 +67,7 @@ def compute(spec: KernelsSpec, context: Context) -> Findings:
     if "autoencoder" in spec.baselines:
         purpose = "The autoencoder (`--set baselines=[isolation_forest,lof]` leaves it out)"
         context.step("load torch", lambda: require("torch", extra="torch", purpose=purpose))
-    table, data = context.stages.call(ingest, *spec.data.source), spec.data
+    table, data = four_maps.table_of(spec.data, context), spec.data
 
     def work(seed: int) -> Measured:
         return _one_seed(spec, four_maps.draw(table, data, spec.quantum.qubits, seed))

@@ -10,12 +10,11 @@ from qad_core.evaluation.interval import paired_difference
 from qad_core.evaluation.trials import Trial
 from qad_core.noise.simulators import check_fits
 from qad_core.runs.data_spec import DataSpec
-from qad_core.runs.stages import ingest
 from qad_core.studies import four_maps
 from qad_core.studies.noise.grid import PUBLISHED, Cell, Measured, NoiseStudySpec, measure_seed
 from qad_core.studies.study import Context, Findings
 
-_MEASURES = ["val_roc_auc", "roc_auc", "kernel_error", "correlation"]
+_MEASURES = ["val_roc_auc", "val_loss", "roc_auc", "kernel_error", "correlation"]
 _LIMITS = ["map", "error", "mitigation", "shots", "roc_auc", "device_seconds"]
 
 
@@ -23,7 +22,7 @@ def compute(spec: NoiseStudySpec, context: Context) -> Findings:
     n_query = spec.data.n_val + spec.data.n_test
     for circuit in spec.quantum.circuits().values():
         check_fits(circuit, spec.data.n_train, n_query)
-    table, data = context.stages.call(ingest, *spec.data.source), spec.data
+    table, data = four_maps.table_of(spec.data, context), spec.data
 
     def work(seed: int) -> Measured:
         return measure_seed(spec, four_maps.draw(table, data, spec.quantum.qubits, seed))
@@ -35,9 +34,10 @@ def compute(spec: NoiseStudySpec, context: Context) -> Findings:
     maps = DataFrame(line for one in measured for line in one.maps).drop(columns="seed")
     maps = maps.groupby("map", sort=False).mean()
     # A cell that one seed could not mitigate has no mean.
-    cells = by_seed.groupby(list(Cell._fields), sort=False)[_MEASURES].mean(skipna=False)
-    cells = cells.reset_index()
-    cells["keeps_quality"] = keeps_quality(cells, maps, spec.tolerance)
+    seeds = by_seed.groupby(list(Cell._fields), sort=False)
+    cells = seeds[_MEASURES].mean(skipna=False)
+    cells = cells.assign(val_loss_error=seeds.val_loss.sem().fillna(0)).reset_index()
+    cells["keeps_quality"] = keeps_quality(cells, spec.tolerance)
     limits = cheapest_settings(cells, data)
     best = str(maps.val_roc_auc.idxmax())
     own = limits[limits["map"] == best].drop(columns="map")
@@ -60,10 +60,10 @@ def compute(spec: NoiseStudySpec, context: Context) -> Findings:
     )
 
 
-def keeps_quality(cells: DataFrame, maps: DataFrame, tolerance: float) -> list[bool]:
-    """A cell counts only if every easier one does too, so one lucky draw cannot set the limit."""
+def keeps_quality(cells: DataFrame, tolerance: float) -> list[bool]:
+    """A cell must hold by a standard error, as must every easier one: luck cannot set the limit."""
     # Rounded, since a loss of exactly the tolerance is common among few rows.
-    holds = (cells["map"].map(maps.val_roc_auc) - cells.val_roc_auc).round(12) <= tolerance
+    holds = (cells.val_loss + cells.val_loss_error).round(12) <= tolerance
     failed = list(_cells(cells[~holds]))
     return [
         not any(

@@ -46,7 +46,7 @@ class NoiseStudySpec(DetectorsSpec):
     seeds: Seeds = Field(default=5, description="A count, or a list.")
     scorer: Annotated[str, among("scorer", SCORERS)] = "qsvm"
     errors: Errors = Field(
-        default=(1e-4, 1e-3, 2e-3, 5e-3, 0.01, 0.02, 0.05),
+        default=(1e-4, 1e-3, 2e-3, 5e-3, 0.01, 0.02),
         description="Depolarising error p of one-qubit gates; 10p on CNOTs, and 2p at readout.",
     )
     shots: ShotCounts = Field(
@@ -118,23 +118,22 @@ def _measure_map(
     )
     scores: dict[str, Floats] = {}
 
-    def detect(method: str, blocks: Blocks, repaired: bool) -> dict[str, float]:
-        found = scores[method] = score(
-            Grams.from_blocks(blocks, repaired), spec.scorer, spec.scoring, drawn.seed
-        )
-        val, test = np.split(found, [len(drawn.rows.val.labels)])
+    def detect(method: str, blocks: Blocks) -> dict[str, float]:
+        scores[method] = score(Grams.from_blocks(blocks), spec.scorer, spec.scoring, drawn.seed)
+        val, test = np.split(scores[method], [len(drawn.rows.val.labels)])
         return {
             "val_roc_auc": curve(drawn.rows.val.labels, val).roc_auc(),
             "roc_auc": curve(drawn.rows.test.labels, test).roc_auc(),
         }
 
-    facts = {"seed": drawn.seed, "map": name, **detect(name, exact, True)}
+    facts = {"seed": drawn.seed, "map": name, **detect(name, exact)}
     facts["shots_needed"] = shots_needed(exact.train)
     cells, request = [], Request(circuit, *rows, (1,), None, drawn.seed)
     for cell, blocks in _noisy_blocks(spec, name, request):
         line = {"seed": drawn.seed, **cell._asdict()}
         if blocks is not None:
-            line |= detect(str(cell), blocks, cell.mitigation != "none")
+            line |= detect(str(cell), blocks)
+            line["val_loss"] = facts["val_roc_auc"] - line["val_roc_auc"]
             line["kernel_error"] = relative_error(blocks.train, exact.train)
             with np.errstate(invalid="ignore"):  # A constant Gram has no correlation.
                 line["correlation"] = np.corrcoef(blocks.train.ravel(), exact.train.ravel())[0, 1]

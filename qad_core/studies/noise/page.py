@@ -110,7 +110,8 @@ def _settings_table(settings: DataFrame, tolerance: float) -> Table:
     return frame_table(
         "Fewest shots at each error rate",
         f"The cheapest setting whose validation ROC-AUC stays within {tolerance:g} of the exact "
-        "kernel's, as it does at every lower error and with more shots. An error rate that is "
+        "kernel's by a standard error over seeds, as it does at every lower error and with more "
+        "shots. An error rate that is "
         "missing has none. Device time is for fitting and for scoring the test rows, by IBM's "
         "published baseline and without the queue.",
         settings.assign(

@@ -95,3 +95,9 @@ def test_the_frauds_are_the_default_and_nothing_stands_in_for_them(name, tmp_pat
     assert find_study(name).load("default").data.name == "fraud"
     with pytest.raises(QadError, match=r"missing\.csv"):
         study(name, "reference", {"data.path": tmp_path / "missing.csv"}, out=tmp_path)
+
+
+def test_an_own_file_without_its_label_is_told_what_to_add(tmp_path):
+    (tmp_path / "own.csv").write_text("a,b\n1,2\n3,4\n")
+    with pytest.raises(QadError, match="--label COLUMN"):
+        study("noise", "default", {"data.path": tmp_path / "own.csv"}, out=tmp_path)

@@ -67,7 +67,9 @@ def test_validation_rows_choose_and_a_lucky_cell_does_not_count():
     cells = pd.DataFrame(product([0.001, 0.01, 0.05], [100, 1000]), columns=["error", "shots"])
     cells = cells.assign(map="zz", mitigation="none", roc_auc=[0.9, 0.5, 0.9, 0.5, 0.9, 0.9])
     cells["val_roc_auc"] = [0.89, 0.9, 0.8, 0.895, 0.9, 0.7]
-    cells["keeps_quality"] = keeps_quality(cells, pd.DataFrame({"val_roc_auc": {"zz": 0.9}}), 0.01)
+    cells = cells.assign(val_loss=0.9 - cells.val_roc_auc, val_loss_error=0.0)
+    assert not any(keeps_quality(cells.assign(val_loss_error=0.011), 0.01))
+    cells["keeps_quality"] = keeps_quality(cells, 0.01)
     chosen = cheapest_settings(cells, DataSpec())
     assert chosen[["error", "shots"]].to_numpy().tolist() == [[0.001, 100], [0.01, 1000]]
 
