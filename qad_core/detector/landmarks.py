@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from qad_core.detector.kernels import Against, Kernel
+from qad_core.detector.kernels import Against, FidelityKernel, Kernel
 from qad_core.detector.nearest import SAME, local_variance, mean_distance
 from qad_core.detector.shapes import check_floats
 from qad_core.quantum.threads import in_pieces
@@ -45,6 +45,8 @@ class Landmarks:
         check_floats(self, rows=(m, self.rows.shape[1]), latents=(m, width), counts=(m,))
         if m < 2 or self.counts.min() < 1:
             raise ValueError("it needs two landmarks, each seen at least once")
+        if isinstance(self.kernel, FidelityKernel) and self.kernel.circuit.n_features != width:
+            raise ValueError("its circuit does not match its landmarks")
 
     def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
         """Leave out of a pickle what is cached, which holds addresses of compiled code."""

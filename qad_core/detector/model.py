@@ -49,6 +49,8 @@ class DetectorModel:
 
     def __post_init__(self) -> None:
         check_floats(self, calibration=(max(len(self.calibration), 1),))
+        if (np.diff(self.calibration) < 0).any():
+            raise ValueError("its calibration scores are not sorted")
 
     @classmethod
     def fit(cls, rows: Any, settings: DetectorSettings | None = None) -> Self:
@@ -62,7 +64,12 @@ class DetectorModel:
         ranker = Ranker.fit(rows, kept, columns, settings)
         if len(held):
             return cls(settings, ranker, np.sort(ranker.rank(take(rows, held)).scores))
-        return cls(settings, ranker, np.sort(rank_out_of_fold(rows, columns, settings).scores))
+        # The folds' scales differ a little from the final one. A row that repeats many times could
+        # slip above all its own copies, so none counts for less than its leave-one-out score.
+        scores = np.maximum(
+            rank_out_of_fold(rows, columns, settings).scores, ranker.rank(rows).scores
+        )
+        return cls(settings, ranker, np.sort(scores))
 
     @classmethod
     def load(cls, path: Path | str) -> Self:

@@ -1,7 +1,7 @@
 """From a user's rows to scores and leading columns, block by block."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -13,7 +13,7 @@ from qad_core.detector.kernels import FitKernel, fit_fidelity
 from qad_core.detector.scorer import Scorer, distinct_rows
 from qad_core.detector.settings import DetectorSettings
 from qad_core.detector.shapes import check_floats
-from qad_core.encoders.columns import ColumnEncoder
+from qad_core.encoders.columns import Column, ColumnEncoder
 from qad_core.scorers.distances import Floats
 
 LEADING = 3
@@ -21,6 +21,7 @@ FOLDS = 5
 FEWEST_ROWS = 5
 
 _LEAST_SHARE = 0.25  # of the first leading column's blame, for another to be named
+_OFTEN_NEW = 0.02
 _BLOCK_CELLS = 1 << 21
 _FIT_CELLS, _FIT_ROWS = 1 << 24, 100_000
 
@@ -61,7 +62,7 @@ class Ranker:
         fit_kernel: FitKernel = fit_fidelity,
     ) -> Self:
         """Learn from the rows at a shuffled `index`. Of `columns`, only the kinds are kept."""
-        columns = columns.refit(take(rows, np.sort(index)))
+        columns = _without_single_levels(columns.refit(take(rows, np.sort(index))), len(index))
         most = max(min(_FIT_CELLS // len(columns.sources), _FIT_ROWS), 2 * settings.n_landmarks)
         encoded = columns.transform(take(rows, index[:most]))
         return cls(columns, Scorer.fit(encoded, columns, settings, fit_kernel))
@@ -89,6 +90,18 @@ class Ranker:
     @cached_property
     def _starts(self) -> np.ndarray:
         return np.flatnonzero(np.diff(self.columns.sources, prepend=-1))
+
+
+def _without_single_levels(columns: ColumnEncoder, n_rows: int) -> ColumnEncoder:
+    """Where new levels keep coming, count those seen once as unseen, and so learn how common."""
+
+    def thinned(column: Column) -> Column:
+        singles = round(column.seen_once * n_rows)
+        if singles < max(_OFTEN_NEW * n_rows, 5):
+            return column
+        return replace(column, levels=column.levels[:-singles])
+
+    return replace(columns, columns=tuple(map(thinned, columns.columns)))
 
 
 def take(rows: Any, index: np.ndarray | slice) -> Any:

@@ -17,8 +17,8 @@ _WINDOW = 0.35  # on either side of a value, in standard deviations
 class Rarity:
     """−ln of the share of training values near a value, plus its distance outside their range.
 
-    A fidelity cannot fall below zero, so it is that distance which ranks far outliers. In a gap
-    inside the range, the logarithm of the distance to the nearest value does.
+    A fidelity cannot fall below zero, so it is that distance which ranks far outliers. A wild
+    training value does not hide them: deep in the gap that it leaves, the distance counts too.
     """
 
     quantiles: Floats
@@ -49,8 +49,10 @@ def _rarity(standard: Floats, quantiles: Floats) -> Floats:
             start, stop = _below(line, value - _WINDOW), _below(line, value + _WINDOW)
             rarity = surprise[max(stop - start, 0)] + max(line[0] - value, value - line[-1], 0.0)
             if 0 < start == stop < size:
-                gap = min(value - line[start - 1], line[stop] - value)
-                rarity += np.log1p(max(gap - _WINDOW, 0.0))
+                below, above = line[start - 1], line[stop]
+                # Gaps widen along a heavy tail, so one is deep only beyond its inner edge's size.
+                depth = min(value - below, above - value) - min(abs(below), abs(above))
+                rarity += max(depth, 0.0)
             out[row, column] = rarity
     return out
 

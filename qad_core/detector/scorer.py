@@ -18,7 +18,7 @@ from qad_core.encoders.scaling import Standardiser
 from qad_core.scorers.distances import Floats
 
 # Of the column term, beside 1 for the kernel term; by whether the rows are known to be normal.
-_COLUMN_WEIGHT = {True: 0.3, False: 0.5}
+_COLUMN_WEIGHT = {True: 0.15, False: 0.5}
 _REFERENCE_ROWS = 1000
 _FENCE = 3  # times the span of a column's middle 90%, on either side of it
 _FARTHEST = 1e100  # in standard deviations, so that squares stay finite
@@ -182,16 +182,10 @@ def _changed(values: Floats, usual: Floats) -> NDArray[np.bool_]:
 def _change_rates(rows: Floats, columns: ColumnEncoder) -> Floats:
     """Estimate how often a normal row is the first to differ in each encoded column.
 
-    By Good and Turing, that is the share of training rows that alone differ in a column of the
-    same sort: in the levels of that category, or in any of the other columns.
+    By Good and Turing, that is the share of training rows that alone differ: in the level of that
+    category, or else in any column that is no category.
     """
     alone = np.minimum((rows != rows.min(axis=0)).sum(0), (rows != rows.max(axis=0)).sum(0)) == 1
-    rates = np.empty(rows.shape[1])
-    others = np.ones(rows.shape[1], bool)
-    for position, column in enumerate(columns.columns):
-        if column.kind == "category":
-            own = columns.sources == position
-            others &= ~own
-            rates[own] = alone[own].sum() / len(rows)
-    rates[others] = alone[others].sum() / len(rows)
-    return np.minimum(rates, 1)
+    category = np.array([c.kind == "category" for c in columns.columns])[columns.sources]
+    levels = np.array([c.seen_once for c in columns.columns])[columns.sources]
+    return np.where(category, levels, min(alone[~category].sum() / len(rows), 1))

@@ -2,7 +2,9 @@
 
 The rows are cut into folds. An anomaly and a normal row are ranked by the classical method that
 does best outside both their folds, so every pair counts and none takes part in its own choice.
-The interval is DeLong's: it counts the rows, and takes the training rows as given.
+The interval is DeLong's: it counts the rows, and takes the training rows as given. A choice among
+methods that the rows cannot tell apart adds noise of its own, so the interval's level is shared
+among them (Bonferroni).
 """
 
 from collections import Counter
@@ -30,7 +32,11 @@ def decide_fitted(
     anomalous = labels == 1
     own = placements(labels, scores[quantum])
     rival, chosen = _best_placements(anomalous, [scores[name] for name in classical])
-    gap = _difference(anomalous, own, rival)
+    rivals = [placements(labels, scores[name]) for name in classical]
+    leader = max(rivals, key=lambda placed: placed[anomalous].mean())
+    leads = [_difference(anomalous, leader, placed) for placed in rivals]
+    contenders = sum(lead.mean <= (lead.half_width or 0) for lead in leads)
+    gap = _difference(anomalous, own, rival, contenders)
     # The choices do not belong to seeds, but the record counts them in the same place.
     counts = dict(Counter(classical[number] for number in chosen).most_common())
     sides = (
@@ -73,7 +79,7 @@ def _right_by_fold(own: Floats, others: Floats, k: int) -> Floats:
     )
 
 
-def _difference(anomalous: np.ndarray, first: Floats, second: Floats) -> Difference:
+def _difference(anomalous: np.ndarray, first: Floats, second: Floats, tries: int = 1) -> Difference:
     from scipy.special import stdtrit
 
     gaps = [(first - second)[side] for side in (anomalous, ~anomalous)]
@@ -82,7 +88,7 @@ def _difference(anomalous: np.ndarray, first: Floats, second: Floats) -> Differe
     if squares.sum() > 1e-24:
         # The rows count as few when a few of them dominate, as in the interval over seeds.
         freedom = squares.sum() ** 2 / (squares @ squares)
-        half_width = float(SAFETY * stdtrit(freedom, 0.975) * np.sqrt(squares.sum()))
+        half_width = float(SAFETY * stdtrit(freedom, 1 - 0.025 / tries) * np.sqrt(squares.sum()))
     # Rounded, so that equal methods do not differ by the order of a sum.
     means = [round(float(placed[anomalous].mean()), 12) for placed in (first, second)]
     return Difference(means[0], means[1], half_width, 1.0)
