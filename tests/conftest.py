@@ -186,6 +186,14 @@ def _has_cuda():
     return torch.cuda.is_available()
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    """Keep a file on one worker, since its tests share slow fixtures."""
+    from xdist.scheduler import LoadFileScheduling
+
+    return LoadFileScheduling(config, log)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not _has_cuda():
         pytest.skip("needs torch and a CUDA device")
