@@ -2,12 +2,14 @@
 
 python benchmarks/compression.py speed     one repeat of the hard board, against JAX
 python benchmarks/compression.py results   the published, reference and corrected tables
+python benchmarks/compression.py rounding  how far rounding alone moves the reference's means
 """
 
 import argparse
 import subprocess
 import sys
 from functools import partial
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
@@ -162,12 +164,34 @@ def results(out: str) -> None:
             show(found[key])
 
 
+def rounding(out: str) -> None:
+    """Move every feature by about 1e-13, twenty times, and prune again."""
+    spec, rng, ranges = STUDY.load("reference"), np.random.default_rng(0), {}
+    boards = open_source(spec.data, spec.published)
+
+    def frontier(variant, task, repeat):
+        sample = boards.sample(task, repeat, 2)
+        sample.train.features[:] += rng.normal(0, 1e-13, sample.train.features.shape)
+        trial = Trial(variant, sample, spec.learning_rate)
+        fits = trial.greedy()
+        return [trial.measure(fits[terms])["accuracy"] for terms in TERMS]
+
+    for variant, task in product(variants(spec), boards.tasks):
+        repeats, key = range(variant.schedule.repeats), (variant.name, task)
+        means = np.mean([[frontier(variant, task, r) for r in repeats] for _ in range(20)], axis=1)
+        ranges[*key, "published"] = PUBLISHED[key]
+        for summary in np.min, np.mean, np.max:
+            ranges[*key, summary.__name__] = summary(means, axis=0)
+    show(pd.DataFrame(ranges, TERMS).T)
+
+
 def show(table: pd.DataFrame | pd.Series) -> None:
     print(table.to_string(float_format="{:.3g}".format), end="\n\n")
 
 
 if __name__ == "__main__":
+    parts = {part.__name__: part for part in (speed, results, rounding)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["speed", "results"])
+    parser.add_argument("what", choices=parts)
     with TemporaryDirectory() as folder:
-        {"speed": speed, "results": results}[parser.parse_args().what](folder)
+        parts[parser.parse_args().what](folder)

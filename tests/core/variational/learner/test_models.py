@@ -67,8 +67,10 @@ def test_the_pure_model_and_its_exported_circuit_match_qiskit(ansatz):
     assert exported.num_nonlocal_gates() == fit.n_terms
     for x, found in zip(rows, model.expectations(fit.parameters, batch.rows), strict=True):
         state = Statevector(reduce(QuantumCircuit.compose, qiskit_layers(ansatz, fit, x)))
-        np.testing.assert_allclose(found, read(state, ansatz), atol=1e-12)
-        np.testing.assert_allclose(Statevector(exported.assign_parameters(x)), state, atol=1e-12)
+        np.testing.assert_allclose(found, read(state, ansatz), rtol=0, atol=1e-12)
+        np.testing.assert_allclose(
+            Statevector(exported.assign_parameters(x)), state, rtol=0, atol=1e-12
+        )
 
 
 @pytest.mark.parametrize("prior", ["zero", "mixed"])
@@ -79,8 +81,8 @@ def test_density_matrices_and_acceptance_match_qiskit(ansatz, prior):
     alpha, rest = np.split(fit.parameters[ansatz.n_weights :][: 1 + 4 * n], [1])
     a, c, u, v = rest.reshape(4, n)
     states = model.states(fit.parameters, batch.rows)
-    np.testing.assert_allclose(np.trace(states, axis1=1, axis2=2), 1, atol=1e-12)
-    np.testing.assert_allclose(states, states.conj().mT, atol=1e-12)
+    np.testing.assert_allclose(np.trace(states, axis1=1, axis2=2), 1, rtol=0, atol=1e-12)
+    np.testing.assert_allclose(states, states.conj().mT, rtol=0, atol=1e-12)
     assert np.linalg.eigvalsh(states).min() > -1e-12
     expectations = model.expectations(fit.parameters, batch.rows)
     acceptance = model.acceptance(fit.parameters, batch.rows)
@@ -95,8 +97,8 @@ def test_density_matrices_and_acceptance_match_qiskit(ansatz, prior):
             for q, rate in enumerate(1 / (1 + np.exp(-u * x - v))):
                 kraus = [np.diag([1, (1 - rate) ** 0.5]), np.array([[0, rate**0.5], [0, 0]])]
                 rho = rho.evolve(Kraus(kraus), [q])
-        np.testing.assert_allclose(states[at], rho.reverse_qargs().data, atol=1e-10)
-        np.testing.assert_allclose(expectations[at], read(rho, ansatz), atol=1e-10)
+        np.testing.assert_allclose(states[at], rho.reverse_qargs().data, rtol=0, atol=1e-10)
+        np.testing.assert_allclose(expectations[at], read(rho, ansatz), rtol=0, atol=1e-10)
         assert acceptance[at] == pytest.approx(accepted, rel=1e-9)
 
 
@@ -108,7 +110,7 @@ def test_the_density_model_is_the_pure_one_with_its_channel_off(ansatz):
         loss, gradient = model.loss_and_gradient(fit.parameters, batch)
         logits = model.logits(fit.parameters, batch.rows)
         found.append(np.r_[loss, gradient, logits, model.acceptance(fit.parameters, batch.rows)])
-    np.testing.assert_allclose(*found, atol=1e-12)
+    np.testing.assert_allclose(*found, rtol=0, atol=1e-12)
 
 
 def torch_loss(ansatz, parameters, rows, batch, prior):
@@ -169,7 +171,7 @@ def test_losses_and_gradients_match_torch(ansatz, prior):
     expected.backward()
     loss, gradient = model.loss_and_gradient(fit.parameters, batch)
     assert [loss, model.score(fit.parameters, batch)[1]] == pytest.approx([expected.item()] * 2)
-    np.testing.assert_allclose(gradient, parameters.grad, atol=1e-10)
+    np.testing.assert_allclose(gradient, parameters.grad, rtol=0, atol=1e-10)
 
 
 @pytest.mark.parametrize("kind", [PureModel, DensityModel])
