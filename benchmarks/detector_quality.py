@@ -24,7 +24,7 @@ from qad_core.detector.kernels import fit_product_twin, fit_rbf_twin
 from qad_core.detector.ranker import Ranker, shuffled
 from qad_core.detector.settings import DetectorSettings
 
-# Every third set by ADBench's number. No default was chosen with them.
+# Every third set by ADBench's number. The method was chosen without them.
 SET_ASIDE = ("celeba", "letter", "optdigits", "shuttle", "vertebral", "wine")
 
 PYOD = {
@@ -32,7 +32,6 @@ PYOD = {
     "KNN": ("KNN", {}),
     "KDE": ("KDE", {}),
     "LOF": ("LOF", {}),
-    "CBLOF": ("CBLOF", {"random_state": 0}),
     "INNE": ("INNE", {"random_state": 0}),
     "GMM": ("GMM", {"random_state": 0}),
     "IForest": ("IForest", {"random_state": 0}),
@@ -56,11 +55,7 @@ def pyod_scores(train: np.ndarray, test: np.ndarray | None) -> dict[str, np.ndar
     scaler, scores = StandardScaler().fit(train), {}
     for label, (name, options) in PYOD.items():
         detector = getattr(import_module(f"pyod.models.{name.lower()}"), name)(**options)
-        try:
-            detector.fit(scaler.transform(train))
-        except ValueError as error:  # CBLOF refuses some samples; its mean is over the others.
-            print(f"{label}: {error}")
-            continue
+        detector.fit(scaler.transform(train))
         scores[label] = (
             detector.decision_scores_
             if test is None

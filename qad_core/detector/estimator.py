@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags, check_array
+from sklearn.utils import Tags, check_array, check_random_state
 
 from qad_core.base.errors import QadError
 from qad_core.detector import conformal
@@ -40,7 +40,7 @@ class QuantumDetector(OutlierMixin, BaseEstimator):
         Each encoded column that varies gets a qubit up to this width; beyond it, PCA reduces them.
     n_landmarks : int
         The most training rows that a row is compared with.
-    random_state : int
+    random_state : int, RandomState or None
         Draws the landmarks and the calibration rows.
 
     Attributes
@@ -66,7 +66,7 @@ class QuantumDetector(OutlierMixin, BaseEstimator):
         entanglement: str | None = "linear",
         max_qubits: int = 128,
         n_landmarks: int = 2000,
-        random_state: int = 0,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.false_alarm_rate = false_alarm_rate
         self.false_discovery_rate = false_discovery_rate
@@ -80,7 +80,10 @@ class QuantumDetector(OutlierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Learn from normal rows, and calibrate on held-out ones. `y` is not used."""
-        settings = DetectorSettings.of(**self.get_params())
+        seed = self.random_state
+        if seed is None or isinstance(seed, np.random.RandomState):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        settings = DetectorSettings.of(**self.get_params() | {"random_state": seed})
         return self._adopt(DetectorModel.fit(_checked(X), settings))
 
     def anomaly_scores(self, X: Any) -> Floats:

@@ -175,7 +175,7 @@ def standardised(standardiser: Standardiser, rows: Floats) -> Floats:
 
 def _changed(values: Floats, usual: Floats) -> NDArray[np.bool_]:
     """Tell a change from the rounding of a number that was written out and read again."""
-    margin = 1e-12 * np.abs(usual)
+    margin = 1e-14 * np.abs(usual)
     return (values > usual + margin) | (values < usual - margin)
 
 

@@ -46,7 +46,9 @@ class Space:
         k = min(_NEIGHBOURS, len(rows) - 1)
         offsets = rows - rows[np.argpartition(squared, k - 1, axis=1)[:, :k]].mean(axis=1)
         variances, vectors = np.linalg.eigh(offsets.T @ offsets)
-        stretch = vectors / np.sqrt(variances / variances.mean() + _SHRINKAGE) @ vectors.T
+        # With few rows to a column, some directions are quiet by chance.
+        floor = _SHRINKAGE + 2 * len(variances) / len(rows)
+        stretch = vectors / np.sqrt(variances / variances.mean() + floor) @ vectors.T
         return cls(axes, stretch)
 
     @property

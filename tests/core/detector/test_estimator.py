@@ -109,7 +109,7 @@ def test_threads_can_share_a_detector(detector, payments):
 
 def test_it_works_in_a_pipeline_and_with_another_map():
     rows = np.random.default_rng(0).normal(size=(200, 3))
-    chosen = QuantumDetector(feature_map="iqp", reps=1, false_alarm_rate=0.05)
+    chosen = QuantumDetector(feature_map="iqp", reps=1, random_state=np.random.RandomState(0), false_alarm_rate=0.05)
     pipeline = make_pipeline(StandardScaler(), chosen).fit(rows)
     assert pipeline.predict([[0, 0, 0], [4, -4, 4]]).tolist() == [1, -1]
 
