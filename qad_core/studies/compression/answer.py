@@ -98,7 +98,7 @@ def _compression(found: dict[str, Any], rows: str) -> str:
 
 
 def _rivalry(rivals: DataFrame) -> str:
-    sentences = []
+    sentences: list[str] = []
     for name, rows in rivals.groupby("rival", sort=False):
         *others, own = rows.itertuples()
         sentence = f"{_RIVALS[str(name)].format(own.method)} has {own.theirs:.3f}"
