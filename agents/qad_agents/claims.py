@@ -73,8 +73,8 @@ def _passes(sentence: str, known: list[float], losers: Collection[str], final: b
     plain = sentence.translate(str.maketrans("’‘“”–—‑−", "''\"\"----"))
     if not (plain.isascii() and plain.isprintable()) or re.search(r"%|://", plain):
         return False  # The words below are English.
-    if len(plain) > 100 and not plain.endswith((".", "!", "?")):  # The schema's limit cut it off.
-        return False
+    if " " not in plain or (len(plain) > 100 and not plain.endswith((".", "!", "?"))):
+        return False  # It is no sentence, or the schema's limit cut it off.
     if _VERDICTS.search(plain) or _OTHER_QUANTITIES.search(plain):
         return False
     numbers = _numbers(plain)

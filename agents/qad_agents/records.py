@@ -14,8 +14,8 @@ Role = Literal["planner", "quantum", "infra", "evaluator"]
 Space = dict[str, list[Any]]
 """The values that each part of a trial may take. The rules start at each list's first."""
 
-# These maps couple every pair of qubits, so their time doubles with each further one.
-COSTLY_MAPS, COSTLY_ABOVE = ("iqp", "zz"), 12
+# Beyond that width, these maps take ten times as long as the others, or far longer.
+COSTLY_MAPS, COSTLY_ABOVE = ("iqp", "zz", "covariant"), 8
 
 
 class Setting(BaseModel):
@@ -29,7 +29,7 @@ class Setting(BaseModel):
 
     def __str__(self) -> str:
         return (
-            f"{self.encoder} to {self.qubits} qubits, {self.feature_map}, "
+            f"{self.encoder} to {count(self.qubits, 'qubit')}, {self.feature_map}, "
             f"bandwidth {self.bandwidth}, {self.scorer}"
         )
 

@@ -13,7 +13,7 @@ from qad_core.base.trees import given_keys, validated
 
 Policy = Literal["model", "rules"]
 
-# What a trial is made of, with each part's key in a spec. The rules vary them in this order.
+# What a trial is made of, with each part's key in a spec.
 AXES = {
     "qubits": "quantum.qubits",
     "scorer": "quantum.scorers",

@@ -125,10 +125,12 @@ def test_a_machine_beyond_the_money_limit_is_not_asked_for(world, search):
 
 
 def test_a_machine_whose_run_fails_is_put_up_for_teardown(world, search, until):
-    configure(vm_python="/bin/false")
+    configure(vm_folder="/dev/null/no-folder")
     rental = search.start(policy="rules", on="n3-A100x1", limits=ONE_TRIAL, **AS_FLOW).rental
     approvals.approve(rental.approval_id, PASSPHRASE)
     with pytest.raises(QadError, match="no verdict"):
         search.resume(**AS_FLOW)
     assert search.tools()[-1] == "teardown_vm"
     assert f"{rental.machine} is still billed" in search.store.case().transcript[-1].text
+    until(lambda: flow_runs(world.up, "teardown")[0]["state_type"] == "PAUSED")
+    assert rental.machine in world.cloud.names()

@@ -34,28 +34,28 @@ def at(**changes):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_the_rules_reach_the_top_of_an_additive_grid_in_a_quarter_of_it(seed):
+def test_the_rules_find_a_setting_whose_parts_count_only_together(seed):
     rng = np.random.default_rng(seed)
-    effects = {(axis, v): rng.random() / 5 for axis, values in SPACE.items() for v in values}
-    grid = {each: sum(effects[part] for part in each) for each in untried(plan(), [])}
+    planted = at(**{axis: values[rng.integers(len(values))] for axis, values in SPACE.items()})
+    grid = {s: 0.5 + 0.45 / 2 ** len(set(s) - set(planted)) for s in untried(plan(), [])}
     trials = []
-    while settings := next_settings(plan(), trials)[:6]:
-        trials += [trial(each, grid[each]) for each in settings]
-    assert max(each.roc_auc for each in trials[: len(grid) // 4]) == max(grid.values())
-    assert len({each.setting for each in trials}) == len(trials)
+    while len(trials) < len(grid) // 4:
+        trials += [trial(each, grid[each]) for each in next_settings(plan(), trials, 5)]
+    tried = [each.setting for each in trials]
+    assert planted in tried and len(set(tried)) == len(tried)
 
 
-@pytest.mark.parametrize(("mean", "bandwidths"), [(0.01, {0.1, 0.25}), (0.99, {2.0})])
-def test_a_concentrated_kernel_gets_its_bandwidth_moved_first(mean, bandwidths):
-    best = trial(at(bandwidth=1.0), kernel_mean=mean, concentration=1e-4)
-    first = next_settings(plan(), [best])[: len(bandwidths)]
-    assert {each.bandwidth for each in first} == bandwidths
+def test_nothing_is_tried_beyond_a_concentrated_kernel():
+    blurred = trial(at(bandwidth=1.0), kernel_mean=0.01, concentration=1e-4)
+    left_out = set(untried(plan(), [blurred])) - set(next_settings(plan(), [blurred], 1000))
+    assert {(each.feature_map, each.qubits, each.bandwidth) for each in left_out} == {
+        ("dense", qubits, bandwidth) for qubits in (8, 12, 24) for bandwidth in (1.0, 2.0)
+    } - {("dense", 8, 1.0)}
 
 
-@pytest.mark.parametrize(("thrifty", "qubits"), [(True, 12), (False, 24)])
+@pytest.mark.parametrize(("thrifty", "qubits"), [(True, 8), (False, 24)])
 def test_a_costly_map_is_tried_wide_only_if_that_was_asked_for(thrifty, qubits):
-    settings = next_settings(plan(thrifty), [trial(at(qubits=24))])
-    assert [each.qubits for each in settings if each.feature_map == "iqp"] == [qubits]
+    assert max(s.qubits for s in untried(plan(thrifty), []) if s.feature_map == "iqp") == qubits
 
 
 @pytest.mark.parametrize(

@@ -89,6 +89,14 @@ def test_the_rules_do_not_guess_the_dataset(search, goal, problem):
         search(goal, policy="rules")
 
 
+def test_only_the_goal_narrows_the_search(search):
+    plan = {"reason": "", "sources": [], "qubits": [3], "scorer": [], "encoder": [], "rounds": 1}
+    with Scripted(Plan=plan | {"feature_map": ["iqp"]}, Round="") as model, pytest.raises(QadError):
+        search("Is IQP good on the demo?", llm_url=model.url)
+    space = search.store.case().plan.space
+    assert space["feature_map"] == ["iqp"] and space["qubits"] == [3, 8, 4, 12, 2, 6, 16]
+
+
 def test_each_slip_goes_back_to_the_model_which_may_mend_it(search):
     call = {"function": {"name": "ssh_run", "arguments": "{}"}}
     native = 200, {"choices": [{"message": {"content": None, "tool_calls": [call]}}]}

@@ -48,8 +48,8 @@ def judge(turn: Turn) -> str:
         chosen = turn.decide(PROMPT, f"Goal: {case.request.goal}\n{records}", Judgement)
         case.stopped = "The model saw no gain in more rounds." * (chosen.action != "widen")
         reason = chosen.reason
-    elif not turn.desk.model and not next_settings(plan, case.trials):
-        case.stopped = "No change of one part improves the best trial."
+    elif not turn.desk.model and not next_settings(plan, case.trials, 1):
+        case.stopped = "The settings that are left would only concentrate the kernel."
     elif best and best.roc_auc >= PERFECT:
         case.stopped = "The best trial leaves nothing to gain."
     action = f"Stop. {case.stopped}" if case.stopped else "Widen the search."

@@ -17,11 +17,12 @@ PROMPT = """\
 You tune a quantum kernel for anomaly detection, to get the highest validation ROC-AUC.
 Call run_sweep with as many settings as the schema allows, none of them tried before. At first,
 spread them over qubits and scorers with bandwidth "auto". Later, change a part or two of the best.
+The schema lists the planner's favourites first.
 A concentration near zero means that all rows look equally alike: if kernel_mean is then near 0,
 lower the bandwidth or the qubits, and if it is near 1, raise the bandwidth.
 Give a short reason, about the settings only."""
 
-_THRIFT = f"{' and '.join(COSTLY_MAPS)} take at most {COSTLY_ABOVE} qubits."
+_THRIFT = f"{', '.join(COSTLY_MAPS)} take at most {COSTLY_ABOVE} qubits."
 
 # Kept back for prices, a quote, a request, three looks at the machine, and a teardown.
 _MACHINE_CALLS = 7
@@ -37,10 +38,11 @@ def propose(turn: Turn) -> str:
         chosen = turn.decide(PROMPT, facts, _form(case, size), lambda each: _check(case, each))
         settings, reason = _new(case, chosen), chosen.model_dump()["reason"]
     else:
-        settings = next_settings(case.planned, case.trials)[:size]
+        settings = next_settings(case.planned, case.trials, size)
     case.proposed = sorted(settings, key=lambda each: each.encoder)
     _check_calls(turn)
-    turn.say(f"Round {case.usage.rounds + 1}: try {_summary(case.proposed)}.", reason, records)
+    listed = ", ".join("/".join(str(value) for _, value in each) for each in case.proposed)
+    turn.say(f"Round {case.usage.rounds + 1}: try {listed}.", reason, records)
     return "infra"
 
 
@@ -140,18 +142,6 @@ def _new(case: Case, chosen: Decision) -> list[Setting]:
 def _check(case: Case, chosen: Decision) -> None:
     if not _new(case, chosen):
         raise QadError(f"Give settings that are new. {_THRIFT * case.planned.thrifty}".strip())
-
-
-def _summary(settings: Sequence[Setting]) -> str:
-    """Name what the settings share once, and then how they differ."""
-    rows = [each.model_dump() for each in settings]
-    shared = {name: value for name, value in rows[0].items() if all(r[name] == value for r in rows)}
-    if len(rows) == 1:
-        return str(settings[0])
-    varied = [name for name in rows[0] if name not in shared]
-    text = f"{'/'.join(varied)} {', '.join('/'.join(str(r[n]) for n in varied) for r in rows)}"
-    rest = ", ".join(f"{name} {value}" for name, value in shared.items())
-    return f"{text}, with {rest}" if rest else text
 
 
 def _outcome(trials: Sequence[Trial]) -> str:

@@ -16,8 +16,8 @@ def show_entry(entry: Entry) -> None:
 
 def show_answer(answer: Answer) -> None:
     console = plain_console()
-    numbers = "Trial", "Qubits", "Quantum", "Classical"
-    headers = "Trial", "Encoder", "Map", "Qubits", "Bandwidth", "Scorer", "Quantum", "Classical"
+    numbers = "#", "Qubits", "Quantum", "Classical"
+    headers = "#", "Encoder", "Map", "Qubits", "Bandwidth", "Scorer", "Quantum", "Classical"
     table = new_table(*headers, numbers=numbers)
     best = sorted(answer.trials, key=lambda trial: -trial.roc_auc)[:MOST_TRIALS]
     for trial in best:
