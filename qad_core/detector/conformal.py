@@ -27,10 +27,10 @@ def p_values(calibration: Floats, scores: Floats, *, among: bool = False) -> Flo
 
 
 def score_threshold(calibration: Floats, rate: float) -> float:
-    """Return the score above which a p-value is at most `rate`; infinite if none can be."""
+    """Return the score above which a p-value is at most `rate`, or as small as it can be."""
     m = len(calibration)
     allowed = np.count_nonzero(np.arange(1, m + 1) / (m + 1) <= rate)
-    return float(calibration[-allowed]) + _TIE if allowed else math.inf
+    return float(calibration[-max(allowed, 1)]) + _TIE
 
 
 def cutoff(p: Floats, settings: DetectorSettings, counts: np.ndarray | None = None) -> float:

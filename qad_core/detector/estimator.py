@@ -1,5 +1,6 @@
 """The detector as a scikit-learn estimator."""
 
+import warnings
 from pathlib import Path
 from typing import Any, Self
 
@@ -118,7 +119,14 @@ class QuantumDetector(OutlierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> NDArray[np.int64]:
         """Return −1 for a row that is flagged at the false-alarm rate, and 1 for the others."""
-        return np.where(self.decision_function(X) < 0, -1, 1)
+        flagged, m = self.decision_function(X) < 0, len(self._model.calibration)
+        if (rate := self._model.settings.false_alarm_rate) < 1 / (m + 1):
+            warnings.warn(
+                f"{m} calibration rows are too few for a false-alarm rate of {rate:g}. `predict` "
+                f"flags the rows that outscore them all, at a rate of about {1 / (m + 1):.2g}.",
+                stacklevel=2,
+            )
+        return np.where(flagged, -1, 1)
 
     def save(self, path: Path | str) -> None:
         """Write the model file, which `load`, `qad score` and `qad serve` read."""

@@ -16,6 +16,7 @@ from qad_core.detector import ranker
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.filterwarnings("ignore:.*calibration rows are too few")
 def test_scikit_learns_checks_pass():
     check_estimator(QuantumDetector())
 
@@ -100,6 +101,16 @@ def test_frames_dicts_and_reordered_columns_give_the_same_scores(detector, payme
     assert detector.detect(rows.iloc[:0]).leading.shape == (0, 3)
 
 
+def test_with_too_few_rows_for_the_rate_both_faces_say_so():
+    fitted = QuantumDetector().fit(np.random.default_rng(0).normal(size=(49, 2)))
+    rows = [[0, 0], [9, 9]]
+    found = fitted.detect(rows)
+    assert not found.flags.any() and "no row can be flagged at 1%" in found.meaning
+    assert np.isfinite(fitted.decision_function(rows)).all()
+    with pytest.warns(UserWarning, match="at a rate of about 0.02"):
+        assert fitted.predict(rows).tolist() == [1, -1]
+
+
 def test_threads_can_share_a_detector(detector, payments):
     rows, fresh = payments(64, 4), pickle.loads(pickle.dumps(detector))
     with ThreadPoolExecutor(4) as pool:
@@ -109,7 +120,9 @@ def test_threads_can_share_a_detector(detector, payments):
 
 def test_it_works_in_a_pipeline_and_with_another_map():
     rows = np.random.default_rng(0).normal(size=(200, 3))
-    chosen = QuantumDetector(feature_map="iqp", reps=1, random_state=np.random.RandomState(0), false_alarm_rate=0.05)
+    chosen = QuantumDetector(
+        feature_map="iqp", reps=1, random_state=np.random.RandomState(0), false_alarm_rate=0.05
+    )
     pipeline = make_pipeline(StandardScaler(), chosen).fit(rows)
     assert pipeline.predict([[0, 0, 0], [4, -4, 4]]).tolist() == [1, -1]
 
