@@ -8,13 +8,12 @@ import logging
 import os
 import pickle
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from qad_core.base.files import atomic_file
+from qad_core.base.files import atomic_file, prune_oldest
 from qad_core.data.split import Split
 from qad_core.data.table import Table
 from qad_core.quantum.circuit import Circuit
@@ -56,15 +55,7 @@ class CachedStages(Stages):
 
     def prune(self) -> None:
         """Delete the results that were used longest ago, down to the limit."""
-        entries = []
-        for path in self._folder.glob("[!.]*"):
-            with suppress(FileNotFoundError):  # Another flow run is pruning too.
-                entries.append((path.stat().st_mtime, path.stat().st_size, path))
-        total = 0
-        for _, size, path in sorted(entries, reverse=True):
-            total += size
-            if total > MAX_BYTES:
-                path.unlink(missing_ok=True)
+        prune_oldest(self._folder.glob("[!.]*"), MAX_BYTES)
 
     def _store(self, key: str, results: list) -> None:
         grams = (r.train.nbytes + r.query.nbytes for r in results if isinstance(r, Grams))

@@ -1,7 +1,9 @@
-"""Writes that appear whole or not at all."""
+"""Writes that appear whole or not at all, and what caches on disk share."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import hashlib
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -37,3 +39,27 @@ def write_private(path: Path, text: str) -> None:
     with atomic_file(path) as temporary:
         temporary.touch(mode=0o600)
         temporary.write_text(text, "utf-8")
+
+
+def source_digest(folder: Path) -> str:
+    """Hash the Python source under a folder, so that changed code reuses no stored result."""
+    digest = hashlib.sha256()
+    for file in sorted(folder.rglob("*.py")):
+        digest.update(file.read_text("utf-8").encode())
+    return digest.hexdigest()
+
+
+def prune_oldest(entries: Iterable[Path], most_bytes: int) -> None:
+    """Delete the files or flat folders with the oldest times, down to the limit."""
+    found = []
+    for entry in entries:
+        with suppress(FileNotFoundError):  # Another process is pruning too.
+            files = entry.iterdir() if entry.is_dir() else [entry]
+            found.append((entry.stat().st_mtime, sum(f.stat().st_size for f in files), entry))
+    total = 0
+    for _, size, entry in sorted(found, reverse=True):
+        total += size
+        if total > most_bytes and entry.is_dir():
+            shutil.rmtree(entry, ignore_errors=True)
+        elif total > most_bytes:
+            entry.unlink(missing_ok=True)

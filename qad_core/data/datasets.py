@@ -4,10 +4,12 @@ import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qad_core.base.errors import QadError, lookup
+from qad_core.base.files import prune_oldest, source_digest
 from qad_core.data.cache import cached_table
 from qad_core.data.download import Remote, download
 from qad_core.data.sources import demo, fraud, kdd, lhc, lhc_latent, sanity
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from qad_core.data.reading import SplitReading
 
 OWN_FILE = "file"  # The name of the dataset that is any labelled table.
+MAX_OWN_BYTES = 2 << 30  # of the parsed copies of such files, beside the latest
 
 
 @dataclass(frozen=True)
@@ -84,16 +87,24 @@ def load_table(
 
 
 def _own_table(path: Path, reading: "SplitReading") -> Table:
+    tables = _data_folder() / "tables" / OWN_FILE
+
     def parse() -> Table:
         from qad_core.data import own
 
+        prune_oldest(tables.glob("*/[!.]*"), MAX_OWN_BYTES)
         return own.read(path, reading)
 
     with naming_file(path):
         check_file(path)
-    options = hashlib.sha256(reading.model_dump_json().encode()).hexdigest()[:16]
+    how = _readers_digest() + path.suffix.lower() + reading.model_dump_json()
     with naming_file(path, OSError):
-        return cached_table(_data_folder() / "tables" / OWN_FILE / options, [path], parse)
+        return cached_table(tables / hashlib.sha256(how.encode()).hexdigest()[:16], [path], parse)
+
+
+@cache
+def _readers_digest() -> str:
+    return source_digest(Path(__file__).parent)
 
 
 @contextmanager

@@ -29,11 +29,26 @@ def open_hdf5(path: Path) -> Iterator["h5py.File"]:
 
     try:
         with h5py.File(path, "r") as file:
+            names: list[str] = []
+            file.visit_links(names.append)
+            for name in names:
+                _check_inside(file, name)
             yield file
     except (OSError, KeyError, RuntimeError) as error:  # h5py has no error type of its own.
         raise QadError(
             f"{path.name} is truncated or damaged, or not HDF5 in this dataset's layout: {error}"
         ) from error
+
+
+def _check_inside(file: "h5py.File", name: str) -> None:
+    """HDF5 lets a member stand for another file's content, which is not the file that was named."""
+    import h5py
+
+    link = file.get(name, getlink=True)
+    member = file[name] if isinstance(link, h5py.HardLink) else None
+    stored_apart = isinstance(member, h5py.Dataset) and (member.external or member.is_virtual)
+    if stored_apart or isinstance(link, h5py.ExternalLink):
+        raise QadError(f"Its member {name!r} refers to other files. Save the table in one file.")
 
 
 class Frame:

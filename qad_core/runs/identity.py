@@ -8,10 +8,9 @@ from pathlib import Path
 
 from pydantic_core import to_jsonable_python
 
-_PACKAGES = (
-    *("data", "devices", "diagnostics", "encoders", "evaluation", "noise"),
-    *("quantum", "runs", "scorers", "sweeps"),
-)
+from qad_core.base.files import source_digest
+
+_LIBRARIES = ("numpy", "scipy", "scikit-learn")
 
 
 def content_key(*parts: object) -> str:
@@ -22,10 +21,13 @@ def content_key(*parts: object) -> str:
 
 @cache
 def engine_digest() -> str:
-    """Hash the source that computes scores, so that an edited scorer reuses no old result."""
-    root = Path(__file__).parents[1]
-    digest = hashlib.sha256(" ".join(map(metadata.version, ("numpy", "scipy"))).encode())
-    for package in _PACKAGES:
-        for file in sorted((root / package).rglob("*.py")):
-            digest.update(file.read_text("utf-8").encode())
-    return digest.hexdigest()
+    """Hash the core's source, and the versions of the libraries that every run computes with."""
+    parts = [source_digest(Path(__file__).parents[1]), *map(installed_version, _LIBRARIES)]
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+
+@cache
+def installed_version(library: str) -> str | None:
+    """Leave out a local label, as in 2.13.0+cpu: it names this computer's variant."""
+    found = next(iter(metadata.distributions(name=library)), None)
+    return found.version.partition("+")[0] if found else None

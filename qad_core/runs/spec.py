@@ -169,6 +169,16 @@ class RunSpec(Section):
     def paid_device(self) -> bool:
         return is_paid(self.quantum.device)
 
+    @property
+    def optional_libraries(self) -> list[str]:
+        """The distributions that this spec needs beyond qad's own dependencies."""
+        methods, q = (self.encoder.kind, *self.baselines), self.quantum
+        needs = {
+            "torch": q.backend == "cuda" or any("autoencoder" in name for name in methods),
+            "pennylane-lightning-gpu": q.backend == "lightning.gpu",
+        } | dict.fromkeys(("qiskit", "qiskit-aer", "qiskit-ibm-runtime"), q.device is not None)
+        return [name for name, needed in needs.items() if needed]
+
     def digest(self) -> str:
         """SHA-256 of the spec. A user's function counts by name; its circuit has its own hash."""
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()

@@ -77,5 +77,5 @@ def _on_cluster(cells: Cells, cluster: "Client") -> Iterator[Iterator[Outcome]]:
 
 def _measure_batch(batch: Sequence[Work], engine: str) -> list[Outcome]:
     if engine != engine_digest():
-        raise QadError("A worker has other versions of qad, NumPy or SciPy than this machine.")
+        raise QadError("A worker has other versions of qad, NumPy, SciPy or scikit-learn.")
     return list(measure(batch))

@@ -11,7 +11,7 @@ from qad_core.base.errors import QadError
 from qad_core.data.table import Table
 from qad_core.quantum.maps import feature_circuit
 from qad_core.runs.evaluation import mean_kernels
-from qad_core.runs.identity import content_key
+from qad_core.runs.identity import content_key, installed_version
 from qad_core.runs.pipeline import Progress
 from qad_core.runs.pools import fit_to_pools, split_pools
 from qad_core.runs.stages import Stages, ingest
@@ -129,7 +129,10 @@ class Cells:
         circuit = None
         if callable(q.feature_map):  # Two functions may share a name.
             circuit = feature_circuit(q.feature_map, self._width(cell), q.reps).digest()
-        return content_key(self.tables[cell.number].digest, settings, circuit, cell.rbf_scale)
+        # A device's calibration comes with one of these, and changes with its version.
+        versions = list(map(installed_version, cell.spec.optional_libraries))
+        digest = self.tables[cell.number].digest
+        return content_key(digest, settings, circuit, cell.rbf_scale, versions)
 
     def _work(self, seed: int, cells: Sequence[Cell]) -> Work:
         alive = [cell for cell in cells if cell.number not in self.errors]

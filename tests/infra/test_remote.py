@@ -95,3 +95,12 @@ def test_results_cannot_land_outside_their_folder(tmp_path, name, kind, run_id):
     with pytest.raises(QadError, match=r"outside the destination|a link|no folder's name"):
         unpack(archive, tmp_path / "runs")
     assert list(tmp_path.iterdir()) == [archive]
+
+
+def test_a_machine_gets_the_optional_libraries_of_its_job():
+    def added(keys):
+        pins = [build.requirements([load_spec("demo", k)], has_gpu=False) for k in (keys, {})]
+        return {pin.partition("==")[0] for pin in set(pins[0]) - set(pins[1])}
+
+    assert added({"baselines": ["autoencoder"]}) == {"torch"}
+    assert added({"quantum.device": "fake_fez"}) == {"qiskit", "qiskit-aer", "qiskit-ibm-runtime"}

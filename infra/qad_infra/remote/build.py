@@ -12,6 +12,7 @@ from pathlib import Path
 
 import qad_core
 import qad_infra
+from qad_core.runs.identity import installed_version
 from qad_core.runs.spec import RunSpec
 from qad_infra.ssh import Connection
 
@@ -77,12 +78,9 @@ def requirements(specs: Sequence[RunSpec], has_gpu: bool) -> list[str]:
         for line in metadata.requires("qad") or ()
         if "extra ==" not in line
     }
-    wanted = named & declared
-    backends = {spec.quantum.backend for spec in specs}
-    if has_gpu or "cuda" in backends or any("autoencoder" in spec.encoder.kind for spec in specs):
+    wanted = named & declared | {name for spec in specs for name in spec.optional_libraries}
+    if has_gpu:
         wanted.add("torch")
-    if "lightning.gpu" in backends:
-        wanted.add("pennylane-lightning-gpu")
     return [_pinned(name) for name in sorted(wanted)]
 
 
@@ -120,6 +118,5 @@ def _canonical(name: str) -> str:
 
 
 def _pinned(name: str) -> str:
-    found = next(iter(metadata.distributions(name=name)), None)
-    # A local label, as in 2.13.0+cpu, names this computer's variant and not the machine's.
-    return f"{name}=={found.version.partition('+')[0]}" if found else name
+    version = installed_version(name)
+    return f"{name}=={version}" if version else name

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from qad_core.base.errors import QadError
+from qad_core.data import datasets
 from qad_core.data.datasets import load_table
 from qad_core.data.split import split_table
 from qad_core.runs.pools import fit_to_pools, split_pools
@@ -99,3 +100,17 @@ def test_given_sizes_stay_and_qubits_fit(frame, spec_of):
 def test_an_impossible_reading_says_why(keys, message, frame, spec_of):
     with pytest.raises(QadError, match=message):
         spec_of(frame, **keys)
+
+
+def test_changed_readers_parse_again_and_old_copies_go(frame, spec_of, qad_home, monkeypatch):
+    def copies():
+        return set(qad_home.glob("data/tables/file/*/*"))
+
+    source = spec_of(frame).data.source
+    [first] = copies()
+    monkeypatch.setattr(datasets, "_readers_digest", lambda: "newer")
+    load_table(*source)
+    assert copies() > {first}
+    monkeypatch.setattr(datasets, "MAX_OWN_BYTES", 1000)
+    spec_of(frame[:300])
+    assert len(copies()) == 1 and not first.exists()

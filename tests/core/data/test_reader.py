@@ -197,3 +197,21 @@ def test_labels_are_never_guessed(cells, normal, expected, save):
             anomaly_labels(column, normal)
     else:
         assert anomaly_labels(column, normal).tolist() == expected
+
+
+@pytest.mark.parametrize("how", ["link", "raw bytes", "virtual"])
+def test_an_hdf5_file_cannot_stand_for_another_file(how, tmp_path):
+    other = str(tmp_path / "other.h5")
+    with h5py.File(other, "w") as file:
+        file["x"] = np.arange(8.0)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        if how == "link":
+            file["group/x"] = h5py.ExternalLink(other, "x")
+        elif how == "raw bytes":
+            file.create_dataset("x", (8,), "u1", external=[(other, 0, 8)])
+        else:
+            layout = h5py.VirtualLayout((8,), "f8")
+            layout[:] = h5py.VirtualSource(other, "x", (8,))
+            file.create_virtual_dataset("x", layout)
+    with pytest.raises(QadError, match="refers to other files"):
+        read_table(tmp_path / "a.h5")
