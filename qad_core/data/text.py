@@ -1,7 +1,7 @@
 """Text tables as people save them. This is the one place that reads CSV, TSV and ARFF.
 
 DuckDB finds the separator, but pandas reads the rows: it refuses a quote that is never closed,
-where DuckDB would lose the rows after it.
+where DuckDB would lose the rows after it. Lines with no quote take a shorter way, in `plain`.
 """
 
 import csv
@@ -107,18 +107,40 @@ class TextTable:
 
     def blocks(self) -> Iterator[list["pa.Array"]]:
         """Yield the cells as they are written, some rows at a time."""
-        from qad_core.data.cells import as_cells
-
         columns, n_rows = self.layout.filled, 0
         spare = sorted(set(range(self.layout.width)) - set(columns))
-        for chunk in self._chunks("str"):
-            if len(stray := np.argwhere(chunk[spare].notna().to_numpy())):
+        for block in self._written():
+            if len(stray := np.argwhere(np.transpose([block[i].is_valid() for i in spare]))):
                 raise QadError(
                     f"Data row {n_rows + stray[0, 0] + 1:,} has a value in column "
                     f"{spare[stray[0, 1]] + 1}, which has no name. Name the column."
                 )
-            yield [as_cells(chunk[i]) for i in columns]
-            n_rows += len(chunk)
+            yield [block[i] for i in columns]
+            n_rows += len(block[0])
+
+    def _written(self) -> Iterator[list["pa.Array"]]:
+        """Every column as text. From the first lines that are not plain, pandas takes over."""
+        from qad_core.data.cells import as_cells
+        from qad_core.data.plain import split_plain
+
+        width, dialect, done = self.layout.width, self.layout.dialect, 0
+        self._rewind()
+        while set(dialect) == {"sep"}:
+            if not (lines := "".join(islice(self.stream, block_rows(width)))):
+                return
+            if (block := split_plain(lines, dialect["sep"], width)) is None:
+                break
+            yield block
+            done += len(block[0])
+        for chunk in self._chunks("str"):
+            if done < len(chunk):
+                yield [as_cells(chunk[i])[done:] for i in range(width)]
+            done = max(done - len(chunk), 0)
+
+    def _rewind(self) -> None:
+        self.stream.seek(0)
+        for _ in range(self.layout.skipped_lines):
+            self.stream.readline()
 
     def read(self, names: Sequence[str], text: Sequence[str] = ()) -> Cells:
         """Read the named columns, as finite numbers unless they are among `text`."""
@@ -180,9 +202,7 @@ class TextTable:
         import pandas as pd
 
         layout = self.layout
-        self.stream.seek(0)
-        for _ in range(layout.skipped_lines):
-            self.stream.readline()
+        self._rewind()
         # One column more than any row so far, so that pandas never takes a cell for an index.
         n_columns = max([layout.width, *map(len, layout.sample)]) + 1
         n_rows = 0
