@@ -1,5 +1,7 @@
 """The autoencoders' torch network and its training. Importing this module imports torch."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -16,6 +18,7 @@ _EPOCHS = 30
 _MIN_STEPS, _MAX_STEPS = 150, 2000
 _LEARNING_RATE = 3e-3
 _BLOCK_ROWS = 1 << 14
+_MANY_COLUMNS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +50,7 @@ def train_network(standard: Matrix, width: int, seed: int, jet: bool) -> Network
     weights: list[torch.Tensor] = list(layers.parameters())
     means, squares = ([torch.zeros_like(w) for w in weights] for _ in range(2))
     counts = [torch.zeros((), device=device) for _ in weights]
-    with torch.enable_grad():
+    with torch.enable_grad(), _threads(n_columns):
         for _ in range(np.clip(_EPOCHS * n_rows // _BATCH_ROWS, _MIN_STEPS, _MAX_STEPS)):
             batch = rows
             if n_rows > _BATCH_ROWS:
@@ -61,6 +64,17 @@ def train_network(standard: Matrix, width: int, seed: int, jet: bool) -> Network
                     lr=_LEARNING_RATE, weight_decay=0.0, eps=1e-8, maximize=False,
                 )  # fmt: skip
     return Network(layers.double().eval())
+
+
+@contextmanager
+def _threads(n_columns: int) -> Iterator[None]:
+    """Narrow rows gain nothing from more threads, which stall each other on a busy machine."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1 if n_columns < _MANY_COLUMNS else before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 class _Linear(nn.Linear):
