@@ -17,6 +17,7 @@ from qad_app.schedule_command import schedules
 from qad_app.server_command import up
 from qad_app.study_command import study
 from qad_core.base.errors import QadError
+from qad_core.runs.startup import collect_seldom
 
 app = typer.Typer(
     help="Does a quantum kernel find anomalies in your data better than the best classical method?",
@@ -24,7 +25,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 
 for command in (
@@ -52,6 +53,7 @@ app.add_typer(papers_command.app, name="papers")
 
 def main() -> None:
     """Run the command line. Bad input exits 2 with its cause and no traceback."""
+    collect_seldom()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:

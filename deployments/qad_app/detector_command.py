@@ -164,9 +164,9 @@ def serve(
 
 
 def _start_quickly() -> None:
-    from qad_core.runs.startup import skip_numba_extensions
+    from qad_core.runs.startup import trim_numba
 
-    skip_numba_extensions()
+    trim_numba()
 
 
 def _reading(**options: Any) -> "Reading":

@@ -95,7 +95,7 @@ class Server:
             waited = time.monotonic() - start
             if progress and waited > 10:
                 progress(int(self.percent_done(flow_run_id)), 100)
-            time.sleep(min(0.2 + waited / 100, 2))
+            time.sleep(min(0.06 + waited / 50, 2))
         if status.type == "FAILED":
             raise QadError(status.message)
         if status.type != "COMPLETED":

@@ -99,7 +99,7 @@ class Jobs:
             if run_id in self._here:
                 await asyncio.wait([self._here[run_id][1]], timeout=min(left, 0.5))
             elif run.flow_run_id:
-                await asyncio.sleep(min(left, 0.25))
+                await asyncio.sleep(min(left, 0.1 if seconds - left < 5 else 0.25))
             else:  # It has ended this moment, or is another server's.
                 await asyncio.sleep(min(left, 0.05))
 

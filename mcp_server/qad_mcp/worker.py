@@ -17,6 +17,7 @@ from typing import Any, TextIO
 from pydantic_core import to_json
 
 from qad_core.base.errors import QadError
+from qad_core.runs.startup import collect_seldom
 
 _GRACE_SECONDS = 2
 
@@ -56,4 +57,5 @@ def main(replies: TextIO) -> None:
 if __name__ == "__main__":
     from qad_mcp.streams import take_stdout
 
+    collect_seldom()
     main(take_stdout())

@@ -8,7 +8,7 @@ from qad_core.data.datasets import fetch
 from qad_core.data.progress import Progress
 from qad_core.data.reading import Reading
 from qad_core.runs import pipeline
-from qad_core.runs.startup import skip_numba_extensions
+from qad_core.runs.startup import preload
 from qad_core.scoring.detect import detect_file
 from qad_core.scoring.fit import fit_file
 from qad_core.scoring.score import score_file
@@ -19,7 +19,7 @@ from qad_core.sweeps import search
 
 Outcome = dict[str, Any]  # fields of a `records.Job`
 
-skip_numba_extensions()
+preload()
 
 
 def _run(progress: Progress, **given: Any) -> Outcome:

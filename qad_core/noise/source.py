@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qad_core.quantum.circuit import Circuit
-from qad_core.quantum.threads import in_pieces
 
 Floats = NDArray[np.float64]
 
@@ -84,6 +83,8 @@ class Blocks(NamedTuple):
 
 def sample(probabilities: Floats, shots: int | None, seed: int) -> Floats:
     """Return the share of `shots` that succeed, for each probability."""
+    from qad_core.quantum.threads import in_pieces
+
     if shots is None:
         return probabilities
     shares = np.clip(probabilities, 0.0, 1.0, order="C")

@@ -8,6 +8,8 @@ import re
 import secrets
 from pathlib import Path
 
+from requests import certs
+
 from qad_core.base.errors import QadError
 from qad_core.base.web import LOOPBACK
 from qad_flows.client import Server
@@ -27,6 +29,7 @@ def use_own_server(port: int, database_url: str | None) -> Server:
     _set(
         PREFECT_API_URL=f"{origin}/api",
         PREFECT_API_AUTH_STRING=login,
+        PREFECT_API_SSL_CERT_FILE=str(_one_certificate()),
         PREFECT_SERVER_API_AUTH_STRING=login,
         PREFECT_SERVER_CORS_ALLOWED_ORIGINS=origin,
         PREFECT_SERVER_DATABASE_CONNECTION_URL=(
@@ -62,6 +65,13 @@ def _set(**settings: str) -> None:
         PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY="false",
         DO_NOT_TRACK="1",
     )
+
+
+def _one_certificate() -> Path:
+    """Each Prefect client loads every certificate, in 25 ms, even for this server's plain HTTP."""
+    first, end, _ = Path(certs.where()).read_bytes().partition(b"-----END CERTIFICATE-----")
+    (path := prefect_folder() / "unused.pem").write_bytes(first + end)
+    return path
 
 
 def _login() -> str:
