@@ -35,6 +35,7 @@ from qad_agents.store import Store
 from qad_agents.toolbox import connect
 from qad_core import sweep
 from qad_core.base.errors import QadError
+from qad_core.runs.text import count
 from qad_flows.presence import find_server
 
 GOAL = "Does a quantum kernel beat classical detectors on {}? Search as widely as you can."
@@ -58,7 +59,7 @@ def write_rows(path: Path, seed: int, planted: bool) -> Path:
     Fewer qubits than that component's rank miss it, and more dilute it. With an odd seed the
     normal rows have a gap there that the anomalies fill, which takes a narrow kernel.
     """
-    rng = np.random.default_rng([seed, planted])
+    rng = np.random.default_rng([seed, planted, 1])
     labels = rng.random(N_ROWS) < 0.15
     components, signs = rng.standard_normal((N_ROWS, N_COLUMNS)), rng.choice([-1, 1], N_ROWS)
     if planted:
@@ -137,7 +138,7 @@ def speed(out: Path, data: Path, decider: dict[str, Any]) -> None:
         usage = answer["usage"]
         print(
             f"{title}: {shown(seconds - usage['model_seconds'])} apart from the model, for "
-            f"{usage['rounds']} rounds and {len(answer['trials'])} trials",
+            f"{count(usage['rounds'], 'round')} and {len(answer['trials'])} trials",
             flush=True,
         )
 

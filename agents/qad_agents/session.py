@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
@@ -48,7 +50,7 @@ def investigate(
     if fresh:  # Later a machine may be waiting, which must not depend on the model.
         if request.data and not request.data.exists():
             raise QadError(f"{request.data} does not exist.")
-        case.model = model and model.check()
+        case.model = model.check() if model else None
 
     def show(latest: Case) -> None:
         latest.flow_run_id = flow_run_id
@@ -61,7 +63,10 @@ def investigate(
     with _sole_use(store), ExitStack() as stack:
         case.flow_run_id = flow_run_id
         store.show(case)
-        toolbox = toolbox or stack.enter_context(connect(store.out, request.data))
+        # LangGraph takes a second to load, and so does the MCP server.
+        with ThreadPoolExecutor(1) as loader:
+            loader.submit(import_module, "langgraph.graph")
+            toolbox = toolbox or stack.enter_context(connect(store.out, request.data))
         desk = Desk(toolbox, model, flow_run_id is not None, started - case.usage.seconds, show)
         case = _advance(desk, store, case)
         case.flow_run_id = flow_run_id

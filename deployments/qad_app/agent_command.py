@@ -85,7 +85,6 @@ def agent(
     from qad_agents.store import Store
     from qad_app.terminal.agent import show_answer
     from qad_core.base.trees import parse_overrides
-    from qad_core.sweeps.grid import parse_grid
     from qad_flows.presence import find_server
 
     check_on(on, None, direct=direct)
@@ -100,7 +99,7 @@ def agent(
         preset=preset,
         data=data,
         spec=spec,
-        grid=parse_grid(axes or []),
+        grid=_grid(axes) if axes else {},
         policy=policy,
         llm_url=llm_url,
         model=model,
@@ -128,6 +127,12 @@ def agent(
 
 
 COMMANDS = (agent,)
+
+
+def _grid(axes: list[str]) -> dict[str, list[Any]]:
+    from qad_core.sweeps.grid import parse_grid  # It loads the engine, which only workers need.
+
+    return parse_grid(axes)
 
 
 def _here(store: "Store", request: "Request | None") -> None:

@@ -124,6 +124,12 @@ def test_a_machine_beyond_the_money_limit_is_not_asked_for(world, search):
     assert "provision_vm" not in search.tools()
 
 
+def test_the_users_own_host_needs_no_approval(world, search, sshd):
+    configure(hosts={"lab": sshd.host()})
+    answer = search(policy="rules", on="lab", limits=ONE_TRIAL, **AS_FLOW)
+    assert answer.trials[0].machine == "lab" and "provision_vm" not in search.tools()
+
+
 def test_a_machine_whose_run_fails_is_put_up_for_teardown(world, search, until):
     configure(vm_folder="/dev/null/no-folder")
     rental = search.start(policy="rules", on="n3-A100x1", limits=ONE_TRIAL, **AS_FLOW).rental

@@ -57,7 +57,7 @@ class ServedModel:
     def complete(
         self, messages: Messages, schema: dict[str, Any], max_tokens: int, seconds: float
     ) -> Reply:
-        body = {
+        body: dict[str, Any] = {
             "model": self._name,
             "messages": messages,
             "temperature": 0,
@@ -77,9 +77,8 @@ class ServedModel:
                 f"{self._url} gave no chat completion, but {reply.status_code}: "
                 f"{_cause(reply)!r}. Check --llm-url and --model."
             ) from None
-        return Reply(
-            found.choices[0].message.content or "", found.usage and found.usage.total_tokens
-        )
+        tokens = found.usage.total_tokens if found.usage else None
+        return Reply(found.choices[0].message.content or "", tokens)
 
     def _send(self, method: str, path: str, body: Any, seconds: float) -> requests.Response:
         key = ModelSettings().llm_api_key
