@@ -64,7 +64,7 @@ def devices(
     if calibrations:
         _calibrations(as_json)
         return
-    from qad_app.terminal.parts import printable
+    from qad_core.base.text import printable
     from qad_infra.devices import books
     from qad_infra.ledger import transaction
 

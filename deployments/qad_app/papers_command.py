@@ -112,7 +112,7 @@ def _index() -> Iterator["PaperIndex"]:
 
 def _show(line: str, *, err: bool = False) -> None:
     """Papers hold any character, and not every terminal or pipe takes them all."""
-    from qad_app.terminal.parts import printable
+    from qad_core.base.text import printable
 
     stream = sys.stderr if err else sys.stdout
     print(printable(line).encode(stream.encoding, "replace").decode(stream.encoding), file=stream)

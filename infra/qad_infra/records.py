@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from qad_core.devices.cost import duration
+from qad_core.base.text import duration
 from qad_core.devices.names import is_fake
 
 # The reaper runs once a minute and deletion takes a moment, so both fit inside the paid hours.

@@ -14,6 +14,7 @@ import paramiko
 from pydantic import Field
 
 from qad_core.base.errors import QadError
+from qad_core.base.text import printable
 from qad_infra import keys
 from qad_infra.records import Record
 from qad_infra.settings import Host
@@ -132,7 +133,7 @@ class Connection:
 
     def failure(self, doing: str, result: CommandResult) -> QadError:
         how = "ran out of time" if result.timed_out else f"ended with code {result.exit_code}"
-        return QadError(f"{doing} on {self.name} {how}. {printable(result.stderr[-1500:])}".strip())
+        return QadError(f"{doing} on {self.name} {how}. {readable(result.stderr[-1500:])}".strip())
 
     def put(self, local: Path, remote: str) -> None:
         with self._files() as files:
@@ -189,9 +190,9 @@ def connect(name: str, host: Host) -> Iterator[Connection]:
         yield Connection(name, host, transport)
 
 
-def printable(text: str) -> str:
+def readable(text: str) -> str:
     """Keep a machine's output from reaching a terminal as commands."""
-    return "".join(c if c.isprintable() or c in "\n\t" else " " for c in text)
+    return printable(text.replace("\r", " "), keep="\n\t")
 
 
 def _prefer_pinned_type(transport: paramiko.Transport, pinned: list[str] | None) -> None:

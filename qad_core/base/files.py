@@ -7,6 +7,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from qad_core.base.errors import QadError
+
 
 @contextmanager
 def atomic_file(path: Path | str) -> Iterator[Path]:
@@ -32,6 +34,16 @@ def atomic_folder(path: Path | str) -> Iterator[Path]:
     with atomic_file(path) as temporary:
         temporary.mkdir()
         yield temporary
+
+
+@contextmanager
+def output_file(path: Path | str) -> Iterator[Path]:
+    """An `atomic_file` at a path that the user named, and can mend."""
+    try:
+        with atomic_file(path) as temporary:
+            yield temporary
+    except OSError as error:
+        raise QadError(f"Cannot write {path}: {error.strerror}.") from error
 
 
 def write_private(path: Path, text: str) -> None:

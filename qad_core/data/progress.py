@@ -7,6 +7,10 @@ from contextlib import contextmanager
 Progress = Callable[[int, int], None]
 
 
+def unheard(done: int, total: int) -> None:
+    """The `Progress` of work that nobody watches."""
+
+
 @contextmanager
 def progress(description: str, total: int) -> Iterator[Callable[[float], None]]:
     """Show a bar, and yield the function that advances it by some amount."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from qad_core.base.errors import QadError
+from qad_core.base.text import duration
 from qad_core.noise.source import n_pairs
 
 # From the guides "Job limits" and "Workload usage" at quantum.cloud.ibm.com/docs.
@@ -20,10 +21,6 @@ class DeviceTime:
     jobs: int
     seconds: float
 
-    @property
-    def executions(self) -> int:
-        return self.circuits * self.shots
-
     def __str__(self) -> str:
         work = f"{self.circuits:,} circuits × {self.shots:,} shots"
         return f"{work}, about {duration(self.seconds)} of device time"
@@ -40,10 +37,3 @@ def device_time(circuits: int, shots: int) -> DeviceTime:
 def gram_circuits(n_train: int, n_query: int, scales: int = 1) -> int:
     """Count a kernel's overlap circuits: each pair once, and each row with itself."""
     return scales * n_pairs(n_train, n_query)
-
-
-def duration(seconds: float) -> str:
-    for unit, length in (("days", 86_400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds / length:,.1f} {unit}"
-    return f"{seconds:.0f} s"

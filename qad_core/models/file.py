@@ -18,7 +18,7 @@ from numpy.lib.format import read_array, write_array
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from qad_core.base.errors import QadError
-from qad_core.base.files import atomic_file
+from qad_core.base.files import output_file
 
 R = TypeVar("R")
 
@@ -43,14 +43,11 @@ def save_model(path: Path | str, kind: str, record: object) -> None:
         "qad_version": version("qad"),
         "model": _plain(record, arrays),
     }
-    try:
-        with atomic_file(path) as temporary, ZipFile(temporary, "w") as archive:
-            archive.writestr(ZipInfo(_HEADER), json.dumps(header))
-            for name, array in arrays.items():
-                with archive.open(ZipInfo(name), "w", force_zip64=True) as member:
-                    write_array(member, array, allow_pickle=False)
-    except OSError as error:
-        raise QadError(f"Cannot write the model to {path}: {error.strerror}.") from error
+    with output_file(path) as temporary, ZipFile(temporary, "w") as archive:
+        archive.writestr(ZipInfo(_HEADER), json.dumps(header))
+        for name, array in arrays.items():
+            with archive.open(ZipInfo(name), "w", force_zip64=True) as member:
+                write_array(member, array, allow_pickle=False)
 
 
 def load_model(path: Path | str, kind: str, record_type: type[R]) -> R:

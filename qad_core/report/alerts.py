@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from qad_core.base.text import count
 from qad_core.report import charts
-from qad_core.report.blocks import Chart, Column, Figure, Json, Section, Table, printable
+from qad_core.report.blocks import Chart, Column, Figure, Json, Section, Table, clipped
 from qad_core.report.methods import chosen, family
 from qad_core.runs.store import SavedRun
 from qad_core.runs.summary import Summary
-from qad_core.runs.text import count
 from qad_core.runs.trace import RawValue, Trace, trace
 
 MAX_ROWS = 100  # per outcome
@@ -89,4 +89,4 @@ def _rows(traced: Trace) -> Table:
 
 def _raw(raw: RawValue) -> str:
     value = raw.value if isinstance(raw.value, str) else f"{raw.value:.6g}"
-    return f"{printable(raw.column, 60)} = {printable(value, 60)} ({raw.deviations:+z,.1f} sd)"
+    return f"{clipped(raw.column, 60)} = {clipped(value, 60)} ({raw.deviations:+z,.1f} sd)"

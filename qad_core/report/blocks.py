@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from qad_core.base.text import count, printable
 from qad_core.evaluation.verdict import Verdict
-from qad_core.runs.text import count
 
 Json = dict[str, Any]
 Value = str | float | None
@@ -48,7 +48,7 @@ class Table:
         """Return the cells as they are read, with numbers rounded."""
         return [
             [
-                "–" if value is None else printable(format(value, column.format))
+                "–" if value is None else clipped(format(value, column.format))
                 for column, value in zip(self.columns, row, strict=True)
             ]
             for row in self.rows
@@ -85,13 +85,9 @@ class Page:
     sections: Sequence[Section]
 
 
-def printable(text: str, limit: int = 1000) -> str:
-    """Spell out control characters, and cut a text that would swell the page."""
-    if len(text) > limit:
-        text = f"{text[: limit - 1]}…"
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+def clipped(text: str, limit: int = 1000) -> str:
+    """Cut a text that would swell the page, and spell out its control characters."""
+    return printable(text if len(text) <= limit else f"{text[: limit - 1]}…")
 
 
 def first(shown: int, total: int, noun: str) -> str:

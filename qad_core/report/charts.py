@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qad_core.evaluation.verdict import TIE_MARGIN
-from qad_core.report.blocks import Chart, Json, printable
+from qad_core.report.blocks import Chart, Json, clipped
 
 INK, MUTED, GRID = "#1c2230", "#5b6475", "#e8eaf0"
 QUANTUM, CLASSICAL, PRODUCT = "#6a3fd4", "#d96f0a", "#0e8f9b"
@@ -45,7 +45,7 @@ THEME = {
 
 def text(plain: str, limit: int = 80) -> str:
     """Make plain text safe in a label: Plotly reads tags, entities and `%{…}` templates there."""
-    return escape(printable(plain, limit), quote=False).replace("%", "&#37;")
+    return escape(clipped(plain, limit), quote=False).replace("%", "&#37;")
 
 
 def numbers(values: ArrayLike, decimals: int = 4) -> list[Any]:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from math import isclose, pi
 from typing import Any, NamedTuple
 
+from qad_core.base.text import count
 from qad_core.report import charts
 from qad_core.report.blocks import Figure, Json
-from qad_core.runs.text import count
 
 MAX_WIRES = 12
 MAX_COLUMNS = 48

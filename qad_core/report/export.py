@@ -3,7 +3,7 @@
 import csv
 import io
 
-from qad_core.report.blocks import Table, Value, printable
+from qad_core.report.blocks import Table, Value, clipped
 
 _LATEX = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_{}"}
@@ -34,7 +34,7 @@ def _inert(value: Value) -> Value:
     """Put an apostrophe before a text that a spreadsheet would run as a formula."""
     if not isinstance(value, str):
         return value
-    text = printable(value)
+    text = clipped(value)
     return f"'{text}" if text.lstrip().startswith(tuple("=+-@")) else text
 
 
@@ -50,10 +50,10 @@ def as_latex(table: Table) -> str:
     numbers = [bool(column.format) for column in table.columns]
     return "\n".join(
         [
-            printable(f"% {table.title}. Needs \\usepackage{{booktabs}}. {table.thinned}").strip(),
+            clipped(f"% {table.title}. Needs \\usepackage{{booktabs}}. {table.thinned}").strip(),
             r"\begin{tabular}{" + "".join("r" if number else "l" for number in numbers) + "}",
             r"\toprule",
-            line([cell(printable(column.name), False) for column in table.columns]),
+            line([cell(clipped(column.name), False) for column in table.columns]),
             r"\midrule",
             *(line(list(map(cell, row, numbers))) for row in table.shown()),
             r"\bottomrule",

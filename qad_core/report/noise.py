@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from qad_core.base.text import count, percent
 from qad_core.report import charts
 from qad_core.report.blocks import Chart, Column, Figure, Json, Section, Table
 from qad_core.runs.summary import Measured, Summary
-from qad_core.runs.text import count
 
 _NEEDED = (
     "Shots needed is the number per kernel value at which shot noise is a tenth of the spread "
@@ -18,7 +18,7 @@ _NEEDED = (
 def conditions(measured: Measured) -> str:
     """Tell a measured run from an exact one, in a title."""
     rate = max(measured.noise.values(), default=0.0)
-    noise = measured.device or (f"errors up to {100 * rate:.3g}%" if rate else "")
+    noise = measured.device or (f"errors up to {percent(rate)}" if rate else "")
     shots = count(measured.shots, "shot") if measured.shots else ""
     return ", ".join(filter(None, [noise, shots]))
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from qad_core.base.errors import QadError
-from qad_core.base.files import atomic_file
+from qad_core.base.files import output_file
 from qad_core.report import comparison, run_page, study_page, sweep_page
 from qad_core.report.blocks import Page
 from qad_core.report.render import render
@@ -25,11 +25,8 @@ def write_page(folders: Sequence[Path | str], target: Path | str) -> Path:
 
 def save_page(page: Page, target: Path | str) -> Path:
     html = render(page)
-    try:
-        with atomic_file(target) as temporary:
-            temporary.write_text(html, "utf-8")
-    except OSError as error:
-        raise QadError(f"Cannot write {target}: {error.strerror}.") from error
+    with output_file(target) as temporary:
+        temporary.write_text(html, "utf-8")
     return Path(target)
 
 

@@ -5,7 +5,7 @@ from textwrap import wrap
 
 from qad_core.evaluation.verdict import TIE_MARGIN
 from qad_core.report import charts, run_page, study_page, sweep_page
-from qad_core.report.blocks import printable
+from qad_core.report.blocks import clipped
 from qad_core.report.render import templates
 from qad_core.runs.store import SavedRun
 
@@ -26,7 +26,7 @@ def picture(folder: Path | str) -> tuple[str, bytes]:
         .get_template("picture.svg")
         .render(
             finding=finding,
-            lines=wrap(printable(finding.sentence), 88, break_on_hyphens=False),
+            lines=wrap(clipped(finding.sentence), 88, break_on_hyphens=False),
             reach=charts.reach(gaps) if gaps else None,
             margin=TIE_MARGIN,
         )

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from qad_core.base.text import duration
 from qad_core.report import charts
 from qad_core.report.blocks import Column, Figure, Table
-from qad_core.runs.text import duration
 
 
 def stage_times(seconds: Mapping[str, float], caption: str) -> Figure:

@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from qad_core.report import charts
-from qad_core.report.blocks import Figure, Finding, Page, Table, printable
+from qad_core.report.blocks import Figure, Finding, Page, Table, clipped
 from qad_core.report.export import as_csv, as_latex
 
 
@@ -22,7 +22,7 @@ def templates() -> Environment:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters |= {"slug": slug, "printable": printable}
+    environment.filters |= {"slug": slug, "clipped": clipped}
     environment.globals |= {"outcomes": charts.OUTCOMES}
     return environment
 

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 
+from qad_core.base.text import count
 from qad_core.report import charts, record, run_page, trends, verdicts
 from qad_core.report.blocks import Column, Figure, Finding, Page, Section, Table, first
 from qad_core.report.saved import MappedRun
 from qad_core.runs.store import SavedRun
-from qad_core.runs.text import count
 from qad_core.sweeps.summary import CellResult, SweepSummary
 from qad_core.sweeps.text import choice_sentences
 

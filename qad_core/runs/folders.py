@@ -1,16 +1,22 @@
-"""What the folders of runs, sweeps and studies share: a name, and where they came from."""
+"""What the folders of runs, sweeps and studies share: a name, an origin and one way to save."""
 
+import json
 import os
 import platform
 import secrets
 import shutil
 import subprocess
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
 from qad_core.base.errors import QadError
+from qad_core.base.files import atomic_folder
 from qad_core.runs.summary import FORMAT_VERSION
 
 _PACKAGES = ("qad", "numpy", "scipy", "numba", "scikit-learn", "pennylane", "qiskit", "torch")
@@ -40,6 +46,21 @@ def new_manifest(title: str, flow_run_id: str | None) -> dict[str, Any]:
         "versions": {"python": platform.python_version()} | installed,
         "git_commit": _git_commit(),
     }
+
+
+@contextmanager
+def result_folder(target: Path, what: str) -> Iterator[Path]:
+    """Yield the folder to fill, which becomes `target` only once it is whole."""
+    try:
+        with atomic_folder(target) as folder:
+            yield folder
+    except OSError as error:
+        raise QadError(f"Cannot save the {what} in {target.parent}: {error}.") from error
+
+
+def write_records(folder: Path, manifest: Mapping[str, Any], summary: BaseModel) -> None:
+    (folder / "manifest.json").write_text(json.dumps(manifest, indent=2), "utf-8")
+    (folder / "summary.json").write_text(summary.model_dump_json(indent=2), "utf-8")
 
 
 def _git_commit() -> str | None:

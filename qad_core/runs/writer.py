@@ -7,9 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from qad_core.base.errors import QadError
-from qad_core.base.files import atomic_folder
-from qad_core.runs.folders import new_manifest
+from qad_core.runs.folders import new_manifest, result_folder, write_records
 from qad_core.runs.kernels import Grams
 from qad_core.runs.records import Evaluation, Job, SeedResult
 from qad_core.runs.summary import Summary
@@ -49,18 +47,14 @@ def report(
     target = out.absolute() / manifest["run_id"]
     identity = {"run_id": target.name, "flow_run_id": flow_run_id, "folder": str(target)}
     summary = evaluation.summary.model_copy(update=identity)
-    try:
-        with atomic_folder(target) as folder:
-            (folder / "manifest.json").write_text(json.dumps(manifest, indent=2), "utf-8")
-            (folder / "summary.json").write_text(summary.model_dump_json(indent=2), "utf-8")
-            np.savez(folder / "scores.npz", spectra=evaluation.spectra, **_arrays(job, results))
-            with (folder / "metrics.csv").open("w", newline="", encoding="utf-8") as stream:
-                writer = csv.DictWriter(stream, list(evaluation.metrics[0]))
-                writer.writeheader()
-                writer.writerows(evaluation.metrics)
-            write_report(folder)
-    except OSError as error:
-        raise QadError(f"Cannot save the run in {out}: {error}.") from error
+    with result_folder(target, "run") as folder:
+        write_records(folder, manifest, summary)
+        np.savez(folder / "scores.npz", spectra=evaluation.spectra, **_arrays(job, results))
+        with (folder / "metrics.csv").open("w", newline="", encoding="utf-8") as stream:
+            writer = csv.DictWriter(stream, list(evaluation.metrics[0]))
+            writer.writeheader()
+            writer.writerows(evaluation.metrics)
+        write_report(folder)
     return summary
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from qad_core.base.errors import QadError
 from qad_core.data.examples import Examples, read_examples
-from qad_core.data.progress import Progress
+from qad_core.data.progress import Progress, unheard
 from qad_core.data.reader import TableFile
 from qad_core.data.reading import Reading
 from qad_core.detector import conformal
@@ -23,7 +23,7 @@ def fit_file(
     rates: Rates | None = None,
     known_normal: bool = True,
     seed: int = 0,
-    progress: Progress | None = None,
+    progress: Progress = unheard,
 ) -> FitSummary:
     """Fit a detector on a file's rows, or on those labelled normal, and save it as `out`."""
     out, reading = Path(out).expanduser(), reading or Reading()
@@ -31,7 +31,6 @@ def fit_file(
     settings = (rates or Rates()).applied(settings)
     table = TableFile(file, reading.sheet)
     check_output(out, table.path)
-    progress = progress or (lambda done, total: None)
     progress(0, 2)
     examples = normal_examples(table, reading)
     progress(1, 2)

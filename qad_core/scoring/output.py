@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from qad_core.base.errors import QadError
-from qad_core.base.files import atomic_file
+from qad_core.base.files import output_file
 from qad_core.data.cells import as_cells, holds
 from qad_core.data.columns import column_key
 from qad_core.data.formats import BINARY_SUFFIXES
@@ -76,11 +76,8 @@ def open_scores(out: Path | None, inputs: Sequence[str]) -> Iterator[ScoreWriter
     if out is None:
         yield ScoreWriter(None, inputs)
         return
-    try:
-        with atomic_file(out) as temporary, temporary.open("wb") as stream:
-            yield ScoreWriter(stream, inputs)
-    except OSError as error:
-        raise QadError(f"Cannot write {out}: {error.strerror}.") from error
+    with output_file(out) as temporary, temporary.open("wb") as stream:
+        yield ScoreWriter(stream, inputs)
 
 
 def _lines(columns: Sequence[pa.Array]) -> pa.Buffer:

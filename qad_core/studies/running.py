@@ -7,14 +7,12 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-from qad_core.base.errors import QadError
-from qad_core.base.files import atomic_folder
 from qad_core.base.trees import Tree
 from qad_core.report.blocks import Column, Table
 from qad_core.report.export import as_csv, as_latex
 from qad_core.report.page import build_page, save_page
 from qad_core.report.render import slug
-from qad_core.runs.folders import check_writable, new_manifest
+from qad_core.runs.folders import check_writable, new_manifest, result_folder, write_records
 from qad_core.runs.summary import FORMAT_VERSION
 from qad_core.studies import find_study
 from qad_core.studies.study import Context, Findings
@@ -63,17 +61,13 @@ def _save(
         files=list(findings.files),
     )
     columns = {key: table.to_dict("list") for key, table in findings.tables.items()}
-    try:
-        with atomic_folder(target) as folder:
-            (folder / "manifest.json").write_text(json.dumps(manifest, indent=2), "utf-8")
-            (folder / "summary.json").write_text(summary.model_dump_json(indent=2), "utf-8")
-            stored = {"format_version": FORMAT_VERSION, "tables": columns}
-            (folder / "tables.json").write_bytes(to_json(stored, fallback=_of_numpy))
-            for file, write in findings.files.items():
-                write(folder / file)
-            _export(folder, _plain(columns))
-    except OSError as error:
-        raise QadError(f"Cannot save the study in {out}: {error}.") from error
+    with result_folder(target, "study") as folder:
+        write_records(folder, manifest, summary)
+        stored = {"format_version": FORMAT_VERSION, "tables": columns}
+        (folder / "tables.json").write_bytes(to_json(stored, fallback=_of_numpy))
+        for file, write in findings.files.items():
+            write(folder / file)
+        _export(folder, _plain(columns))
     return summary
 
 

@@ -10,6 +10,7 @@ from pandas import DataFrame
 from pydantic import BaseModel
 
 from qad_core.base.trees import Tree, given_keys, validated
+from qad_core.data.progress import Progress, unheard
 from qad_core.devices.tasks import Executor
 from qad_core.report.blocks import Section
 from qad_core.runs.stages import Stages
@@ -21,13 +22,13 @@ Tables = Mapping[str, DataFrame]
 
 @dataclass(frozen=True)
 class Context:
-    """How a study is being run: directly, or as a flow. `progress` takes (done, total).
+    """How a study is being run: directly, or as a flow.
 
     A flow passes an `executor` for the spec's paid `device`, once a person has approved.
     """
 
     stages: Stages = field(default_factory=Stages)
-    progress: Callable[[int, int], None] = lambda done, total: None
+    progress: Progress = unheard
     flow_run_id: str | None = None
     executor: Executor | None = None
 

@@ -1,15 +1,12 @@
 """A sweep's report stage: write its folder, whole or not at all."""
 
 import csv
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from qad_core.base.errors import QadError
-from qad_core.base.files import atomic_folder
 from qad_core.runs import writer
-from qad_core.runs.folders import new_manifest
+from qad_core.runs.folders import new_manifest, result_folder, write_records
 from qad_core.sweeps.cells import Cells
 from qad_core.sweeps.confirmation import Confirmation
 from qad_core.sweeps.summary import SweepSummary
@@ -42,28 +39,22 @@ def report(
     }
     target = out.absolute() / manifest["run_id"]
     comparisons = list(summary.comparisons)
-    try:
-        with atomic_folder(target) as folder:
-            for position, done in enumerate(confirmations):
-                name = f"confirmation-{position + 1}"
-                records = done.job, done.results, done.evaluation
-                saved = writer.report(*records, folder, tuple(seconds.items()), summary.flow_run_id)
-                (folder / str(saved.run_id)).rename(folder / name)
-                saved = saved.model_copy(update={"folder": str(target / name)})
-                (folder / name / "summary.json").write_text(
-                    saved.model_dump_json(indent=2), "utf-8"
-                )
-                moved = {"confirmation": saved, "folder": name}
-                comparisons[position] = comparisons[position].model_copy(update=moved)
-            summary = summary.model_copy(
-                update={"run_id": target.name, "folder": str(target), "comparisons": comparisons}
-            )
-            (folder / "manifest.json").write_text(json.dumps(manifest, indent=2), "utf-8")
-            (folder / "summary.json").write_text(summary.model_dump_json(indent=2), "utf-8")
-            _write_metrics(folder / "metrics.csv", cells)
-            write_report(folder)
-    except OSError as error:
-        raise QadError(f"Cannot save the sweep in {out}: {error}.") from error
+    with result_folder(target, "sweep") as folder:
+        for position, done in enumerate(confirmations):
+            name = f"confirmation-{position + 1}"
+            records = done.job, done.results, done.evaluation
+            saved = writer.report(*records, folder, tuple(seconds.items()), summary.flow_run_id)
+            (folder / str(saved.run_id)).rename(folder / name)
+            saved = saved.model_copy(update={"folder": str(target / name)})
+            (folder / name / "summary.json").write_text(saved.model_dump_json(indent=2), "utf-8")
+            moved = {"confirmation": saved, "folder": name}
+            comparisons[position] = comparisons[position].model_copy(update=moved)
+        summary = summary.model_copy(
+            update={"run_id": target.name, "folder": str(target), "comparisons": comparisons}
+        )
+        write_records(folder, manifest, summary)
+        _write_metrics(folder / "metrics.csv", cells)
+        write_report(folder)
     return summary
 
 

@@ -5,9 +5,9 @@ from io import BytesIO
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from qad_app.eeg.analysis import Client
+from qad_core.base.text import count
 from qad_core.report.blocks import Column, Table
 from qad_core.report.export import as_csv
-from qad_core.runs.text import count
 from qad_core.studies.eeg.bundle import FEATURES, EegBundle
 
 _FIELDS = ("reading", "focus_ratio", "lapse_prob", "svm_score", "state")

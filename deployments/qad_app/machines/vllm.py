@@ -12,7 +12,7 @@ from qad_core.base.errors import QadError
 from qad_infra import machines
 from qad_infra.records import now
 from qad_infra.remote import build
-from qad_infra.ssh import printable
+from qad_infra.ssh import readable
 from qad_infra.tunnel import tunnel
 
 _FREE_PORT = "import socket; print(socket.create_server(('127.0.0.1', 0)).getsockname()[1])"
@@ -50,7 +50,7 @@ def serve(machine: str, model: str, port: int) -> None:
 
 
 def _show(output: bytes) -> None:
-    print(printable(output.decode(errors="replace")), end="", file=sys.stderr, flush=True)
+    print(readable(output.decode(errors="replace")), end="", file=sys.stderr, flush=True)
 
 
 def _say_when_ready(url: str, model: str, stopped: Event) -> None:

@@ -132,7 +132,8 @@ def llm(
 
 
 def _show_table(headers: list[str], rows: list[list[str]]) -> None:
-    from qad_app.terminal.parts import new_table, plain_console, printable
+    from qad_app.terminal.parts import new_table, plain_console
+    from qad_core.base.text import printable
 
     table = new_table(*headers)
     table.columns[0].no_wrap = True  # A name is there to be copied.

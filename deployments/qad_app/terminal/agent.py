@@ -4,7 +4,8 @@ import sys
 from pathlib import Path
 
 from qad_agents.records import Answer, Entry
-from qad_app.terminal.parts import new_table, plain_console, printable, short
+from qad_app.terminal.parts import new_table, plain_console, short
+from qad_core.base.text import printable
 
 MOST_TRIALS = 10
 

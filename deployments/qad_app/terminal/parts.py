@@ -9,7 +9,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from qad_core.data.progress import progress
+from qad_core.base.text import printable
+from qad_core.data.progress import Progress, progress
 
 _QUIET_SECONDS = 3.0
 
@@ -33,7 +34,7 @@ def show_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 @contextmanager
-def late_progress(title: str) -> Iterator[Callable[[int, int], None]]:
+def late_progress(title: str) -> Iterator[Progress]:
     """Yield the function to tell how much is done. A bar appears once the work proves long."""
     lock, share = Lock(), 0.0
     advance: Callable[[float], None] | None = None
@@ -63,11 +64,6 @@ def late_progress(title: str) -> Iterator[Callable[[int, int], None]]:
             timer.cancel()
             if timer.ident is not None:
                 timer.join()
-
-
-def printable(text: str) -> str:
-    """Escape control characters, which would otherwise reach the terminal as commands."""
-    return text if text.isprintable() else repr(text)[1:-1]
 
 
 def short(path: Path) -> Path:

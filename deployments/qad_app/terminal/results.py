@@ -7,9 +7,9 @@ from qad_app.terminal.parts import new_table, plain_console, short
 from qad_app.terminal.run import show_run
 from qad_app.terminal.study import show_study
 from qad_app.terminal.sweep import show_sweep
+from qad_core.base.text import count
 from qad_core.runs.store import AnySummary
 from qad_core.runs.summary import Summary
-from qad_core.runs.text import count
 from qad_core.studies.summary import StudySummary
 
 

@@ -1,6 +1,7 @@
 """A study's headline tables and its answer."""
 
-from qad_app.terminal.parts import new_table, plain_console, printable
+from qad_app.terminal.parts import new_table, plain_console
+from qad_core.base.text import printable
 from qad_core.studies.summary import Row, StudySummary
 
 

@@ -1,8 +1,8 @@
 """A sweep: its cells on validation rows, its choices, and their confirmation."""
 
-from qad_app.terminal.parts import new_table, plain_console, printable
+from qad_app.terminal.parts import new_table, plain_console
 from qad_app.terminal.run import show_cost
-from qad_core.runs.text import count
+from qad_core.base.text import count, printable
 from qad_core.sweeps.summary import Comparison, SweepSummary
 from qad_core.sweeps.text import cell_table, choice_sentences, failures
 

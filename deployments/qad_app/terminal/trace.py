@@ -2,8 +2,8 @@
 
 from rich.table import Table
 
-from qad_app.terminal.parts import new_table, plain_console, printable
-from qad_core.runs.text import count
+from qad_app.terminal.parts import new_table, plain_console
+from qad_core.base.text import count, printable
 from qad_core.runs.trace import RawValue, Trace
 
 

@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 
 from qad_core.base.errors import QadError
 from qad_core.base.files import atomic_folder
+from qad_core.data.progress import Progress, unheard
 from qad_core.runs.store import SavedRun
 from qad_core.sweeps.journal import Journal
 from qad_infra import leases, machines
@@ -35,7 +36,7 @@ class Watcher:
     """Follows a job. Any of these may raise, which stops the job on the machine too."""
 
     say: Callable[[str], None] = lambda _step: None
-    progress: Callable[[int, int], None] = lambda _done, _total: None
+    progress: Progress = unheard
     tick: Callable[[], None] = lambda: None
 
 
@@ -104,7 +105,7 @@ exec {shlex.quote(python)} -m qad_infra.remote.job {folder}
     return unpack(scratch / "home.tar.gz", job.out)
 
 
-def _progress_reader(progress: Callable[[int, int], None]) -> Callable[[bytes], None]:
+def _progress_reader(progress: Progress) -> Callable[[bytes], None]:
     def read(data: bytes) -> None:
         if counts := re.findall(rb"progress (\d{1,9}) (\d{1,9})\n", data):
             progress(*map(int, counts[-1]))

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from pandas import DataFrame
 
+from qad_core.base.text import count
 from qad_core.diagnostics.geometry import closest_classical
 from qad_core.evaluation.interval import paired_difference
 from qad_core.evaluation.metrics import curve
 from qad_core.evaluation.trials import ScoredRows, Trial
 from qad_core.evaluation.verdict import outcome_of
-from qad_core.runs.text import count
 from qad_core.scorers.distances import Floats
 from qad_core.studies import four_maps
 from qad_core.studies.advantage import sets
@@ -52,7 +52,7 @@ def compute(spec: AdvantageSpec, context: Context) -> Findings:
     heading, answer, results = _conclusion(gaps, learners, len(measured))
     first, origin = next(iter(measured[0].trials.values())), "Uniform angles"
     if source:
-        origin = f"Rows of {four_maps.source_name(source[1])} with engineered labels"
+        origin = f"Rows of {source[1].title} with engineered labels"
     return Findings(
         heading=heading,
         answer=answer,

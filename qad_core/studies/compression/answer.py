@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from pandas import DataFrame
 
+from qad_core.base.text import count
 from qad_core.evaluation.verdict import outcome_of
-from qad_core.runs.text import count
 from qad_core.studies.compression.hardware import budgets
 from qad_core.studies.compression.samples import Sample, Source
 from qad_core.studies.compression.spec import CompressionSpec

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
+from qad_core.base.text import count
 from qad_core.encoders.columns import ColumnEncoder
 from qad_core.quantum.threads import N_THREADS
 from qad_core.runs.blas import blas_threads
-from qad_core.runs.text import count
 from qad_core.studies.eeg.bundle import BANDS, FEATURES, EegBundle, Recording
 from qad_core.studies.eeg.folds import Fold, make_folds
 from qad_core.studies.eeg.methods import Fit, fit_method

@@ -5,7 +5,8 @@ from typing import Any
 
 from pandas import DataFrame
 
-from qad_core.devices.cost import DeviceTime, device_time, duration, gram_circuits
+from qad_core.base.text import duration, percent
+from qad_core.devices.cost import DeviceTime, device_time, gram_circuits
 from qad_core.evaluation.interval import paired_difference
 from qad_core.evaluation.trials import Trial
 from qad_core.noise.simulators import check_fits
@@ -120,10 +121,6 @@ def _results(
         "device_seconds": cost.seconds,
     }
     return results | {"limit": limit}
-
-
-def percent(error: float) -> str:
-    return f"{100 * error:.3g}%"
 
 
 def _words(spec: NoiseStudySpec, data: DataSpec, results: dict[str, Any]) -> tuple[str, str]:

@@ -6,12 +6,11 @@ from typing import Any
 
 from pandas import DataFrame
 
-from qad_core.devices.cost import duration
+from qad_core.base.text import duration, percent
 from qad_core.report import charts
 from qad_core.report.blocks import Chart, Column, Figure, Json, Section, Table
 from qad_core.report.diagnostics import colours_of
 from qad_core.report.study_page import frame_table
-from qad_core.studies.noise.answer import percent
 from qad_core.studies.noise.grid import PUBLISHED
 from qad_core.studies.study import Tables
 

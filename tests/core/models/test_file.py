@@ -78,7 +78,7 @@ def test_foreign_files_are_named_as_such(tmp_path):
     for unreadable in (tmp_path / "absent", tmp_path):
         with pytest.raises(QadError, match="Cannot read the model"):
             load_model(unreadable, "toy", Record)
-    with pytest.raises(QadError, match="Cannot write the model"):
+    with pytest.raises(QadError, match="Cannot write"):
         save_model(tmp_path, "toy", RECORD)
 
 
