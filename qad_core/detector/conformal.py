@@ -29,7 +29,7 @@ def p_values(calibration: Floats, scores: Floats, *, among: bool = False) -> Flo
 def score_threshold(calibration: Floats, rate: float) -> float:
     """Return the score above which a p-value is at most `rate`, or as small as it can be."""
     m = len(calibration)
-    allowed = np.count_nonzero(np.arange(1, m + 1) / (m + 1) <= rate)
+    allowed = int((np.arange(1, m + 1) / (m + 1) <= rate).sum())
     return float(calibration[-max(allowed, 1)]) + _TIE
 
 

@@ -142,7 +142,7 @@ class QuantumDetector(OutlierMixin, BaseEstimator):
         self.left_out_, self.n_features_in_ = model.columns.left_out, len(model.columns.inputs)
         rate = model.settings.false_alarm_rate
         self.offset_ = -conformal.score_threshold(model.calibration, rate)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if model.columns.named:
             self.feature_names_in_ = np.array(model.columns.inputs, dtype=object)
         return self

@@ -77,10 +77,14 @@ class Landmarks:
         return terms, blends
 
     def _fill(self, block: Floats, terms: Floats, blends: Floats) -> None:
-        fill, *given = (local_variance, *self._process) if self.known_normal else (mean_distance,)
+        process = self._process if self.known_normal else None
 
         def work(start: int, stop: int) -> None:
             part = slice(start, stop)
-            fill(block[part], self.rows, self.counts, terms[part], blends[part], *given)
+            arrays = block[part], self.rows, self.counts, terms[part], blends[part]
+            if process:
+                local_variance(*arrays, *process)
+            else:
+                mean_distance(*arrays)
 
         in_pieces(work, len(block), 4e-6 + 2e-9 * len(self.rows))
