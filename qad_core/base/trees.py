@@ -16,18 +16,16 @@ Tree = Mapping[str, Any]
 def given_keys(
     source: BaseModel | Tree | str | Path, presets: Mapping[str, Tree], overrides: Tree | None
 ) -> Tree:
-    """Return the keys of a spec, a preset or a YAML file, with overrides by dotted key."""
+    """Return the keys of a spec, a preset or a YAML file, with overrides. Keys may be dotted."""
     if isinstance(source, BaseModel):
         tree: Tree = source.model_dump()
     elif isinstance(source, Mapping):
-        tree = source
+        tree = _with_keys({}, source)
     elif isinstance(source, str) and source in presets:
         tree = presets[source]
     else:
         tree = _read(Path(source), presets)
-    for key, value in (overrides or {}).items():
-        tree = _merge(tree, _nested(key, value))
-    return tree
+    return _with_keys(tree, overrides or {})
 
 
 def validated(model: type[M], tree: Tree) -> M:
@@ -62,11 +60,12 @@ def _read(path: Path, presets: Iterable[str]) -> Tree:
         raise QadError(f"Cannot read the spec {path}: {error.strerror}.") from error
     if not isinstance(tree, dict | None):
         raise QadError(f"{path} must hold keys and values, such as `seeds: 10`.")
+    tree = _with_keys({}, tree or {})
     # A relative data path means the same file from whichever folder the spec is run.
     match tree:
         case {"data": {"path": str(data_path)} as data}:
             data["path"] = path.parent / Path(data_path).expanduser()
-    return tree or {}
+    return tree
 
 
 def parse_yaml(text: str | bytes, origin: str) -> Any:
@@ -74,6 +73,12 @@ def parse_yaml(text: str | bytes, origin: str) -> Any:
         return yaml.safe_load(text)
     except (yaml.YAMLError, ValueError) as error:
         raise QadError(f"{origin} is not valid YAML: {error}") from error
+
+
+def _with_keys(tree: Tree, keys: Tree) -> Tree:
+    for key, value in keys.items():
+        tree = _merge(tree, _nested(str(key), value))
+    return tree
 
 
 def _nested(dotted_key: str, value: Any) -> Tree:

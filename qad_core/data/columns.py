@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from difflib import get_close_matches
 from unicodedata import normalize
 
 from qad_core.base.errors import QadError
@@ -35,8 +36,13 @@ def find_columns(
         places[column_key(name)].append(position)
     matches = [places[column_key(name)] for name in wanted]
     if missing := [name for name, match in zip(wanted, matches, strict=True) if not match]:
+        others = {column_key(name): name for name in found}
+        for name in wanted:
+            others.pop(column_key(name), None)
+        nearest = get_close_matches(column_key(missing[0])[:100], others, n=1)
+        hint = f"The nearest name is {others[nearest[0]][:40]!r}. " if nearest else ""
         raise QadError(
-            f"These columns are missing: {list_names(missing)}. "
+            f"These columns are missing: {list_names(missing)}. {hint}"
             f"The data has {list_names(found)}. {advice}".rstrip()
         )
     if repeated := [name for name, match in zip(wanted, matches, strict=True) if len(match) > 1]:

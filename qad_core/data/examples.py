@@ -1,5 +1,6 @@
 """A file's rows as examples to learn from: the columns that describe them, and their labels."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -14,7 +15,10 @@ from qad_core.data.labels import anomaly_labels
 from qad_core.data.reader import TableFile
 from qad_core.data.reading import Reading
 
-_LABEL_NAMES = ("label", "labels", "class", "target", "y", "anomaly", "isanomaly", "outlier")
+_LABEL_NAME = re.compile(
+    r"y|(is)?(label|class|target|anomal(y|ous)|outlier|fraud(ulent)?|attack|malicious|benign"
+    r"|(ab)?normal|fault|failure|defect)(s|flag|label)?"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +57,7 @@ def read_examples(
     notes = [
         f"Column {name!r} is learned from like any other. If it marks anomalies, give --label."
         for name in used
-        if not label and column_key(name) in _LABEL_NAMES and frame[name].nunique() <= 2
+        if not label and _LABEL_NAME.fullmatch(column_key(name)) and frame[name].nunique() <= 2
     ]
     set_aside = frame[apart[0]] if apart else None
     examples = Examples(frame[used], labels, set_aside, left_out, [*file.notes, *notes])

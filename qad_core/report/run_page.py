@@ -6,7 +6,7 @@ from qad_core.report import alerts, circuit, curves, diagnostics, kernels, metho
 from qad_core.report.blocks import Figure, Finding, Page, Section, Table
 from qad_core.runs.store import SavedRun
 from qad_core.runs.summary import Summary
-from qad_core.runs.text import cost_sentence, count
+from qad_core.runs.text import cost_sentence, count, verdict_paragraph
 
 
 def scope(summary: Summary) -> str:
@@ -26,10 +26,10 @@ def describe(summary: Summary) -> str:
 
 
 def finding(summary: Summary) -> Finding:
-    verdict = summary.verdict
+    verdict, answer = summary.verdict, verdict_paragraph(summary)
     cost = cost_sentence(summary.simulation)
     name = Path(summary.folder or "").name
-    return Finding(name, describe(summary), scope(summary), verdict.sentence, verdict, cost)
+    return Finding(name, describe(summary), scope(summary), answer, verdict, cost)
 
 
 def evidence(run: SavedRun) -> list[Section]:

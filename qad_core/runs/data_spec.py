@@ -1,5 +1,6 @@
 """The `data` section of a spec."""
 
+from collections import ChainMap
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -15,10 +16,11 @@ DATASET_SIZES: dict[str, dict[str, int]] = {
     "demo": {"n_train": 100, "n_val": 100, "n_test": 150},
     "lhc": {"n_train": 200, "n_val": 300, "n_test": 400},
 }
+_NAMES = ChainMap[str, Any]({OWN_FILE: None}, DATASETS)  # a view, which sees added datasets
 
 
 class _Drawn(Section):
-    name: Annotated[str, among("dataset", [*DATASETS, OWN_FILE])] = "demo"
+    name: Annotated[str, among("dataset", _NAMES)] = "demo"
     path: Path | None = Field(default=None, description="Your own file, or a copy of the dataset.")
     n_train: Count = Field(default=500, description="Normal rows to fit on.")
     n_val: Count = Field(default=500, description="Rows on which methods are chosen.")
@@ -33,6 +35,10 @@ class DataSpec(SplitReading, _Drawn):
     def source(self) -> tuple:
         """The arguments of `load_table`."""
         return self.name, self.path, self._reading() if self.name == OWN_FILE else None
+
+    @property
+    def title(self) -> str:
+        return self.path.name if self.path and self.name == OWN_FILE else self.name
 
     @property
     def sizes(self) -> dict[str, Any]:

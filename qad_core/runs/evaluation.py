@@ -85,7 +85,8 @@ def _gap(trials: list[Trial], quantum: str, twin: str) -> TwinGap:
 def _data_used(job: Job, trial: Trial) -> DataUsed:
     distinct_rows, columns = job.table.values.shape
     return DataUsed(
-        **job.spec.data.model_dump(include={"name", "n_train", "n_val", "n_test"}),
+        name=job.spec.data.title,
+        **job.spec.data.model_dump(include={"n_train", "n_val", "n_test"}),
         distinct_rows=distinct_rows,
         duplicate_rows=job.table.n_source_rows - distinct_rows,
         columns=columns,

@@ -13,6 +13,7 @@ from qad_core.noise.shots import shots_for_moments
 from qad_core.noise.source import Source as Executor
 from qad_core.runs.diagnosis import Probe
 from qad_core.runs.evaluation import evaluate
+from qad_core.runs.extras import check_extras
 from qad_core.runs.folders import check_writable
 from qad_core.runs.kernels import quantum_kernel, twin_kernels
 from qad_core.runs.pools import Phase
@@ -59,6 +60,7 @@ def run(
 
 def prepare(spec: RunSpec, stages: Stages, executor: Executor | None = None) -> Job:
     """Plan the kernels and load the data. A job that cannot run is refused before a download."""
+    check_extras([spec])
     plan = partial(plan_methods, spec, executor=executor)
     planned = None if spec.encoder.kind == "none" else plan(spec.quantum.qubits)
     table = stages.call(ingest, *spec.data.source)

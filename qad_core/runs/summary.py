@@ -81,7 +81,7 @@ class Simulation(Record):
 
 
 class DataUsed(Record):
-    name: str
+    name: str  # of the dataset, or of the user's own file
     distinct_rows: int
     duplicate_rows: int
     columns: int

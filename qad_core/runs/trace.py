@@ -81,6 +81,7 @@ def trace(
         name = manifest["columns"][column]
         texts = manifest["categories"].get(name)
         shown = "(empty)" if np.isnan(value) else texts[int(value)] if texts else value
+        shown = "(empty)" if shown == "" else shown
         return RawValue(column=name, value=shown, deviations=deviations)
 
     def follow(i: int) -> RowTrace:

@@ -1,11 +1,13 @@
 """A detector's results on their way out: into the file of scores, and into the top alerts."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from qad_core.data.kinds import named_as_identifier
 from qad_core.data.reader import Rows, TableFile
 from qad_core.detector.model import Detection
 from qad_core.scoring.output import ScoreWriter
@@ -29,13 +31,17 @@ class Scored:
 class Alerts:
     """Takes a file's blocks in order, and keeps only what a summary needs."""
 
-    def __init__(self, file: TableFile, writer: ScoreWriter, top: int, name: str | None) -> None:
-        self._file, self._writer, self._most = file, writer, top
-        self._name = None if name is None else file.names.index(name)
+    def __init__(
+        self, file: TableFile, writer: ScoreWriter, top: int, unused: Collection[str]
+    ) -> None:
+        self._file, self._writer, self._most, self._unused = file, writer, top, unused
+        self.name_column: str | None = None
         self.top: list[Alert] = []
         self.rows = self.flagged = 0
 
     def add(self, rows: Rows, scored: Scored) -> None:
+        if not self.rows:
+            self.name_column = self._naming(rows)
         results = {"score": scored.scores, "p_value": scored.p_values, "flag": scored.flags * 1}
         results |= {f"leading_{i}": names for i, names in enumerate(scored.leading.T, 1)}
         self._writer.write(rows.stored, results)
@@ -45,16 +51,26 @@ class Alerts:
         self.rows += len(scored.scores)
         self.flagged += int(scored.flags.sum())
 
+    def _naming(self, rows: Rows) -> str | None:
+        """Prefer an identifier that never repeats. A first column need not be named as one."""
+        unused = [name for name in self._file.names if name in self._unused]
+        named = list(filter(named_as_identifier, unused))
+        for name in [*named, *{self._file.names[0]} & set(unused)]:
+            cells = rows.stored[self._file.names.index(name)]
+            if len(cells.unique()) == len(cells):
+                return name
+        return named[0] if named else None
+
     def _alert(self, rows: Rows, scored: Scored, i: int) -> Alert:
-        def cell(position: int) -> str:
-            value = rows.stored[position][i].as_py()
+        def cell(name: str) -> str:
+            value = rows.stored[self._file.names.index(name)][i].as_py()
             return "" if value is None else str(value)[:200]
 
         names = [str(name) for name in scored.leading[i] if name]
-        cells = (cell(self._file.names.index(name)) for name in self._file.find(names))
+        cells = map(cell, self._file.find(names))
         return Alert(
             row=rows.first_row + i + 1,
-            name=None if self._name is None else cell(self._name),
+            name=None if self.name_column is None else cell(self.name_column),
             score=scored.scores[i],
             p_value=scored.p_values[i],
             flag=bool(scored.flags[i]),

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from qad_core.data.columns import column_key, find_named
 from qad_core.data.examples import Examples, read_examples
-from qad_core.data.kinds import kind_of, named_as_identifier
+from qad_core.data.kinds import kind_of
 from qad_core.data.labels import anomaly_labels
 from qad_core.data.progress import Progress
 from qad_core.data.reader import TableFile
@@ -67,8 +67,7 @@ def detect_file(
         comparison = compare(examples.frame, examples.labels, found, settings, training)
     progress(90, 100)
     with open_scores(target, table.names) as writer:
-        name = next(filter(named_as_identifier, examples.left_out), None)
-        alerts = Alerts(table, writer, top, name)
+        alerts = Alerts(table, writer, top, examples.left_out)
         for rows in table.blocks({}):
             alerts.add(
                 rows, Scored.of(found, slice(rows.first_row, rows.first_row + len(rows.frame)))
@@ -83,6 +82,7 @@ def detect_file(
         left_out=examples.left_out,
         meaning=found.meaning,
         drift=found.drift,
+        name_column=alerts.name_column,
         alerts=alerts.top,
         comparison=comparison,
         notes=[*examples.notes, *writer.notes],

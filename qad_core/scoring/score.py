@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qad_core.base.errors import QadError
-from qad_core.data.kinds import named_as_identifier
 from qad_core.data.progress import Progress
 from qad_core.data.reader import Rows, TableFile
 from qad_core.detector import conformal
@@ -86,7 +85,7 @@ def score_rows(
                 yield rows, replace(found, flags=found.p_values <= cutoff)
 
     with open_scores(out, table.names) as writer:
-        alerts = Alerts(table, writer, top, next(filter(named_as_identifier, unused), None))
+        alerts = Alerts(table, writer, top, unused)
         for rows, found in by_discovery_rate() if model.settings.false_discovery_rate else scored():
             alerts.add(rows, found)
     p, n = tally()
@@ -99,6 +98,7 @@ def score_rows(
         left_out=unused,
         meaning=conformal.meaning(len(model.calibration), model.settings),
         drift=conformal.drift(p, len(model.calibration), model.settings, n),
+        name_column=alerts.name_column,
         alerts=alerts.top,
         notes=[*table.notes, *writer.notes],
     )

@@ -31,7 +31,7 @@ class FitSummary(BaseModel):
 
 class Alert(BaseModel):
     row: int = Field(description="Among the data rows, counted from 1.")
-    name: str | None = Field(description="The row's cell in the first identifier column.")
+    name: str | None = Field(description="The row's cell in the summary's `name_column`.")
     score: float
     p_value: float
     flag: bool
@@ -50,6 +50,7 @@ class ScoreSummary(BaseModel):
     left_out: dict[str, str] = Field(description="The reason for each of the file's others.")
     meaning: str | None = Field(default=None, description="What the p-values and flags mean.")
     drift: str | None = Field(default=None, description="Set if far too many rows are unusual.")
+    name_column: str | None = Field(default=None, description="The identifier that names rows.")
     alerts: list[Alert] = Field(default=[], description="The highest scores, flagged or not.")
     comparison: Comparison | None = Field(default=None, description="Given a label column.")
     notes: list[str]

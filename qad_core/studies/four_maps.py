@@ -161,14 +161,10 @@ def each_seed(
     return results
 
 
-def source_name(data: DataSpec) -> str:
-    return data.path.name if data.path and data.name == OWN_FILE else data.name
-
-
 def scope(table: Table, data: DataSpec, qubits: int, trials: Sequence[Trial]) -> str:
     test = trials[0].test.labels
     return (
-        f"{source_name(data)} on {count(qubits, 'qubit')}: {count(len(trials), 'seed')} of "
+        f"{data.title} on {count(qubits, 'qubit')}: {count(len(trials), 'seed')} of "
         f"{len(trials[0].train_index):,} normal training rows, {len(trials[0].val.labels):,} "
         f"validation rows and {len(test):,} test rows ({test.sum():,} anomalous)."
     ) + "".join(f" {note}" for note in table.notes)

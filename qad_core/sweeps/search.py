@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from qad_core.base.errors import QadError
+from qad_core.runs.extras import check_extras
 from qad_core.runs.folders import check_writable
 from qad_core.runs.pipeline import Progress
 from qad_core.runs.presets import Source, spec_keys
@@ -49,6 +50,7 @@ def sweep(
     join that search's trials, until `confirm_search` ends it.
     """
     keys, specs = expand(spec, grid or {})
+    check_extras(specs)
     if out is not None:
         check_writable(Path(out))
     if search_id is None:

@@ -168,3 +168,23 @@ def test_bad_input_is_refused_and_loses_nothing(arguments, message, rows, known,
     result = qad(*(known / "model" if word == "MODEL" else word for word in arguments.split()))
     assert result.code == 2 and message in result.err
     assert {path: path.read_bytes() for path in [*tmp_path.iterdir(), known / "model"]} == before
+
+
+def test_alerts_are_named_by_the_identifier_that_never_repeats(qad, known):
+    new = orders(60, 1).rename(columns={"order_id": "Order"})
+    new.assign(customer_id=np.arange(60) % 20).to_csv("new.csv", index=False)
+    for command in (["score", known / "model"], ["detect"]):
+        summary = qad(*command, "new.csv", "--json").json()
+        first = summary["alerts"][0]
+        assert (summary["name_column"], first["name"]) == ("Order", new.Order[first["row"] - 1])
+
+
+@pytest.mark.parametrize("name", ["Is fraud", "anomaly_flag", "Attack"])
+def test_a_column_named_like_a_label_is_pointed_out(qad, name):
+    orders(60, 1).assign(**{name: np.arange(60) < 3}).to_csv("rows.csv", index=False)
+    assert "give --label" in qad("fit", "rows.csv", "--out", "model").out
+
+
+def test_a_missing_column_gets_the_nearest_name(qad):
+    orders(60, 1).assign(**{"Is fraud": 0}).to_csv("rows.csv", index=False)
+    assert "The nearest name is 'Is fraud'." in qad("detect", "rows.csv", "--label", "fraud").err

@@ -2,15 +2,16 @@
 
 from qad_app.terminal.parts import new_table, plain_console, printable
 from qad_core.runs.summary import Simulation, Summary
-from qad_core.runs.text import cost_paragraphs, count, family_title
+from qad_core.runs.text import cost_paragraphs, count, family_title, verdict_paragraph
 
 
 def show_run(summary: Summary) -> None:
     console, data, verdict = plain_console(), summary.data, summary.verdict
     dropped = f" ({data.duplicate_rows:,} duplicates dropped)" if data.duplicate_rows else ""
     console.print(
-        f"{data.name}: {data.distinct_rows:,} rows{dropped}, {data.columns} columns, encoded on "
-        f"{summary.simulation.qubits} qubits with the {summary.feature_map} map.\n"
+        f"{printable(data.name)}: {data.distinct_rows:,} rows{dropped}, "
+        f"{count(data.columns, 'column')}, encoded on {count(summary.simulation.qubits, 'qubit')} "
+        f"with the {summary.feature_map} map.\n"
         f"{count(summary.seeds, 'seed')} of {data.n_train:,} normal training rows and "
         f"{data.n_test:,} test rows, {data.test_anomalies:,} of them anomalies."
     )
@@ -38,7 +39,7 @@ def show_run(summary: Summary) -> None:
     console.print(table)
     console.print()
     # A terminal wraps at words; a pipe gets each sentence on one line.
-    console.print(verdict.sentence, style="bold", soft_wrap=not console.is_terminal)
+    console.print(verdict_paragraph(summary), style="bold", soft_wrap=not console.is_terminal)
     show_cost(summary.simulation)
 
 

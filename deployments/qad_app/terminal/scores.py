@@ -30,7 +30,7 @@ def show_scores(summary: ScoreSummary, as_json: bool) -> None:
     if summary.classes is not None:
         _say(*(f"{name}: {count(n, 'row')}" for name, n in summary.classes.items()))
     if summary.alerts:
-        _show_alerts(summary.alerts)
+        _show_alerts(summary.alerts, summary.name_column)
     if summary.flagged is not None:
         _say(f"Flagged {summary.flagged:,} of {summary.rows:,}. {summary.meaning}")
     if summary.drift:
@@ -40,9 +40,9 @@ def show_scores(summary: ScoreSummary, as_json: bool) -> None:
     _say(f"Saved in {summary.out}" if summary.out else "Give --out FILE.csv to save every row.")
 
 
-def _show_alerts(alerts: list[Alert]) -> None:
+def _show_alerts(alerts: list[Alert], name_column: str | None) -> None:
     numbers = "Row", "Score", "p-value"
-    named = ["Name"] if alerts[0].name is not None else []
+    named = [] if name_column is None else [printable(name_column[:_CELL])]
     table = new_table("Row", *named, "Score", "p-value", "Flag", "Driven by", numbers=numbers)
     for alert in alerts:
         cells = (f"{name}={cell[:_CELL] or '(empty)'}" for name, cell in alert.leading.items())

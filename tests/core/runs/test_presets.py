@@ -99,3 +99,10 @@ def test_bad_settings_name_their_cause(assignment, message):
 def test_bad_sources(source, message):
     with pytest.raises(QadError, match=message):
         load_spec(source)
+
+
+def test_a_spec_may_have_dotted_keys(tmp_path):
+    (tmp_path / "spec.yaml").write_text("quantum.qubits: 3\nquantum: {reps: 1}\ndata.path: a.csv")
+    spec = load_spec(tmp_path / "spec.yaml")
+    assert (spec.quantum.qubits, spec.quantum.reps, spec.data.path) == (3, 1, tmp_path / "a.csv")
+    assert load_spec({"quantum.qubits": 3}) == load_spec({"quantum": {"qubits": 3}})
