@@ -1,13 +1,22 @@
 """Parts that specs are made of."""
 
 from collections.abc import Callable, Iterable
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WrapValidator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WrapValidator
 
 from qad_core.base.errors import QadError, unknown_name
 
 Count = Annotated[int, Field(strict=True, ge=2)]
+
+T = TypeVar("T")
+ONE_OR_MORE = BeforeValidator(
+    lambda given: [given] if isinstance(given, str | int | float) else given
+)
+# One value or a list, in which a repeat counts once.
+Distinct = Annotated[
+    tuple[T, ...], ONE_OR_MORE, AfterValidator(lambda given: tuple(dict.fromkeys(given)))
+]
 
 
 class Section(BaseModel):

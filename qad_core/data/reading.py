@@ -2,14 +2,12 @@
 
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from qad_core.base.errors import QadError
-from qad_core.base.fields import Section
+from qad_core.base.fields import ONE_OR_MORE, Section
 
-Names = Annotated[
-    tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
-]
+Names = Annotated[tuple[str, ...], ONE_OR_MORE]
 
 
 class Reading(Section):

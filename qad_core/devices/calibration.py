@@ -16,6 +16,7 @@ from qad_core.devices.tasks import LEVEL, Expectations, Measured, Observer
 from qad_core.devices.transpiling import Compiled, compile_for, count_two_qubit
 from qad_core.noise import density
 from qad_core.noise.channels import Channel, NoisyCircuit, Step, gate_transfer
+from qad_core.noise.expectations import sample_expectations
 from qad_core.noise.source import Floats, Request, sample
 from qad_core.quantum.circuit import Circuit
 
@@ -53,7 +54,7 @@ class Calibration(Observer):
             compiled = _compiled(task.circuit, self._device, task.level)
             values = assemble(task, [self._parities(each) for each in programs(task, compiled)])
             seed = np.random.SeedSequence([self._seed, task.repeat, position]).generate_state(1)
-            values = 2 * sample((1 + values) / 2, task.shots, int(seed[0])) - 1
+            values = sample_expectations(values, task.shots, int(seed[0]))
             found.append(Measured(values, count_two_qubit(compiled.circuit)))
         return found
 

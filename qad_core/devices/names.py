@@ -13,3 +13,11 @@ def is_paid(name: str | None) -> bool:
 
 def is_fake(name: str) -> bool:
     return name.lower().startswith("ibm_fake_")
+
+
+def calibration_for(name: str) -> str:
+    """Return the stored calibration that stands for a device."""
+    if not is_paid(name):
+        return name
+    stem = "fez" if name.lower() == LEAST_BUSY else name.lower().removeprefix("ibm_")
+    return f"fake_{stem.removeprefix('fake_')}"

@@ -2,7 +2,7 @@
 
 from qad_core.base.errors import QadError
 from qad_core.devices.cost import DeviceTime, device_time, gram_circuits
-from qad_core.devices.names import is_paid
+from qad_core.devices.names import calibration_for, is_paid
 from qad_core.noise.source import Source
 from qad_core.quantum.circuit import Circuit
 
@@ -27,9 +27,8 @@ def device_source(
 
 
 def needs_approval(name: str, estimate: DeviceTime) -> QadError:
-    free = "fake_" + name.lower().removeprefix("ibm_").removeprefix("fake_")
     return QadError(
         f"This takes {estimate} on {name}, which only a person can approve. So it runs only as "
         "one run or study through `qad up`: not directly, in a sweep or on another machine. A "
-        f"stored calibration, such as {free.replace('least_busy', 'fez')}, is free."
+        f"stored calibration, such as {calibration_for(name)}, is free."
     )

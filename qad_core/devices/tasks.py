@@ -9,8 +9,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from qad_core.base.errors import QadError
+from qad_core.noise.expectations import bloch_words
 from qad_core.noise.source import Floats, Request, Source
 from qad_core.quantum.circuit import Circuit
+from qad_core.scorers.distances import rbf_gram
 
 LEVEL = 2  # of the transpiler, for kernels
 
@@ -83,7 +85,7 @@ class Observer(ABC):
     def expectations(self, request: Request) -> Floats:
         """Return (n_scales, n_rows, n_qubits, 3), from three circuits a row and scale."""
         n, rows = request.circuit.n_qubits, request.rows
-        paulis = [f"{'I' * wire}{letter}".ljust(n, "I") for wire in range(n) for letter in "XYZ"]
+        paulis = bloch_words(n)
         tasks = [
             Expectations(request.circuit, rows, paulis, request.shots, LEVEL, scale, request.seed)
             for scale in request.scales
@@ -115,13 +117,10 @@ class Rehearsal(Observer):
     facts: Mapping[str, Any] = field(default_factory=dict)
 
     def measure(self, request: Request) -> Floats:
-        from scipy.spatial.distance import cdist
-
         self.tasks[digest(request)] = request
         first, second = request.pairs()
         values, apart = np.ones(len(first)), first != second
-        distances = cdist(request.train, request.rows, "sqeuclidean")
-        values[apart] = np.exp(-distances[first[apart], second[apart]] / 4)
+        values[apart] = rbf_gram(request.train, request.rows, 0.25)[first[apart], second[apart]]
         return np.tile(values, (len(request.scales), 1))
 
     def observe(self, tasks: Sequence[Expectations]) -> list[Measured]:

@@ -4,14 +4,14 @@ A density matrix on n qubits is its 4ⁿ real Pauli expectations, in the order I
 and a channel is a real matrix on those. A gate's first wire is its most significant digit.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, reduce
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from qad_core.noise.source import Floats
 from qad_core.quantum.circuit import GATES, Gate
@@ -42,10 +42,6 @@ class Channel:
 
     wires: tuple[int, ...]
     transfer: Floats  # (4, 4) or (16, 16)
-
-    @classmethod
-    def from_kraus(cls, wires: Sequence[int], operators: Iterable[ArrayLike]) -> "Channel":
-        return cls(tuple(wires), _transfer(np.array(list(operators))))
 
 
 class Inverse(NamedTuple):

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from qad_core.base.errors import QadError
 from qad_core.noise import jit
 from qad_core.noise.channels import NoisyCircuit
+from qad_core.noise.expectations import bloch_words
 from qad_core.noise.fusion import Integers, fuse
 from qad_core.noise.source import Blocks, Floats
 from qad_core.quantum.buffers import aligned_empty
@@ -132,8 +133,7 @@ def pauli_values(prepare: NoisyCircuit, rows: Floats, words: Sequence[str]) -> F
 def bloch_vectors(prepare: NoisyCircuit, rows: Floats) -> Floats:
     """Return (n_rows, n_qubits, 3): each qubit's ⟨X⟩, ⟨Y⟩ and ⟨Z⟩ in the noisy state."""
     n = prepare.n_qubits
-    words = [("I" * wire + letter).ljust(n, "I") for wire in range(n) for letter in "XYZ"]
-    return pauli_values(prepare, rows, words).reshape(len(rows), n, 3)
+    return pauli_values(prepare, rows, bloch_words(n)).reshape(len(rows), n, 3)
 
 
 def check_fits(

@@ -6,11 +6,11 @@ import numpy as np
 from pydantic import Field
 
 from qad_core.base.fields import Section
+from qad_core.noise.expectations import sample_expectations
 from qad_core.noise.kernel import sample_exact
 from qad_core.noise.mitigation import mitigate, mitigate_expectations
 from qad_core.noise.settings import MitigationSpec
 from qad_core.noise.shots import shots_needed
-from qad_core.noise.simulators import sample_expectations
 from qad_core.noise.source import Blocks, Floats, Request
 from qad_core.quantum.planner import Plan
 from qad_core.quantum.projected import Gamma, projected_block, projected_gamma
@@ -72,7 +72,9 @@ class Measurement(Section):
         self, plan: Plan, request: Request, gamma: Gamma
     ) -> tuple[Blocks, Blocks, Facts]:
         if self.source is None:
-            measured = sample_expectations(plan.engine.embed(request.rows)[None], request)
+            measured = sample_expectations(
+                plan.engine.embed(request.rows)[None], request.shots, request.seed
+            )
         else:
             measured = self.source.expectations(request)
 

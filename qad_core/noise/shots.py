@@ -9,11 +9,6 @@ TOLERANCE = 0.1
 MOST = 10**18  # stands for any larger number
 
 
-def shots_for_value(value: float, tolerance: float = TOLERANCE) -> int:
-    """Return the shots at which one value's standard error is `tolerance` times the value."""
-    return _whole((1 - value) / (value * tolerance**2)) if value > 0 else MOST
-
-
 def shots_needed(
     gram: Floats, tolerance: float = TOLERANCE, noisy: Floats | None = None, n_qubits: int = 0
 ) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 
 from qad_core.noise import density
 from qad_core.noise.channels import Channel, Inverse, NoisyCircuit, Step, damping, depolarising
+from qad_core.noise.expectations import sample_expectations
 from qad_core.noise.settings import NoiseSpec
 from qad_core.noise.source import Floats, Request, sample
 from qad_core.quantum.circuit import Circuit, Gate
@@ -64,17 +65,15 @@ class NoiseModel:
         # X and Y are turned into Z by one more noisy gate.
         turn = damping(rates.damping, rates.dephasing) @ depolarising(rates.error, 1)
         vectors[..., :2] = turn[3, 0] + turn[3, 3] * vectors[..., :2]
-        return sample_expectations(vectors * (1 - 2 * rates.readout_error), request)
+        return sample_expectations(
+            vectors * (1 - 2 * rates.readout_error), request.shots, request.seed
+        )
 
 
 def check_fits(circuit: Circuit, n_train: int, n_query: int) -> density.Cost:
     """Estimate one noise scale of a circuit's kernel, or refuse it."""
     gates = NoisyCircuit(circuit.n_qubits, circuit.nodes, circuit.gates)
     return density.check_fits(gates, n_train, n_query)
-
-
-def sample_expectations(vectors: Floats, request: Request) -> Floats:
-    return 2 * sample((1 + vectors) / 2, request.shots, request.seed) - 1
 
 
 def native_gates(circuit: Circuit) -> Iterator[Gate | Inverse]:

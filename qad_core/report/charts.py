@@ -1,7 +1,8 @@
 """Plotly figures as plain JSON, which needs no import of plotly's slow figure classes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from html import escape
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,6 +67,26 @@ def line(name: str, x: ArrayLike, y: ArrayLike, colour: str, **style: Any) -> Js
         "y": numbers(y),
         "line": {"color": colour, "width": 2.2, **style},
     }
+
+
+def marked_line(name: str, x: ArrayLike, y: ArrayLike, colour: str, **style: Any) -> Json:
+    return line(name, x, y, colour, **style) | {"mode": "lines+markers", "marker": {"size": 5}}
+
+
+def dots(name: str, x: ArrayLike, y: ArrayLike, colour: str, **style: Any) -> Json:
+    marker = {"color": colour, **style}
+    return {
+        "mode": "markers",
+        "name": text(name),
+        "x": numbers(x),
+        "y": numbers(y),
+        "marker": marker,
+    }
+
+
+def colours_of(names: Iterable[Any]) -> dict[Any, str]:
+    """Give each distinct name a colour of `SERIES`, which starts again when it runs out."""
+    return dict(zip(dict.fromkeys(names), cycle(SERIES), strict=False))
 
 
 def guide(x: Sequence[float], y: Sequence[float]) -> Json:

@@ -1,6 +1,6 @@
 """Why the kernel works or fails: its spectrum, and how far it is from classical kernels."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import cycle
 
 import numpy as np
@@ -49,10 +49,6 @@ CIRCUIT_COLUMNS = {
         "classical computer does the same work at any number of qubits.",
     ),
 }
-
-
-def colours_of(names: Iterable[str]) -> dict[str, str]:
-    return dict(zip(names, cycle(charts.SERIES), strict=False))
 
 
 def spectrum_figure(

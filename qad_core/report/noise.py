@@ -60,13 +60,7 @@ def _scatter(arrays: Mapping[str, np.ndarray]) -> Figure:
     exact, raw, scored = arrays["measured_values"]
     series = [("As measured", raw, charts.NORMAL), ("Mitigated", scored, charts.QUANTUM)]
     data: list[Json] = [
-        {
-            "mode": "markers",
-            "name": name,
-            "x": charts.numbers(exact),
-            "y": charts.numbers(values),
-            "marker": {"color": colour, "size": 5, "opacity": 0.6},
-        }
+        charts.dots(name, exact, values, colour, size=5, opacity=0.6)
         for name, values, colour in series[: 1 if np.array_equal(raw, scored) else 2]
     ]
     ends = [0.0, float(exact.max())]

@@ -41,9 +41,6 @@ def plan_measurement(
         source = device_source(q.device, circuit, *sizes, (circuits, shots) if shots else None)
     elif q.noise.active:
         source = NoiseModel(q.noise)
-    if source is not None and q.kernel == "projected" and not hasattr(source, "expectations"):
-        raise QadError(f"{q.device} measures only overlaps, so it needs quantum.kernel=fidelity.")
-
     peak, seconds = 0, 0.0
     if source is not None and executor is None:
         peak, seconds = check_fits(circuit, 1 if q.kernel == "projected" else sizes[0], sizes[1])

@@ -13,7 +13,7 @@ from pydantic import (
 )
 
 from qad_core.base.errors import QadError, unknown_name
-from qad_core.base.fields import Section, among, either
+from qad_core.base.fields import ONE_OR_MORE, Section, among, either
 from qad_core.devices.names import is_paid
 from qad_core.encoders import ENCODERS
 from qad_core.noise.settings import MitigationSpec, NoiseSpec, Shots
@@ -61,7 +61,6 @@ Seeds = Annotated[
 FeatureMap = Annotated[
     str | Callable, BeforeValidator(_known_map), PlainSerializer(_map_name, when_used="json")
 ]
-ONE_OR_MORE = BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
 
 
 def _not_empty(names: tuple[str, ...]) -> tuple[str, ...]:

@@ -20,10 +20,8 @@ from qad_core.scorers.distances import Floats, default_gamma, squared_euclidean
 from qad_core.studies import four_maps
 from qad_core.studies.four_maps import MapsSpec, Several, StudyData
 
-POINTS, MAX_POINTS = (
-    400,
-    3000,
-)  # Every kernel is held over all points, and labels are cubic in them.
+POINTS = 400
+MAX_POINTS = 3000  # Every kernel is held over all points, and labels are cubic in them.
 RBF = "rbf"
 RECIPES = ("nearness", "geometric")
 

@@ -6,13 +6,12 @@ from typing import Any
 from pandas import DataFrame
 
 from qad_core.report import charts
-from qad_core.report.blocks import Chart, Column, Figure, Json, Section, Table
+from qad_core.report.blocks import Column, Figure, Section, Table
 from qad_core.report.study_page import frame_table
+from qad_core.studies.compression.plots import bars, lines
 from qad_core.studies.study import Tables
 
-_CHANCE = 0.5
 _FEW_GATES = 6
-_GATES = "Two-qubit gates"
 _COLUMNS = {
     "model": Column("Model"),
     "task": Column("Task"),
@@ -66,13 +65,13 @@ def _frontier(tables: Tables, results: Mapping[str, Any], metric: str, chosen_on
     means = _means(tables["frontier"], ["model", "task", "terms"], measures)
     models = dict(list(means.groupby("model", sort=False)))
     spread = "Means over repeats, with one standard deviation."
-    accuracy = {name: _lines(rows, "task", "accuracy", metric) for name, rows in models.items()}
+    accuracy = {name: lines(rows, "task", "accuracy", metric) for name, rows in models.items()}
     for chart in accuracy.values():
         band = {"type": "rect", "x0": 0, "x1": _FEW_GATES, "yref": "paper", "y0": 0, "y1": 1}
         chart.layout["shapes"] = [
             band | {"layer": "below", "fillcolor": "#f3f1fb", "line": {"width": 0}}
         ]
-    losses = {name: _lines(rows, "task", "test_bce", "Test BCE") for name, rows in models.items()}
+    losses = {name: lines(rows, "task", "test_bce", "Test BCE") for name, rows in models.items()}
     compiled = means[means["task"] == results["task"]].dropna(subset="fewest_gates")
     blocks: list[Figure | Table] = [
         Figure(
@@ -83,7 +82,7 @@ def _frontier(tables: Tables, results: Mapping[str, Any], metric: str, chosen_on
             "What the transpiler saves",
             "Level 3 merges the gates of a circuit with one row's features in it. Any circuit on "
             "two qubits needs three CNOTs at most, pruned or not.",
-            {"": _lines(compiled, "model", "fewest_gates", "Gates at level 3")},
+            {"": lines(compiled, "model", "fewest_gates", "Gates at level 3")},
         ),
     ]
     filtered = {name: rows for name, rows in models.items() if rows["acceptance"].min() < 1}
@@ -93,8 +92,7 @@ def _frontier(tables: Tables, results: Mapping[str, Any], metric: str, chosen_on
             "times as many shots, and extra qubits and gates that no count here includes."
         )
         views = {
-            name: _lines(rows, "task", "acceptance", "Acceptance")
-            for name, rows in filtered.items()
+            name: lines(rows, "task", "acceptance", "Acceptance") for name, rows in filtered.items()
         }
         for chart in views.values():
             chart.layout["yaxis"] |= {"type": "log", "dtick": 1, "tickformat": "~g"}
@@ -171,7 +169,7 @@ def _ablation(tables: Tables, metric: str, published: bool) -> Section:
     blocks: list[Figure | Table] = []
     for model, rows in means.groupby("model", sort=False):
         tasks = reversed(list(rows.groupby("task", sort=False)))
-        views = {str(task): _lines(part, "series", "accuracy", metric) for task, part in tasks}
+        views = {str(task): lines(part, "series", "accuracy", metric) for task, part in tasks}
         for chart in () if published else views.values():
             for trace in chart.data[:-1]:
                 colour = charts.QUANTUM if "greedy" in trace["name"] else charts.CLASSICAL
@@ -211,9 +209,9 @@ def _back_ends(tables: Tables, task: str, published: bool) -> Section:
     caption = "The share of rows that are right, over all repeats, with a 95% binomial interval."
     for experiment, rows in pooled.groupby("experiment", sort=False):
         title = "Exact against noisy" if experiment == "noisy" else "Exact against the device"
-        blocks.append(Figure(title, caption, {"": _lines(rows, "backend", "accuracy", "Accuracy")}))
+        blocks.append(Figure(title, caption, {"": lines(rows, "backend", "accuracy", "Accuracy")}))
         ends = rows[rows["terms"].isin([rows["terms"].min(), rows["terms"].max()])]
-        blocks.append(Figure(f"{title}: the two ends", caption, {"": _bars(ends)}))
+        blocks.append(Figure(f"{title}: the two ends", caption, {"": bars(ends)}))
     about = f"{caption} The error is that of an expectation, against qad's own simulator."
     shown = "experiment backend terms gates executed_gates rows accuracy low high largest_error"
     blocks.append(_table("Inference", about, pooled, shown))
@@ -235,40 +233,3 @@ def _means(table: DataFrame, keys: list[str], measures: Sequence[str]) -> DataFr
 def _table(title: str, caption: str, frame: DataFrame, names: str) -> Table:
     present = (name for name in names.split() if name in frame and frame[name].notna().any())
     return frame_table(title, caption, frame, {name: _COLUMNS[name] for name in present})
-
-
-def _errors(rows: DataFrame, y: str) -> Json:
-    style = {"type": "data", "thickness": 1, "width": 2}
-    if "low" in rows:
-        above, below = charts.numbers(rows["high"] - rows[y]), charts.numbers(rows[y] - rows["low"])
-        return style | {"array": above, "arrayminus": below}
-    return style | {"array": charts.numbers(rows[f"{y}_sd"]), "visible": y != "acceptance"}
-
-
-def _lines(table: DataFrame, series: str, y: str, title: str) -> Chart:
-    data = []
-    for at, (name, rows) in enumerate(table.groupby(series, sort=False)):
-        trace = charts.line(str(name), rows["gates"], rows[y], charts.SERIES[at])
-        exact = {"y": charts.numbers(rows[y], 9), "error_y": _errors(rows, y)}
-        data.append(trace | exact | {"mode": "lines+markers", "marker": {"size": 5}})
-    if y == "accuracy":
-        data.append(charts.guide([0, table["gates"].max()], [_CHANCE, _CHANCE]))
-    axes = {"xaxis": charts.axis(_GATES), "yaxis": charts.axis(title, hoverformat=".3g")}
-    return Chart(data, axes | {"showlegend": True})
-
-
-def _bars(table: DataFrame) -> Chart:
-    data = [
-        {
-            "type": "bar",
-            "name": charts.text(str(name)),
-            "x": [f"{gates:.3g} gates" for gates in rows["gates"]],
-            "y": charts.numbers(rows["accuracy"]),
-            "error_y": _errors(rows, "accuracy"),
-            "marker": {"color": charts.SERIES[at]},
-        }
-        for at, (name, rows) in enumerate(table.groupby("backend", sort=False))
-    ]
-    chance = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": _CHANCE, "y1": _CHANCE}
-    shapes = [chance | {"line": {"color": charts.MUTED, "width": 1, "dash": "dot"}}]
-    return Chart(data, {"yaxis": charts.axis("Accuracy", range=[0, 1.02]), "shapes": shapes})

@@ -58,7 +58,7 @@ class Boards:
 
     @property
     def tasks(self) -> list[str]:
-        return self.data.boards
+        return list(self.data.boards)
 
     def sample(self, task: str, repeat: int, qubits: int, n_rows: int | None = None) -> Sample:
         data, n_rows = self.data, n_rows or self.data.n_rows or 200

@@ -1,22 +1,20 @@
 """The settings of the compression study. The defaults are the corrected protocol."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from qad_core.base.errors import QadError
-from qad_core.base.fields import Section, among
+from qad_core.base.fields import Distinct, Section, among
 from qad_core.base.trees import Tree
 from qad_core.data.reading import Reading
-from qad_core.devices.names import LEAST_BUSY, is_paid
+from qad_core.devices.names import calibration_for
 from qad_core.quantum.maps import ENTANGLEMENTS
 from qad_core.variational.settings import MAX_LAYERS, MAX_QUBITS
 
 BOARDS = {"easy": 2, "medium": 3, "hard": 4}  # squares along a side
 
-T = TypeVar("T")
-Distinct = Annotated[list[T], AfterValidator(lambda values: list(dict.fromkeys(values)))]
 Level = Annotated[int, Field(ge=0, le=3)]
 Qubits = Annotated[int, Field(ge=2, le=MAX_QUBITS)]
 Rows = Annotated[int, Field(ge=20, le=5000)]  # The classical kernels grow with its square.
@@ -27,7 +25,7 @@ class Data(Reading):
         default=None, description="A two-class table, in place of the boards."
     )
     boards: Distinct[Annotated[str, among("board", BOARDS)]] = Field(
-        default=list(BOARDS),
+        default=tuple(BOARDS),
         min_length=1,
         description="The last also gets wider registers and back ends.",
     )
@@ -66,7 +64,7 @@ class Sampling(Section):
     repeats: int = Field(default=10, ge=1, le=100, description="At most those of the pure model.")
     rows: int = Field(default=50, ge=1, le=100_000, description="Test rows per repeat, at most.")
     shots: int = Field(default=4096, ge=1, le=1_000_000)
-    levels: Distinct[Level] = Field(default=[1, 3], min_length=1, description="Of the transpiler.")
+    levels: Distinct[Level] = Field(default=(1, 3), min_length=1, description="Of the transpiler.")
     n_rows: Rows = Field(
         default=300, description="The published protocol trains again on this many rows."
     )
@@ -86,7 +84,7 @@ class CompressionSpec(Section):
     data: Data = Data()
     qubits: Qubits = 2
     wider: Distinct[Qubits] = Field(
-        default=[3], description="Other widths at which to prune a pure model."
+        default=(3,), description="Other widths at which to prune a pure model."
     )
     layers: int = Field(default=4, ge=1, le=MAX_LAYERS)
     entanglement: Annotated[str, among("entanglement", [*ENTANGLEMENTS][1:])] = "ring"
@@ -94,11 +92,11 @@ class CompressionSpec(Section):
     pure: Schedule = Schedule()
     density: Schedule = Schedule()
     priors: Distinct[Literal["zero", "mixed"]] = Field(
-        default=["zero", "mixed"],
+        default=("zero", "mixed"),
         description="One density model for each: |0…0⟩ or maximally mixed.",
     )
     lambdas: Distinct[Annotated[float, Field(ge=0)]] = Field(
-        default=[0, 0.005, 0.01, 0.02, 0.04, 0.08, 0.15],
+        default=(0, 0.005, 0.01, 0.02, 0.04, 0.08, 0.15),
         min_length=1,
         max_length=100,
         description="Prices of a two-qubit gate, in cross-entropy.",
@@ -122,11 +120,7 @@ class CompressionSpec(Section):
     @property
     def calibration(self) -> str:
         """The stored calibration that stands for `device` in gate counts and noisy inference."""
-        name = self.device.lower()
-        if not is_paid(name):
-            return self.device
-        stem = "fez" if name == LEAST_BUSY else name.removeprefix("ibm_").removeprefix("fake_")
-        return f"fake_{stem}"
+        return calibration_for(self.device)
 
 
 REFERENCE: Tree = {

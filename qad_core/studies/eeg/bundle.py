@@ -5,17 +5,15 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from qad_core.models.file import load_model, save_model
+from qad_core.scorers.distances import in_blocks, rbf_gram
 from qad_core.variational.model import ClassifierModel
 from qad_core.variational.program import Floats
 
 KIND = "eeg"
 BANDS = ("Delta", "Theta", "Alpha1", "Alpha2", "Beta1", "Beta2", "Gamma1", "Gamma2")
 FEATURES = (*BANDS, "FocusRatio")  # in the order of the wires
-
-_SVM_ROWS = 256
 
 
 def with_focus_ratio(bands: Floats) -> Floats:
@@ -35,11 +33,11 @@ class Svm:
 
     def scores(self, angles: Floats) -> Floats:
         """Return the signed margins; above zero means class 1."""
-        blocks = np.split(angles, range(_SVM_ROWS, len(angles), _SVM_ROWS))
-        kernels = (
-            np.exp(-self.gamma * cdist(rows, self.vectors, "sqeuclidean")) for rows in blocks
-        )
-        return np.concatenate([kernel @ self.coefficients for kernel in kernels]) + self.intercept
+
+        def margins(rows: Floats) -> Floats:
+            return rbf_gram(rows, self.vectors, self.gamma) @ self.coefficients
+
+        return in_blocks(margins, angles, len(self.vectors)) + self.intercept
 
 
 @dataclass(frozen=True, eq=False)

@@ -87,9 +87,8 @@ def _interval_views(scores: pd.DataFrame, value: str, low: str, high: str) -> di
         data: list[Json] = [charts.guide([0.5, 0.5], [-1, len(part)])]
         for y, row in enumerate(part.to_dict("records")):
             name, colour = TITLES[row["method"]], _COLOURS[row["method"]]
-            dot = {"mode": "markers", "marker": {"color": colour, "size": 11}}
             data.append(charts.line(name, [row[low], row[high]], [y, y], colour, width=4))
-            data.append(charts.line(name, [row[value]], [y], colour) | dot)
+            data.append(charts.dots(name, [row[value]], [y], colour, size=11))
         xaxis = charts.axis("Test ROC-AUC", range=[0, 1])
         chart = charts.by_row(data, [TITLES[method] for method in part.method], xaxis, pitch=32)
         chart.layout["showlegend"] = False

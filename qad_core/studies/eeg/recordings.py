@@ -47,13 +47,7 @@ def read_recordings(spec: EegSpec) -> Recordings:
         )
     label_columns = [_LABEL_COLUMNS[label] for label in spec.labels]
     kinds = dict.fromkeys(_IDS, "category") | dict.fromkeys([*BANDS, *label_columns], "number")
-    frame = pd.concat(
-        [
-            block.frame.astype(dict.fromkeys(_IDS, object))
-            for block in TableFile(spec.data.path).blocks(kinds)
-        ],
-        ignore_index=True,
-    )
+    frame = TableFile(spec.data.path).read_as(kinds)
     for name in _IDS:
         _refuse(frame[name].isna().to_numpy(), name, "is empty")
     for name in BANDS:
@@ -69,7 +63,7 @@ def read_recordings(spec: EegSpec) -> Recordings:
     kept = usable & ~repeated
     if not kept.any():
         raise QadError("No row has all eight band powers and a Beta1 + Beta2 above zero.")
-    subjects, videos = (pd.Categorical(frame[name][kept]) for name in _IDS)
+    subjects, videos = (frame[name][kept].array.remove_unused_categories() for name in _IDS)
     labels = {key: frame[_LABEL_COLUMNS[key]].to_numpy(np.int64)[kept] for key in spec.labels}
     counts = int((~usable).sum()), int(repeated.sum())
     return Recordings(features[kept], subjects, videos, labels, *counts)

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 
 from qad_core.base.errors import QadError
-from qad_core.base.fields import Section, among
+from qad_core.base.fields import Distinct, Section, among
 from qad_core.variational.settings import MAX_LAYERS, Scaling
 
 LABELS = {"self_report": "self-reported confusion", "predefined": "predefined difficulty"}
@@ -26,9 +26,7 @@ VARIANTS = {
 TITLES = METHODS | VARIANTS
 
 T = TypeVar("T")
-Distinct = Annotated[
-    tuple[T, ...], Field(max_length=8), AfterValidator(lambda given: tuple(dict.fromkeys(given)))
-]
+Few = Annotated[Distinct[T], Field(max_length=8)]
 Positive = Annotated[float, Field(gt=0, le=100)]
 
 
@@ -41,10 +39,10 @@ class Data(Section):
 
 class EegSpec(Section):
     data: Data = Data()
-    labels: Distinct[Annotated[str, among("label", LABELS)]] = Field(
+    labels: Few[Annotated[str, among("label", LABELS)]] = Field(
         ("self_report", "predefined"), min_length=1, description="The first is the saved model's."
     )
-    variants: Distinct[Annotated[str, among("variant", VARIANTS)]] = Field(
+    variants: Few[Annotated[str, among("variant", VARIANTS)]] = Field(
         ("circuit_natural", "circuit_all_rows"), description="Extra methods, for the first split."
     )
     folds: int = Field(5, ge=3, le=20, description="One tests, the next validates, the rest train.")
@@ -57,15 +55,15 @@ class EegSpec(Section):
     batch_size: int = Field(32, ge=1)
     epochs: int = Field(20, ge=1, le=1000)
     patience: int | None = Field(3, ge=1, description="Null keeps the last epoch.")
-    learning_rates: Distinct[Positive] = Field(
+    learning_rates: Few[Positive] = Field(
         (0.01, 0.05), min_length=1, description="Tried for the circuits and the MLP."
     )
-    svm_c: Distinct[Positive] = Field((0.1, 1), min_length=1, description="Tried for the SVM.")
+    svm_c: Few[Positive] = Field((0.1, 1), min_length=1, description="Tried for the SVM.")
     damping: float = Field(0.01, ge=1e-12, description="Added to the metric's diagonal.")
     natural_variant: Literal["averaged", "published"] = Field(
         "averaged", description="`published`: one row's metric per epoch, SGD for the head."
     )
-    splits: Distinct[Annotated[str, among("split", SPLITS)]] = Field(
+    splits: Few[Annotated[str, among("split", SPLITS)]] = Field(
         ("subject", "video"), min_length=1, description="The first gives the answer and the model."
     )
 

@@ -159,13 +159,13 @@ def _tables(spec: KernelsSpec, measured: list[Measured]) -> dict[str, DataFrame]
 
 def _correlation(kernels: DataFrame) -> dict[str, float] | None:
     """Correlate effective dimension with ROC-AUC, over the maps and the RBF kernel."""
-    from scipy.special import betainc
+    from scipy.stats import pearsonr
 
     pairs = kernels.loc[kernels.kernel != _POLYNOMIAL, ["effective_dimension", "roc_auc"]]
     if len(pairs) < 3 or (pairs.nunique() == 1).any():
         return None
-    r = float(np.corrcoef(pairs.to_numpy().T)[0, 1])
-    return {"r": r, "p": float(betainc(len(pairs) / 2 - 1, 0.5, 1 - r**2)), "kernels": len(pairs)}
+    r, p = pearsonr(pairs.effective_dimension, pairs.roc_auc)
+    return {"r": float(r), "p": float(p), "kernels": len(pairs)}
 
 
 def _answer(verdict: Verdict, kernels: DataFrame, correlation: dict[str, float] | None) -> str:

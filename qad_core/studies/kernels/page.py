@@ -14,7 +14,7 @@ from qad_core.studies.study import Tables
 
 def sections(tables: Tables, results: Mapping[str, Any]) -> list[Section]:
     seeds, kernels = tables["models by seed"], tables["kernels"]
-    colours = diagnostics.colours_of(kernels.kernel)
+    colours = charts.colours_of(kernels.kernel)
     spectra = diagnostics.spectrum_figure(tables["spectra"].to_dict("list"), colours)
     circuits = {key: column for key, (column, _) in diagnostics.CIRCUIT_COLUMNS.items()}
     name = {"kernel": Column("Kernel")}
@@ -50,18 +50,10 @@ def _ranking(models: DataFrame, seeds: DataFrame) -> Figure:
     data: list[Json] = []
     for frame, size, opacity in (seeds, 6, 0.28), (models, 12, 1):
         for (title, colour), members in frame.groupby(frame.model.map(family)):
-            data.append(
-                {
-                    "mode": "markers",
-                    "name": title,
-                    "legendgroup": title,
-                    "showlegend": frame is models,
-                    "x": charts.numbers(members.roc_auc),
-                    "y": members.model.map(place).tolist(),
-                    "marker": {"color": colour, "size": size, "opacity": opacity},
-                    "hovertemplate": "%{x:.3f}<extra></extra>",
-                }
-            )
+            rows = members.model.map(place)
+            dots = charts.dots(title, members.roc_auc, rows, colour, size=size, opacity=opacity)
+            legend = {"legendgroup": title, "showlegend": frame is models}
+            data.append(dots | legend | {"hovertemplate": "%{x:.3f}<extra></extra>"})
     return Figure(
         "Ranking",
         "Large dots are means and small ones single seeds. Where the seeds of two models overlap, "
@@ -91,16 +83,9 @@ def _table(models: DataFrame, seeds: DataFrame) -> Table:
 
 
 def _dimension_figure(kernels: DataFrame, colours: Mapping[str, str], scorer: str) -> Figure:
-    data: list[Json] = [
-        {
-            "mode": "markers",
-            "name": charts.text(name),
-            "x": charts.numbers(row.effective_dimension),
-            "y": charts.numbers(row.roc_auc),
-            "marker": {"color": colours[name], "size": 13},
-        }
-        for name in kernels.kernel
-        for row in [kernels[kernels.kernel == name]]
+    data = [
+        charts.dots(name, row.effective_dimension, row.roc_auc, colours[name], size=13)
+        for name, row in kernels.groupby("kernel", sort=False)
     ]
     layout = {
         "xaxis": charts.axis("Effective dimension"),

@@ -6,10 +6,10 @@ from itertools import product
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from qad_core.base.errors import QadError
-from qad_core.base.fields import among
+from qad_core.base.fields import ONE_OR_MORE, among
 from qad_core.evaluation.metrics import curve
 from qad_core.evaluation.trials import Trial
 from qad_core.noise.extrapolation import extrapolate
@@ -34,7 +34,7 @@ PUBLISHED_SCALES = (1, 1.5, 2, 2.5, 3)
 
 Mitigation = Annotated[str, among("mitigation", [*MITIGATIONS, PUBLISHED])]
 _AXIS = (
-    BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given]),
+    ONE_OR_MORE,
     Field(min_length=1, max_length=32),
     AfterValidator(lambda values: tuple(sorted(set(values)))),
 )

@@ -9,7 +9,6 @@ from pandas import DataFrame
 from qad_core.base.text import duration, percent
 from qad_core.report import charts
 from qad_core.report.blocks import Chart, Column, Figure, Json, Section, Table
-from qad_core.report.diagnostics import colours_of
 from qad_core.report.study_page import frame_table
 from qad_core.studies.noise.grid import PUBLISHED
 from qad_core.studies.study import Tables
@@ -53,13 +52,13 @@ def sections(tables: Tables, results: Mapping[str, Any]) -> list[Section]:
 def _lines(cells: DataFrame, measure: str, title: str) -> Chart:
     """Draw one line per mitigation and number of shots, with the error rates evenly spaced."""
     errors = sorted(set(cells.error))
-    colours = colours_of(map(str, cells.shots.unique()))
+    colours = charts.colours_of(cells.shots)
     dashes = dict(zip(cells.mitigation.unique(), cycle(_DASHES), strict=False))
     data: list[Json] = []
     for (mitigation, shots), line in cells.groupby(["mitigation", "shots"], sort=False):
         x, name = [errors.index(error) for error in line.error], f"{mitigation}, {shots:,} shots"
-        trace = charts.line(name, x, line[measure], colours[str(shots)], dash=dashes[mitigation])
-        data.append(trace | {"mode": "lines+markers", "marker": {"size": 5}})
+        dash = dashes[mitigation]
+        data.append(charts.marked_line(name, x, line[measure], colours[shots], dash=dash))
     ticks = {"tickvals": list(range(len(errors))), "ticktext": list(map(percent, errors))}
     xaxis = charts.axis("One-qubit gate error", **ticks)
     return Chart(data, {"xaxis": xaxis, "yaxis": charts.axis(title), "height": 440})

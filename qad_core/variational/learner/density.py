@@ -70,17 +70,6 @@ class DensityModel(Model):
     def acceptance(self, parameters: Floats, encoded: Floats) -> Floats:
         return self._read(parameters, encoded, self._program)[:, 0]
 
-    def states(self, parameters: Floats, encoded: Floats) -> np.ndarray:
-        """Return each row's ρ as (n_rows, 2ⁿ, 2ⁿ), with wire 0 as the leftmost factor."""
-        n = self.ansatz.n_qubits
-        everything = self._program._replace(reads=np.arange(4**n))
-        rho = self._read(parameters, encoded, everything)[:, 1:].reshape(-1, *[4] * n)
-        basis = np.array([[1, 0, 0, 1], [0, 1, 1, 0], [0, -1j, 1j, 0], [1, 0, 0, -1]]) / 2
-        for wire in range(n):
-            rho = np.tensordot(rho, basis.reshape(4, 2, 2), (n - wire, 0))
-        order = [0, *range(1, 2 * n, 2), *range(2, 2 * n + 1, 2)]
-        return rho.transpose(order).reshape(-1, 2**n, 2**n)
-
     def loss_and_gradient(self, parameters: Floats, batch: Batch) -> tuple[float, Floats]:
         gradient = np.empty(len(parameters))
         space = self._workspace()

@@ -5,7 +5,7 @@ import pytest
 
 from qad_core.base.errors import QadError
 from qad_core.noise import density
-from qad_core.noise.channels import Channel, NoisyCircuit
+from qad_core.noise.channels import Channel, NoisyCircuit, damping
 from qad_core.noise.settings import NoiseSpec
 from qad_core.noise.simulators import NoiseModel, check_fits
 from qad_core.noise.source import Blocks, Request, n_pairs
@@ -136,8 +136,8 @@ def test_pairs_and_blocks_agree():
 
 
 def test_channels_and_readout_may_differ_by_qubit():
-    flip_second = Channel.from_kraus((2, 0), [np.kron(np.eye(2), [[0, 1], [1, 0]])])
-    decay = Channel.from_kraus([0], [[[1, 0], [0, 0.75**0.5]], [[0, 0.5], [0, 0]]])
+    flip_second = Channel((2, 0), np.kron(np.eye(4), np.diag([1, 1, -1, -1])))
+    decay = Channel((0,), damping(0.25, 0))
     prepare, undo = NoisyCircuit(3, (), (flip_second,)), NoisyCircuit(3, (), (decay,))
     readout, rows = [[0.9, 0.2], [0.7, 0.0], [1.0, 1.0]], np.zeros((1, 1))
     chances = density.overlaps(prepare, undo, readout, rows, rows)

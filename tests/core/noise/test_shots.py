@@ -6,7 +6,7 @@ from qad_core.base.errors import QadError
 from qad_core.evaluation.metrics import concentration
 from qad_core.noise import source
 from qad_core.noise.kernel import noisy_grams
-from qad_core.noise.shots import MOST, shots_for_value, shots_needed
+from qad_core.noise.shots import MOST, shots_needed
 from qad_core.noise.source import sample
 from qad_core.quantum.maps import feature_circuit
 
@@ -48,8 +48,7 @@ def test_known_concentration_and_the_shots_it_takes():
     assert concentration(kernel) == pytest.approx((1 / 16, 0.015869), rel=0.03)
     expected = (1 / 16 - (3 / 8) ** 4) / (0.1**2 * 0.015869)
     assert shots_needed(kernel) == pytest.approx(expected, rel=0.03)
-    assert shots_for_value(0.25, 0.1) == 300
-    assert shots_for_value(0.0) == shots_needed(np.eye(5)) == MOST
+    assert shots_needed(np.eye(5)) == MOST
 
 
 @pytest.mark.parametrize("noise", [0.0, 0.004])

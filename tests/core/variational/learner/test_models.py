@@ -73,6 +73,18 @@ def test_the_pure_model_and_its_exported_circuit_match_qiskit(ansatz):
         )
 
 
+def density_matrices(model, parameters, encoded):
+    """Return each row's ρ as (n_rows, 2ⁿ, 2ⁿ), with wire 0 as the leftmost factor."""
+    n = model.ansatz.n_qubits
+    everything = model._program._replace(reads=np.arange(4**n))
+    rho = model._read(parameters, encoded, everything)[:, 1:].reshape(-1, *[4] * n)
+    basis = np.array([[1, 0, 0, 1], [0, 1, 1, 0], [0, -1j, 1j, 0], [1, 0, 0, -1]]) / 2
+    for wire in range(n):
+        rho = np.tensordot(rho, basis.reshape(4, 2, 2), (n - wire, 0))
+    order = [0, *range(1, 2 * n, 2), *range(2, 2 * n + 1, 2)]
+    return rho.transpose(order).reshape(-1, 2**n, 2**n)
+
+
 @pytest.mark.parametrize("prior", ["zero", "mixed"])
 @pytest.mark.parametrize("ansatz", ANSATZES[:3], ids=str)
 def test_density_matrices_and_acceptance_match_qiskit(ansatz, prior):
@@ -80,7 +92,7 @@ def test_density_matrices_and_acceptance_match_qiskit(ansatz, prior):
     fit, rows, batch = drawn(model)
     alpha, rest = np.split(fit.parameters[ansatz.n_weights :][: 1 + 4 * n], [1])
     a, c, u, v = rest.reshape(4, n)
-    states = model.states(fit.parameters, batch.rows)
+    states = density_matrices(model, fit.parameters, batch.rows)
     np.testing.assert_allclose(np.trace(states, axis1=1, axis2=2), 1, rtol=0, atol=1e-12)
     np.testing.assert_allclose(states, states.conj().mT, rtol=0, atol=1e-12)
     assert np.linalg.eigvalsh(states).min() > -1e-12
