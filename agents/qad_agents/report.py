@@ -9,7 +9,7 @@ from qad_agents.turn import Turn
 from qad_core.base.errors import QadError
 from qad_core.base.files import atomic_folder
 from qad_core.report.blocks import Column, Page, Section, Table
-from qad_core.runs.text import cost_sentence, count
+from qad_core.runs.text import cost_paragraphs, count, verdict_paragraph
 from qad_core.sweeps.summary import SweepSummary
 
 
@@ -28,7 +28,7 @@ def write_answer(turn: Turn, out: Path) -> Path:
     try:
         with atomic_folder(target) as folder:
             (folder / "answer.json").write_text(answer.model_dump_json(indent=2), "utf-8")
-            (folder / "report.html").write_text(render(page), "utf-8")
+            (folder / "report.html").write_bytes(render(page))
     except OSError as error:
         raise QadError(f"Cannot save the answer in {out}: {error}.") from error
     return target
@@ -40,12 +40,12 @@ def _answer(case: Case, summary: SweepSummary, folder: Path) -> Answer:
     assert confirmed is not None
     chosen = case.trials[comparison.quantum.cell - 1]
     sentences = [
-        confirmed.verdict.sentence,
+        verdict_paragraph(confirmed),
         f"That is on {plan.label}, for the best of "
         f"{count(comparison.quantum.trials, 'quantum trial')} ({chosen.setting}) and the best of "
         f"{comparison.classical.trials:,} classical ones, measured once on rows that the search "
         "never saw.",
-        cost_sentence(confirmed.simulation),
+        *cost_paragraphs(confirmed.simulation),
     ]
     return Answer(
         goal=case.request.goal,
