@@ -26,7 +26,7 @@ def write_page(folders: Sequence[Path | str], target: Path | str) -> Path:
 def save_page(page: Page, target: Path | str) -> Path:
     html = render(page)
     with output_file(target) as temporary:
-        temporary.write_text(html, "utf-8")
+        temporary.write_bytes(html)
     return Path(target)
 
 

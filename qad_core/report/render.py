@@ -11,6 +11,8 @@ from qad_core.report import charts
 from qad_core.report.blocks import Figure, Finding, Page, Table, clipped
 from qad_core.report.export import as_csv, as_latex
 
+_PLOTLY = b"<script>plotly</script>"
+
 
 @cache
 def templates() -> Environment:
@@ -31,20 +33,21 @@ def slug(title: str) -> str:
     return "-".join(re.findall("[a-z0-9]+", title.lower()))
 
 
-def render(page: Page) -> str:
+def render(page: Page) -> bytes:
     blocks = [block for section in page.sections for block in section.blocks]
     verdict = _verdict_figure(page.finding)
     content = {slug(block.title): _content(block) for block in [*blocks, *filter(None, [verdict])]}
-    return (
+    html = (
         templates()
         .get_template("page.html")
         .render(
-            page=page,
-            verdict_figure=verdict,
-            content={"theme": charts.THEME, "blocks": content},
-            plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
+            page=page, verdict_figure=verdict, content={"theme": charts.THEME, "blocks": content}
         )
     )
+    # Plotly's megabytes stay bytes: as text, copying them took longer than the rest of the page.
+    plotly = (files("plotly") / "package_data" / "plotly.min.js").read_bytes()
+    before, after = html.encode().split(_PLOTLY)
+    return b"".join([before, b"<script>", plotly, b"</script>", after])
 
 
 def _content(block: Figure | Table) -> dict[str, Any]:
