@@ -4,10 +4,10 @@ import pytest
 from qad_core import gram
 from qad_core.base.errors import QadError
 from qad_core.evaluation.metrics import concentration
-from qad_core.noise import source
 from qad_core.noise.kernel import noisy_grams
 from qad_core.noise.shots import MOST, shots_needed
 from qad_core.noise.source import sample
+from qad_core.quantum import threads
 from qad_core.quantum.maps import feature_circuit
 
 ROWS = np.random.default_rng(0).uniform(-np.pi, np.pi, (600, 4))
@@ -31,7 +31,7 @@ def test_draws_follow_the_seed_and_not_the_threads(monkeypatch):
     assert (chances == 0.5).all()
     assert abs(np.corrcoef(drawn.ravel()[:8192], drawn.ravel()[8192:16384])[0, 1]) < 0.05
     assert not np.array_equal(drawn, sample(chances, 100, 2))
-    monkeypatch.setattr(source, "in_pieces", lambda work, count, _: work(0, count))
+    monkeypatch.setattr(threads, "in_pieces", lambda work, count, _: work(0, count))
     np.testing.assert_array_equal(drawn, sample(chances, 100, 1))
 
 
