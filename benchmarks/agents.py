@@ -35,7 +35,7 @@ from qad_agents.store import Store
 from qad_agents.toolbox import connect
 from qad_core import sweep
 from qad_core.base.errors import QadError
-from qad_core.runs.text import count
+from qad_core.base.text import count
 from qad_flows.presence import find_server
 
 GOAL = "Does a quantum kernel beat classical detectors on {}? Search as widely as you can."

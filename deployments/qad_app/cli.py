@@ -17,6 +17,7 @@ from qad_app.schedule_command import schedules
 from qad_app.server_command import up
 from qad_app.study_command import study
 from qad_core.base.errors import QadError
+from qad_core.base.text import printable
 from qad_core.runs.startup import collect_seldom
 
 app = typer.Typer(
@@ -59,5 +60,5 @@ def main() -> None:
     try:
         app(prog_name="qad")
     except QadError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print("Error:", printable(str(error), keep="\n\t"), file=sys.stderr)
         sys.exit(2)

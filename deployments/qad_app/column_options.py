@@ -37,6 +37,14 @@ def given(**options: Any) -> dict[str, Any]:
     return {key: value for key, value in options.items() if value is not None}
 
 
-def data_keys(**options: Any) -> dict[str, Any]:
+def data_keys(
+    label: Label = None,
+    normal: Normal = None,
+    ignore: Ignore = None,
+    categories: Categories = None,
+    sheet: Sheet = None,
+    time: Time = None,
+    group: Group = None,
+) -> dict[str, Any]:
     """Return the options that were given as dotted keys of a spec."""
-    return {f"data.{key}": value for key, value in given(**options).items()}
+    return {f"data.{key}": value for key, value in given(**locals()).items()}

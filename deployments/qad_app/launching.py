@@ -2,6 +2,8 @@
 
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,22 +22,27 @@ def flow_parameters(tree: Tree, out: Path) -> dict[str, Any]:
     return {"spec": tree, "out": out, "folder": Path.cwd()}
 
 
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Have SIGTERM raise `KeyboardInterrupt`, and SIGINT too, even in a background job."""
+    with ExitStack() as stack:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            stack.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
+        yield
+
+
 def through(server: "Server", flow: str, parameters: dict[str, Any]) -> "SavedRun":
     """Run a deployment and wait for it. Ctrl-C or SIGTERM cancels it, as they end a direct run."""
     from qad_app.terminal.parts import late_progress
     from qad_core.runs.store import find_flow_run
 
     flow_run_id = server.start(flow, parameters)
-    stops = signal.SIGINT, signal.SIGTERM
-    before = [signal.signal(number, signal.default_int_handler) for number in stops]
     try:
-        print(f"Running through Prefect: {server.page(flow_run_id)}", file=sys.stderr)
-        with late_progress("Running") as progress:
-            server.wait(flow_run_id, progress)
+        with interruptible():
+            print(f"Running through Prefect: {server.page(flow_run_id)}", file=sys.stderr)
+            with late_progress("Running") as progress:
+                server.wait(flow_run_id, progress)
     except KeyboardInterrupt:
         server.cancel(flow_run_id)
         raise
-    finally:
-        for number, handler in zip(stops, before, strict=True):
-            signal.signal(number, handler)
     return find_flow_run(flow_run_id, parameters["out"])

@@ -59,15 +59,7 @@ def run(
     from qad_core.runs.presets import load_spec
     from qad_flows.presence import find_server
 
-    columns = data_keys(
-        label=label,
-        normal=normal,
-        ignore=ignore,
-        categories=categories,
-        sheet=sheet,
-        time=time,
-        group=group,
-    )
+    columns = data_keys(label, normal, ignore, categories, sheet, time, group)
     tree = _tree(source, data, assignments, columns)
     spec = load_spec(tree)
     check_on(on, hours, direct=direct)
@@ -115,8 +107,8 @@ def sweep(
 ) -> None:
     """Search a grid of settings on validation rows, and confirm the winner once."""
     from qad_app.launching import flow_parameters, through
-    from qad_app.terminal.parts import printable
     from qad_app.terminal.results import show_result
+    from qad_core.base.text import printable
     from qad_core.sweeps.grid import expand, parse_grid
     from qad_core.sweeps.text import failures
     from qad_flows.presence import find_server
@@ -125,15 +117,7 @@ def sweep(
     check_timezone(cron, timezone)
     if cron is not None and direct:
         raise QadError("A schedule runs through `qad up`, so --cron cannot go with --direct.")
-    columns = data_keys(
-        label=label,
-        normal=normal,
-        ignore=ignore,
-        categories=categories,
-        sheet=sheet,
-        time=time,
-        group=group,
-    )
+    columns = data_keys(label, normal, ignore, categories, sheet, time, group)
     tree, grid = _tree(source, data, assignments, columns), parse_grid(axes or [])
     _, specs = expand(tree, grid)
     parameters = flow_parameters(tree, out) | {"grid": grid, "dask_address": dask}

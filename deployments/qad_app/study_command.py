@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from qad_app.column_options import Ignore, Label, Normal, data_keys
+from qad_app.column_options import Categories, Ignore, Label, Normal, Sheet, data_keys
 from qad_app.options import AsJson, Assignments, Data, Direct, Out
 from qad_core.studies import STUDIES
 
@@ -23,6 +23,8 @@ def study(
     label: Label = None,
     normal: Normal = None,
     ignore: Ignore = None,
+    categories: Categories = None,
+    sheet: Sheet = None,
     assignments: Assignments = None,
     out: Out = Path("runs"),
     direct: Direct = False,
@@ -40,7 +42,7 @@ def study(
 
     trim_numba()
     definition = find_study(name)
-    columns = data_keys(label=label, normal=normal, ignore=ignore)
+    columns = data_keys(label, normal, ignore, categories, sheet)
     tree = given_keys(source, definition.presets, {**overrides(data, assignments), **columns})
     definition.load(tree)
     if server := None if direct else find_server():

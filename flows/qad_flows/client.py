@@ -5,10 +5,10 @@ Importing Prefect takes longer than a small run does, and the flow's own process
 
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 from uuid import uuid4
 
 import requests
@@ -16,6 +16,8 @@ from pydantic_core import to_jsonable_python
 from requests.adapters import HTTPAdapter, Retry
 
 from qad_core.base.errors import QadError
+from qad_core.base.web import is_local
+from qad_core.data.progress import Progress
 from qad_flows.presence import find_server
 
 _TIMEOUT_SECONDS = (5, 60)  # To connect, and for the reply.
@@ -84,7 +86,7 @@ class Server:
         found = self.request("POST", "/artifacts/filter", {"artifacts": wanted})
         return max((artifact["data"] or 0.0 for artifact in found), default=0.0)
 
-    def wait(self, flow_run_id: str, progress: Callable[[int, int], None] | None = None) -> None:
+    def wait(self, flow_run_id: str, progress: Progress | None = None) -> None:
         """Return when the flow run has completed. Any other end raises its cause."""
         start, said = time.monotonic(), ""
         while not (status := self.status(flow_run_id)).finished:
@@ -120,8 +122,7 @@ class Server:
 
     def request(self, method: str, path: str, body: Any = None) -> Any:
         with requests.Session() as session:
-            # A proxy from the environment must not see the secret of a server on this machine.
-            session.trust_env = urlsplit(self.api_url).hostname not in ("127.0.0.1", "localhost")
+            session.trust_env = not is_local(self.api_url)
             session.mount(self.api_url, HTTPAdapter(max_retries=_WHILE_BUSY))
             session.headers["Connection"] = "close"  # After a 503 the server drops it anyway.
             try:

@@ -26,7 +26,7 @@ def prefect_folder() -> Path:
     return Settings().home / "prefect"
 
 
-def open_private(path: Path) -> IO[str]:
+def _open_private(path: Path) -> IO[str]:
     """Open a file that only its owner can read, to read and append."""
     stream = os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600), "a+")
     os.fchmod(stream.fileno(), 0o600)
@@ -56,7 +56,7 @@ def claim() -> Iterator[Callable[["Server | None"], None]]:
     folder = prefect_folder()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        stream = open_private(folder / "up.json")
+        stream = _open_private(folder / "up.json")
     except OSError as error:
         raise QadError(f"Cannot use {folder}: {error.strerror}. QAD_HOME sets it.") from error
 

@@ -1,12 +1,13 @@
-"""What qad's HTTP servers share: a listening socket, a bearer token and its check."""
+"""What qad's HTTP servers and clients share: a listening socket, secrets and their check."""
 
 import re
 import secrets
 import socket
 from collections.abc import Collection
+from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
-from filelock import FileLock
 from pydantic import SecretStr
 
 from qad_core.base.errors import QadError
@@ -42,18 +43,30 @@ def serve(application: "ASGIApp", listener: socket.socket) -> None:
     uvicorn.Server(config).run([listener])
 
 
+def is_local(url: str) -> bool:
+    """A proxy from the environment must not see what is meant for this machine."""
+    return urlsplit(url).hostname in (LOOPBACK, "localhost", "::1")
+
+
+def kept_secret(path: Path, prefix: str = "") -> str:
+    """Return the secret in a private file, which is made on first use."""
+    from filelock import FileLock
+
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_suffix(".lock")):
+            if not path.exists() or not path.stat().st_size:
+                write_private(path, prefix + secrets.token_urlsafe(32))
+        path.chmod(0o600)
+        return path.read_text().strip()
+    except OSError as error:
+        raise QadError(f"Cannot use {path}: {error.strerror}. QAD_HOME sets it.") from error
+
+
 def bearer_token(name: str, given: SecretStr | None) -> str:
     """Return `given`, the setting QAD_NAME_TOKEN, or else a token that is made once and kept."""
     path = Settings().home / f"{name}-token"
-    try:
-        if not given:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(path.with_suffix(".lock")):
-                if not path.exists():
-                    write_private(path, secrets.token_urlsafe(32))
-        text = (given.get_secret_value() if given else path.read_text()).strip()
-    except OSError as error:
-        raise QadError(f"Cannot use {path}: {error.strerror}. QAD_HOME sets it.") from error
+    text = given.get_secret_value().strip() if given else kept_secret(path)
     if not re.fullmatch("[!-~]{16,}", text):
         origin = f"QAD_{name.upper()}_TOKEN" if given else path
         raise QadError(f"{origin} must hold 16 or more ASCII characters, without spaces.")

@@ -20,13 +20,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
 from qad_core.data.dates import UnclearDate, in_utc, read_date
 from qad_core.data.layout import NUMBER
 from qad_core.data.table import cell_name
 
 Kind = Literal["number", "date", "category"]
-Floats = NDArray[np.float64]
 
 EMPTY = frozenset(
     ["", "na", "n/a", "#n/a", "nan", "-nan", "nat", "<na>", "null", "none", "\\n", "-", "?"]

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from qad_core.base.arrays import Floats
 from qad_core.base.errors import require
 from qad_core.devices.programs import Program, assemble, halves, programs, support
 from qad_core.devices.snapshots import calibrated_on, snapshot
@@ -17,7 +18,7 @@ from qad_core.devices.transpiling import Compiled, compile_for, count_two_qubit
 from qad_core.noise import density
 from qad_core.noise.channels import Channel, NoisyCircuit, Step, gate_transfer
 from qad_core.noise.expectations import sample_expectations
-from qad_core.noise.source import Floats, Request, sample
+from qad_core.noise.source import Request, sample
 from qad_core.quantum.circuit import Circuit
 
 

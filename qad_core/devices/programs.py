@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from qad_core.base.arrays import Floats
 from qad_core.devices.tasks import Task
 from qad_core.devices.transpiling import Compiled, folded, in_basis, undone
-from qad_core.noise.source import Floats, Request, n_pairs
+from qad_core.noise.source import Request, n_pairs
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.expressions import Evaluator
 

@@ -8,9 +8,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
 from qad_core.noise.expectations import bloch_words
-from qad_core.noise.source import Floats, Request, Source
+from qad_core.noise.source import Request, Source
 from qad_core.quantum.circuit import Circuit
 from qad_core.scorers.distances import rbf_gram
 

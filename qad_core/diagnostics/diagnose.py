@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
 from qad_core.diagnostics import geometry, spectrum, states
 from qad_core.diagnostics.records import CircuitDiagnostics, KernelDiagnostics
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.planner import plan
-from qad_core.scorers.distances import Floats
 
 _ENTANGLEMENT_ROWS = 32
 

@@ -5,7 +5,7 @@ Each count is 1 for a kernel that finds all rows alike, and N for one that finds
 
 import numpy as np
 
-from qad_core.scorers.distances import Floats
+from qad_core.base.arrays import Floats
 
 
 def eigenspectrum(gram: Floats) -> Floats:

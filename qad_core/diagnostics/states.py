@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from qad_core.base.arrays import Floats
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.kernel import circuit_gram
 from qad_core.quantum.mps.host import tensor_sources
 from qad_core.quantum.simplify import simplify
-from qad_core.scorers.distances import Floats
 
 BINS = 75
 # Beyond this, nearly all fidelities of any circuit fall into the first bin, as Haar's do.

@@ -10,10 +10,11 @@ from typing import Literal
 
 import numpy as np
 
+from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.kernel import circuit_gram
-from qad_core.scorers.distances import Floats, default_gamma
+from qad_core.scorers.distances import default_gamma
 
 Scaling = Literal["tanh", "minmax"]
 

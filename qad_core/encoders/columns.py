@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
 from qad_core.data.cells import (
-    Floats,
     Kind,
     as_cells,
     category_key,

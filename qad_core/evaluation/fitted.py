@@ -12,8 +12,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from qad_core.base.arrays import Floats
 from qad_core.evaluation.interval import SAFETY, Difference
-from qad_core.evaluation.metrics import Floats, placements
+from qad_core.evaluation.metrics import placements
 from qad_core.evaluation.verdict import Side, Verdict, word_verdict
 
 FEWEST_PER_CLASS = 5

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qad_core.evaluation.metrics import Floats, placements
+from qad_core.base.arrays import Floats
+from qad_core.evaluation.metrics import placements
 from qad_core.evaluation.trials import ScoredRows, Trial
 
 # Without it, benchmarks/verdicts.py finds false winners in about 5% of trials, as often just over

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
-
-Floats = NDArray[np.float64]
 
 # SIC is kept where the background's relative error 1/√B is under 0.2 (arXiv:2309.13111).
 MIN_BACKGROUND = 26

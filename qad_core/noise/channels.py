@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from qad_core.noise.source import Floats
+from qad_core.base.arrays import Floats
 from qad_core.quantum.circuit import GATES, Gate
 from qad_core.quantum.expressions import Node
 

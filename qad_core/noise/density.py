@@ -13,12 +13,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from qad_core.base.arrays import Floats, Integers
 from qad_core.base.errors import QadError
 from qad_core.noise import jit
 from qad_core.noise.channels import NoisyCircuit
 from qad_core.noise.expectations import bloch_words
-from qad_core.noise.fusion import Integers, fuse
-from qad_core.noise.source import Blocks, Floats
+from qad_core.noise.fusion import fuse
+from qad_core.noise.source import Blocks
 from qad_core.quantum.buffers import aligned_empty
 from qad_core.quantum.engine import HOST_BYTES, free_host_bytes
 from qad_core.quantum.expressions import Evaluator

@@ -1,6 +1,7 @@
 """Pauli expectations as a device reads them. Letter i of a word acts on wire i."""
 
-from qad_core.noise.source import Floats, sample
+from qad_core.base.arrays import Floats
+from qad_core.noise.source import sample
 
 
 def bloch_words(n_qubits: int) -> list[str]:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from qad_core.base.arrays import Floats
 from qad_core.base.errors import unknown_name
 from qad_core.noise.settings import EXTRAPOLATIONS
-from qad_core.noise.source import Floats
 from qad_core.quantum.threads import in_pieces
 
 _RATE_SPREAD = 0.15  # of one value's decay rate about the common one, as a share of that

@@ -9,12 +9,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from qad_core.base.arrays import Floats, Integers
 from qad_core.noise.channels import Channel, Inverse, Step, gate_transfer
-from qad_core.noise.source import Floats
-
-Integers = NDArray[np.int64]
 
 _EYE = np.eye(4)
 

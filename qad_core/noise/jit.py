@@ -7,8 +7,7 @@ Pauli operator on the d-th wire to have joined.
 import numpy as np
 from numba import njit
 
-from qad_core.noise.fusion import Integers
-from qad_core.noise.source import Floats
+from qad_core.base.arrays import Floats, Integers
 from qad_core.quantum.statevector.lanes import LANES, by_bit, load, store
 
 _compiled = njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")

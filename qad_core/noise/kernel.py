@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import TypeAdapter, ValidationError
 
+from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
 from qad_core.noise.mitigation import mitigate
 from qad_core.noise.settings import MitigationSpec, NoiseSpec, Shots
 from qad_core.noise.simulators import NoiseModel
-from qad_core.noise.source import Blocks, Floats, Request, sample
+from qad_core.noise.source import Blocks, Request, sample
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.kernel import checked_rows, grams
 from qad_core.quantum.planner import plan

@@ -5,13 +5,14 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
+from qad_core.base.arrays import Floats
 from qad_core.base.fields import Section
 from qad_core.noise.expectations import sample_expectations
 from qad_core.noise.kernel import sample_exact
 from qad_core.noise.mitigation import mitigate, mitigate_expectations
 from qad_core.noise.settings import MitigationSpec
 from qad_core.noise.shots import shots_needed
-from qad_core.noise.source import Blocks, Floats, Request
+from qad_core.noise.source import Blocks, Request
 from qad_core.quantum.planner import Plan
 from qad_core.quantum.projected import Gamma, projected_block, projected_gamma
 

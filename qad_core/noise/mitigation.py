@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError, lookup
 from qad_core.noise.extrapolation import extrapolate
 from qad_core.noise.settings import MitigationSpec
-from qad_core.noise.source import Blocks, Floats, Request
+from qad_core.noise.source import Blocks, Request
 
 _SIGMAS = 3  # A diagonal must stand this far above a fully mixed state's.
 

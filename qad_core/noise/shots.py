@@ -2,8 +2,8 @@
 
 from math import ceil
 
+from qad_core.base.arrays import Floats
 from qad_core.evaluation.metrics import concentration
-from qad_core.noise.source import Floats
 
 TOLERANCE = 0.1
 MOST = 10**18  # stands for any larger number

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qad_core.base.arrays import Floats
 from qad_core.noise import density
 from qad_core.noise.channels import Channel, Inverse, NoisyCircuit, Step, damping, depolarising
 from qad_core.noise.expectations import sample_expectations
 from qad_core.noise.settings import NoiseSpec
-from qad_core.noise.source import Floats, Request, sample
+from qad_core.noise.source import Request, sample
 from qad_core.quantum.circuit import Circuit, Gate
 
 # The gate that turns each two-qubit rotation into RZZ.

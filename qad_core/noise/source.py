@@ -6,9 +6,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from qad_core.base.arrays import Floats
 from qad_core.quantum.circuit import Circuit
-
-Floats = NDArray[np.float64]
 
 _CHUNK = 1 << 13
 

@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from qad_core.evaluation.metrics import MIN_BACKGROUND, Curve, Floats, curve
+from qad_core.base.arrays import Floats
+from qad_core.evaluation.metrics import MIN_BACKGROUND, Curve, curve
 from qad_core.report import charts
 from qad_core.report.blocks import Chart, Figure, Json, Section, first
 from qad_core.report.methods import chosen, family, scorer

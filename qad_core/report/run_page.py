@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
+from qad_core.base.text import count
 from qad_core.report import alerts, circuit, curves, diagnostics, kernels, methods, noise, record
 from qad_core.report.blocks import Figure, Finding, Page, Section, Table
 from qad_core.runs.store import SavedRun
 from qad_core.runs.summary import Summary
-from qad_core.runs.text import cost_sentence, count, verdict_paragraph
+from qad_core.runs.text import cost_sentence, verdict_paragraph
 
 
 def scope(summary: Summary) -> str:

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from qad_core.base.arrays import Floats
 from qad_core.encoders.angles import Scaling, TanhAngles, fit_angles, sensitivity
 from qad_core.noise.measurement import Measurement
 from qad_core.noise.mitigation import Repaired, deficit
@@ -17,7 +18,7 @@ from qad_core.quantum.planner import Plan, plan
 from qad_core.quantum.projected import Gamma, projected_grams
 from qad_core.runs.measurement import plan_measurement
 from qad_core.runs.spec import RunSpec
-from qad_core.scorers.distances import Floats, default_gamma, rbf_gram
+from qad_core.scorers.distances import default_gamma, rbf_gram
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from qad_core.data.progress import Progress
 from qad_core.data.split import Split
 from qad_core.evaluation.metrics import concentration
 from qad_core.evaluation.trials import ScoredRows, Trial
@@ -25,9 +26,6 @@ from qad_core.runs.summary import Summary
 from qad_core.runs.writer import gram_sample, report
 
 UNUSUAL_COLUMNS = 5
-
-# Called with the amount of work done so far, and the whole amount.
-Progress = Callable[[int, int], None]
 
 
 def run(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from qad_core.base.trees import Tree, dotted_keys, given_keys, validated
 from qad_core.data.datasets import DATASETS
-from qad_core.runs.sizes import fitting_sizes
+from qad_core.runs.sizes import fitted_tree
 from qad_core.runs.spec import RunSpec
 
 Source = RunSpec | Tree | str | Path
@@ -39,15 +39,11 @@ def spec_tree(source: Source, overrides: Tree | None = None) -> Tree:
 
 def fit_to_file(tree: Tree) -> Tree:
     """For a user's own file, write in sizes and qubits that fit it, where none were given."""
-    data, quantum = tree.get("data"), tree.get("quantum", {})
+    data = tree.get("data")
     if not isinstance(data, Mapping) or data.get("label") is None:
         return tree
     spec = validated(RunSpec, tree)
-    if {"n_train", "n_val", "n_test"} <= set(data) and "qubits" in quantum:
-        return tree
-    sizes, directions = fitting_sizes(spec.data)
-    qubits = {"qubits": min(spec.quantum.qubits, directions)}
-    return {**tree, "data": sizes | dict(data), "quantum": qubits | dict(quantum)}
+    return fitted_tree(tree, spec.data, spec.quantum.qubits)
 
 
 def spec_keys() -> list[str]:

@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from qad_core.base.errors import QadError
+from qad_core.base.trees import Tree
 from qad_core.data.datasets import load_table
 from qad_core.data.split import largest_size, take_rows
 from qad_core.data.table import Table
@@ -15,7 +16,17 @@ from qad_core.runs.pools import pools
 _DRAWS = 8
 
 
-def fitting_sizes(data: DataSpec) -> tuple[dict[str, int], int]:
+def fitted_tree(tree: Tree, data: DataSpec, qubits: int) -> Tree:
+    """Write sizes and qubits that fit the file into a spec's keys, where none were given."""
+    given, quantum = dict(tree["data"]), dict(tree.get("quantum", {}))
+    if {"n_train", "n_val", "n_test"} <= set(given) and "qubits" in quantum:
+        return tree
+    most, directions = _fitting_sizes(data)
+    sizes = {key: min(size, getattr(data, key)) for key, size in most.items()}
+    return {**tree, "data": sizes | given, "quantum": {"qubits": min(qubits, directions)} | quantum}
+
+
+def _fitting_sizes(data: DataSpec) -> tuple[dict[str, int], int]:
     """Return the default sizes, lowered to what the file holds, and how many qubits it can fill."""
     try:
         stat = data.path.expanduser().stat() if data.path else None

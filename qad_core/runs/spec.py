@@ -148,10 +148,17 @@ class QuantumSpec(Section):
         return self
 
 
-class RunSpec(Section):
+class Seeded(Section):
+    seeds: Seeds = Field(default=10, description="A count, or a list.")
+
+    @property
+    def seed_list(self) -> tuple[int, ...]:
+        return tuple(range(self.seeds)) if isinstance(self.seeds, int) else self.seeds
+
+
+class RunSpec(Seeded):
     """Everything that decides a comparison's result, apart from the data's content."""
 
-    seeds: Seeds = Field(default=10, description="A count, or a list.")
     data: DataSpec = DataSpec()
     encoder: EncoderSpec = EncoderSpec()
     quantum: QuantumSpec = QuantumSpec()
@@ -159,10 +166,6 @@ class RunSpec(Section):
     baselines: Annotated[
         tuple[Annotated[str, among("baseline", BASELINES)], ...], ONE_OR_MORE, NAMES
     ] = ("rbf_ocsvm", "isolation_forest", "lof", "knn")
-
-    @property
-    def seed_list(self) -> tuple[int, ...]:
-        return tuple(range(self.seeds)) if isinstance(self.seeds, int) else self.seeds
 
     @property
     def paid_device(self) -> bool:

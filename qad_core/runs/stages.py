@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
 from qad_core.data.datasets import load_table
 from qad_core.data.split import Split, split_table
@@ -27,7 +28,7 @@ from qad_core.runs.data_spec import DataSpec
 from qad_core.runs.kernels import CircuitKernel, Grams, Kernel
 from qad_core.runs.pools import Phase, split_pools
 from qad_core.scorers.baselines import BASELINES
-from qad_core.scorers.distances import Floats, in_blocks
+from qad_core.scorers.distances import in_blocks
 from qad_core.scorers.kernel import fit_scorer
 from qad_core.scorers.settings import ScoringSpec
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from qad_core.devices.cost import duration as device_duration
+from qad_core.base.text import count, duration, percent
 from qad_core.evaluation.sides import sides
 from qad_core.runs.summary import Measured, Simulation, Summary
 
@@ -63,7 +63,7 @@ def cost_paragraphs(cost: Simulation) -> list[str]:
 
 def _measurement(cost: Simulation, done: Measured) -> str:
     """Say what noise the kernel met, the shots spent on it, and how far it is from exact."""
-    rates = ", ".join(f"{_RATES[key]} {100 * rate:.3g}%" for key, rate in done.noise.items())
+    rates = ", ".join(f"{_RATES[key]} {percent(rate)}" for key, rate in done.noise.items())
     where = {
         "shots": "simulated without noise",
         "rates": f"simulated with noise ({rates})",
@@ -76,7 +76,7 @@ def _measurement(cost: Simulation, done: Measured) -> str:
         spent = (
             f"at {count(done.shots, 'shot')} per {each}: {done.total_shots:,} shots of "
             f"{done.circuits:,} circuits, which take about "
-            f"{device_duration(done.device_seconds)} on a device"
+            f"{duration(done.device_seconds)} on a device"
         )
     error = f"Its relative error is {done.raw_error:.1%}"
     if steps := _steps(done.mitigation):
@@ -96,13 +96,3 @@ def _steps(how: Mapping[str, Any]) -> list[str]:
         "repair": f"negative eigenvalues {_REPAIRS.get(how['repair'])}",
     }
     return [text for key, text in steps.items() if how[key] != "none"]
-
-
-def duration(seconds: float) -> str:
-    if seconds < 0.001:
-        return "under 1 ms"
-    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:,.1f} s"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")

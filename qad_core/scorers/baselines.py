@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from qad_core.base.arrays import Floats
 from qad_core.scorers.distances import (
-    Floats,
     default_gamma,
     in_blocks,
     mean_of_nearest,

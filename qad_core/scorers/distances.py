@@ -3,11 +3,9 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
+from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
-
-Floats = NDArray[np.float64]
 
 _BLOCK_ENTRIES = 1 << 20
 

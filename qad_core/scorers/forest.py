@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numba import njit
 
-from qad_core.scorers.distances import Floats
+from qad_core.base.arrays import Floats
 
 TREES = 100
 ROWS_PER_TREE = 256

@@ -9,8 +9,8 @@ libsvm's fixed tolerance is too coarse for a wide kernel, whose entries are all 
 import numpy as np
 from numba import njit
 
+from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
-from qad_core.scorers.distances import Floats
 
 _TOLERANCE = 1e-5  # as a share of the rows' spread in feature space
 _MAX_STEPS = 10_000_000

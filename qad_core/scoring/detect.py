@@ -6,7 +6,7 @@ from qad_core.data.columns import column_key, find_named
 from qad_core.data.examples import Examples, read_examples
 from qad_core.data.kinds import kind_of
 from qad_core.data.labels import anomaly_labels
-from qad_core.data.progress import Progress
+from qad_core.data.progress import Progress, unheard
 from qad_core.data.reader import TableFile
 from qad_core.data.reading import Reading
 from qad_core.data.table import check_labels
@@ -30,7 +30,7 @@ def detect_file(
     rates: Rates | None = None,
     seed: int = 0,
     top: int = 10,
-    progress: Progress | None = None,
+    progress: Progress = unheard,
 ) -> ScoreSummary:
     """Score every row against the known-good rows of `train` or, without them, out of fold.
 
@@ -41,7 +41,6 @@ def detect_file(
     table = TableFile(file, reading.sheet)
     known = None if train is None else TableFile(train, reading.sheet)
     target = check_scores_output(out, table.path, known.path if known else None)
-    progress = progress or (lambda done, total: None)
     progress(0, 100)
 
     if known is None:

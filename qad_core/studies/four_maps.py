@@ -11,7 +11,8 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from qad_core.base.errors import QadError
-from qad_core.base.fields import Section, among, either
+from qad_core.base.fields import ONE_OR_MORE, Section, among, either
+from qad_core.base.text import count
 from qad_core.base.trees import Tree, given_keys
 from qad_core.data.datasets import OWN_FILE
 from qad_core.data.split import Split
@@ -22,10 +23,9 @@ from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.maps import ENTANGLEMENTS, MAPS, feature_circuit
 from qad_core.runs.blas import blas_threads
 from qad_core.runs.data_spec import DATASET_SIZES, DataSpec
-from qad_core.runs.sizes import fitting_sizes
-from qad_core.runs.spec import NAMES, ONE_OR_MORE, AutoOrPositive, Seeds
+from qad_core.runs.sizes import fitted_tree
+from qad_core.runs.spec import NAMES, AutoOrPositive, Seeded
 from qad_core.runs.stages import Encoded, encode, ingest, split
-from qad_core.runs.text import count
 from qad_core.scorers.settings import ScoringSpec
 from qad_core.studies.study import Context, Study
 
@@ -86,13 +86,8 @@ class Maps(Section):
         return full_turn.angles_of(rows, feature_circuit("angle", self.qubits))
 
 
-class MapsSpec(Section):
-    seeds: Seeds = Field(default=10, description="A count, or a list.")
+class MapsSpec(Seeded):
     quantum: Maps = Maps()
-
-    @property
-    def seed_list(self) -> tuple[int, ...]:
-        return tuple(range(self.seeds)) if isinstance(self.seeds, int) else self.seeds
 
 
 class DetectorsSpec(MapsSpec):
@@ -107,13 +102,7 @@ class MapsStudy(Study):
         spec = super().load(tree)
         if spec.data is None or spec.data.name != OWN_FILE:
             return spec
-        if SIZES.keys() <= tree["data"].keys() and "qubits" in tree.get("quantum", {}):
-            return spec
-        most, directions = fitting_sizes(spec.data)
-        sizes = {key: min(size, most[key]) for key, size in SIZES.items()}
-        qubits = {"qubits": min(spec.quantum.qubits, directions)}
-        fitted = {"data": sizes | tree["data"], "quantum": qubits | tree.get("quantum", {})}
-        return super().load({**tree, **fitted})
+        return super().load(fitted_tree(tree, spec.data, spec.quantum.qubits))
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,11 +8,11 @@ from statistics import fmean, stdev
 from typing import Any
 
 from qad_core.base.errors import QadError
+from qad_core.data.progress import Progress
 from qad_core.data.table import Table
 from qad_core.quantum.maps import feature_circuit
 from qad_core.runs.evaluation import mean_kernels
 from qad_core.runs.identity import content_key, installed_version
-from qad_core.runs.pipeline import Progress
 from qad_core.runs.pools import fit_to_pools, split_pools
 from qad_core.runs.stages import Stages, ingest
 from qad_core.sweeps.grid import Cell

@@ -7,9 +7,9 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from qad_core.base.errors import QadError
+from qad_core.data.progress import Progress
 from qad_core.runs.extras import check_extras
 from qad_core.runs.folders import check_writable
-from qad_core.runs.pipeline import Progress
 from qad_core.runs.presets import Source, spec_keys
 from qad_core.runs.stages import Stages
 from qad_core.runs.store import SavedRun

@@ -4,8 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from qad_core.base.arrays import Integers
 from qad_core.quantum.circuit import Circuit, CircuitBuilder
-from qad_core.variational.program import Integers
 from qad_core.variational.simulator import Simulator
 
 

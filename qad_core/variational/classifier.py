@@ -12,6 +12,7 @@ from pydantic import Field
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from qad_core.base.arrays import Floats, Integers
 from qad_core.base.errors import QadError
 from qad_core.base.trees import validated
 from qad_core.data.progress import progress
@@ -20,7 +21,6 @@ from qad_core.variational.ansatz import layered_simulator
 from qad_core.variational.embedding import Embedding
 from qad_core.variational.estimator import TableClassifier, checked_labels
 from qad_core.variational.model import ClassifierModel
-from qad_core.variational.program import Floats, Integers
 from qad_core.variational.settings import MAX_LAYERS, MAX_QUBITS, Scaling, Training
 from qad_core.variational.training import Examples, initial_parameters, train
 

@@ -12,9 +12,9 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d, validate_data
 
+from qad_core.base.arrays import Floats, Integers
 from qad_core.base.errors import QadError
 from qad_core.encoders.columns import ColumnEncoder
-from qad_core.variational.program import Floats, Integers
 
 
 class TableClassifier(ClassifierMixin, BaseEstimator):

@@ -4,7 +4,7 @@ from math import sqrt
 
 import numpy as np
 
-from qad_core.variational.program import Floats, Integers
+from qad_core.base.arrays import Floats, Integers
 from qad_core.variational.sweeps import compiled
 
 

@@ -3,8 +3,9 @@
 from math import cos, exp, log, sin
 from typing import NamedTuple
 
+from qad_core.base.arrays import Floats, Integers
 from qad_core.quantum.statevector.lanes import LANES
-from qad_core.variational.program import Floats, Integers, Program
+from qad_core.variational.program import Program
 from qad_core.variational.sweeps import (
     add_image,
     backward,

@@ -11,14 +11,11 @@ from math import pi
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from qad_core.base.arrays import Floats, Integers
 from qad_core.base.errors import QadError
 from qad_core.quantum.circuit import GATES, Circuit, Gate
 from qad_core.quantum.expressions import Evaluator
-
-Integers = NDArray[np.int64]
-Floats = NDArray[np.float64]
 
 # Kinds of step: rotations on one wire, one rotation on two, and a reading of Z strings.
 FUSED, PAIR, PROBE = range(3)

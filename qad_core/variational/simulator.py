@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from qad_core.base.arrays import Floats, Integers
 from qad_core.base.errors import QadError
 from qad_core.quantum.buffers import aligned_empty
 from qad_core.quantum.circuit import Circuit
@@ -14,7 +15,7 @@ from qad_core.quantum.statevector.lanes import LANES
 from qad_core.quantum.threads import N_THREADS, in_pieces
 from qad_core.variational import passes
 from qad_core.variational.passes import Workspace
-from qad_core.variational.program import Compiler, Floats, Integers, Program
+from qad_core.variational.program import Compiler, Program
 from qad_core.variational.settings import MAX_QUBITS
 
 _SECONDS_PER_AMPLITUDE = 1.5e-9  # for one step of eight rows

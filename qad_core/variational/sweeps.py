@@ -10,8 +10,9 @@ from typing import Any
 
 from numba import njit, types
 
+from qad_core.base.arrays import Floats, Integers
 from qad_core.quantum.statevector.lanes import LANES, by_bit, intrinsic, load, store
-from qad_core.variational.program import FUSED, PAIR, Floats, Integers
+from qad_core.variational.program import FUSED, PAIR
 
 # Nothing here allocates, so the many small calls need not count references to their arrays.
 _UNCOUNTED: dict[str, Any] = {"_nrt": False}

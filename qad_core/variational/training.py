@@ -7,9 +7,9 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from qad_core.base.arrays import Floats, Integers
 from qad_core.variational.ansatz import metric_blocks
 from qad_core.variational.optimisers import Adam, natural_direction
-from qad_core.variational.program import Floats, Integers
 from qad_core.variational.settings import Training
 from qad_core.variational.simulator import Simulator
 

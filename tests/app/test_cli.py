@@ -192,3 +192,8 @@ def test_the_command_line_imports_no_science_until_it_is_used():
     code = "import sys, qad_app.cli; print(*{'numpy', 'pydantic', 'numba'} & set(sys.modules))"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert done.stdout.split() == []
+
+
+def test_an_error_spells_out_control_characters(qad):
+    result = qad("run", "--data", "a\x1b[2Jb.csv", "--label", "y")
+    assert result.code == 2 and "a\\x1b[2Jb.csv" in result.err

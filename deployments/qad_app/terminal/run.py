@@ -1,8 +1,9 @@
 """A run: its methods, its verdict and its cost."""
 
-from qad_app.terminal.parts import new_table, plain_console, printable
+from qad_app.terminal.parts import new_table, plain_console
+from qad_core.base.text import count, printable
 from qad_core.runs.summary import Simulation, Summary
-from qad_core.runs.text import cost_paragraphs, count, family_title, verdict_paragraph
+from qad_core.runs.text import cost_paragraphs, family_title, verdict_paragraph
 
 
 def show_run(summary: Summary) -> None:

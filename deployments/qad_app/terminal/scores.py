@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from qad_app.terminal.parts import new_table, plain_console, printable
+from qad_app.terminal.parts import new_table, plain_console
+from qad_core.base.text import count, printable
 from qad_core.data.columns import list_names
-from qad_core.runs.text import count
 from qad_core.scoring.summary import Alert, FitSummary, ScoreSummary
 
 _CELL = 30  # characters

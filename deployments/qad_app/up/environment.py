@@ -5,15 +5,14 @@ import getpass
 import os
 import platform
 import re
-import secrets
 from pathlib import Path
 
 from requests import certs
 
 from qad_core.base.errors import QadError
-from qad_core.base.web import LOOPBACK
+from qad_core.base.web import LOOPBACK, kept_secret
 from qad_flows.client import Server
-from qad_flows.presence import open_private, prefect_folder
+from qad_flows.presence import prefect_folder
 
 
 def secret_file() -> Path:
@@ -21,7 +20,7 @@ def secret_file() -> Path:
 
 
 def use_own_server(port: int, database_url: str | None) -> Server:
-    origin, login = f"http://{LOOPBACK}:{port}", _login()
+    origin, login = f"http://{LOOPBACK}:{port}", kept_secret(secret_file(), "qad:")
     for name in [name for name in os.environ if name.startswith("PREFECT_")]:
         del os.environ[name]  # They are meant for another server, and some would outrank ours.
     sqlite = f"sqlite+aiosqlite:///{prefect_folder() / 'prefect.db'}"
@@ -72,14 +71,6 @@ def _one_certificate() -> Path:
     first, end, _ = Path(certs.where()).read_bytes().partition(b"-----END CERTIFICATE-----")
     (path := prefect_folder() / "unused.pem").write_bytes(first + end)
     return path
-
-
-def _login() -> str:
-    with open_private(secret_file()) as stream:
-        if not (login := stream.read().strip()):
-            login = f"qad:{secrets.token_urlsafe(32)}"
-            print(login, file=stream)
-    return login
 
 
 def _basic(login: str) -> str:

@@ -11,9 +11,10 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from qad_core.base.arrays import Integers
 from qad_core.quantum.bloch.projector import Bloch
 from qad_core.quantum.engine import Rows
-from qad_core.quantum.mps.sparse import BLOCK_ROWS, Integers, SparseTensors
+from qad_core.quantum.mps.sparse import BLOCK_ROWS, SparseTensors
 from qad_core.quantum.statevector.lanes import LANES, by_bit, load, store
 from qad_core.quantum.threads import N_THREADS, in_pieces
 

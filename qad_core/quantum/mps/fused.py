@@ -7,10 +7,11 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from qad_core.base.arrays import Integers
 from qad_core.quantum.buffers import aligned_empty, flat_view, mirror
 from qad_core.quantum.engine import Block, Cost, Engine, Rows
 from qad_core.quantum.mps.jit import address_of, call_step, lanes_of
-from qad_core.quantum.mps.sparse import BLOCK_ROWS, Integers, SparseTensors
+from qad_core.quantum.mps.sparse import BLOCK_ROWS, SparseTensors
 from qad_core.quantum.mps.steps import Schedule
 from qad_core.quantum.threads import N_THREADS, in_pieces
 

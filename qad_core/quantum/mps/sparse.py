@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from qad_core.base.arrays import Integers
 from qad_core.quantum.buffers import aligned_empty
 from qad_core.quantum.engine import Rows
 from qad_core.quantum.factors import batch_rows, factor_seconds, factor_values
@@ -14,8 +15,6 @@ from qad_core.quantum.mps.trellis import Tensor, Trellis
 from qad_core.quantum.threads import in_pieces
 
 BLOCK_ROWS = 16
-
-Integers = NDArray[np.int64]
 
 
 class SparseTensors:

@@ -10,12 +10,12 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from qad_core.base.arrays import Integers
 from qad_core.quantum.simplify import Kind
 from qad_core.quantum.statevector.lanes import LANE_BITS, LANES, by_bit, load, partners, store
 
 State = NDArray[Any]
 Complexes = NDArray[np.complex128]
-Integers = NDArray[np.int64]
 
 _MATRIX, _PHASE = int(Kind.MATRIX), int(Kind.PHASE)
 _CACHED_BITS = 11  # 2¹¹ complex amplitudes fit a first-level cache

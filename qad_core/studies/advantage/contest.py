@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from pandas import DataFrame
 
+from qad_core.base.arrays import Floats
 from qad_core.base.text import count
 from qad_core.diagnostics.geometry import closest_classical
 from qad_core.evaluation.interval import paired_difference
 from qad_core.evaluation.metrics import curve
 from qad_core.evaluation.trials import ScoredRows, Trial
 from qad_core.evaluation.verdict import outcome_of
-from qad_core.scorers.distances import Floats
 from qad_core.studies import four_maps
 from qad_core.studies.advantage import sets
 from qad_core.studies.advantage.sets import RBF, AdvantageSpec, Points

@@ -7,6 +7,7 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
 from qad_core.base.fields import among
 from qad_core.data.table import Table
@@ -16,7 +17,7 @@ from qad_core.quantum.kernel import circuit_gram
 from qad_core.runs.data_spec import DataSpec
 from qad_core.runs.spec import Seeds
 from qad_core.runs.stages import Encoded
-from qad_core.scorers.distances import Floats, default_gamma, squared_euclidean
+from qad_core.scorers.distances import default_gamma, squared_euclidean
 from qad_core.studies import four_maps
 from qad_core.studies.four_maps import MapsSpec, Several, StudyData
 

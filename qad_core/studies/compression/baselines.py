@@ -15,11 +15,11 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
+from qad_core.base.arrays import Floats
 from qad_core.encoders.scaling import Standardiser
 from qad_core.studies.compression.samples import Part, Sample
 from qad_core.studies.compression.trials import Record
 from qad_core.variational.learner.model import accuracy
-from qad_core.variational.program import Floats
 
 TWIN = "Fourier SVM"
 

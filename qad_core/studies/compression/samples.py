@@ -9,12 +9,12 @@ import pandas as pd
 from sklearn.model_selection import train_test_split
 from sklearn.utils.class_weight import compute_sample_weight
 
+from qad_core.base.arrays import Floats, Integers
 from qad_core.base.errors import QadError
 from qad_core.data.examples import read_examples
 from qad_core.data.reader import TableFile
 from qad_core.studies.compression.spec import BOARDS, Data
 from qad_core.variational.learner.features import Features
-from qad_core.variational.program import Floats, Integers
 
 HELD_OUT = 0.3
 _FEWEST_IN_CLASS = 10

@@ -7,8 +7,8 @@ import pandas as pd
 from pandas import DataFrame
 from scipy import stats
 
+from qad_core.base.arrays import Floats
 from qad_core.studies.compression.trials import PURE, Record
-from qad_core.variational.program import Floats
 
 TRIAL = ["model", "task", "repeat"]
 _GAP = ("gap", "low", "high")

@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from qad_core.base.arrays import Floats
 from qad_core.models.file import load_model, save_model
 from qad_core.scorers.distances import in_blocks, rbf_gram
 from qad_core.variational.model import ClassifierModel
-from qad_core.variational.program import Floats
 
 KIND = "eeg"
 BANDS = ("Delta", "Theta", "Alpha1", "Alpha2", "Beta1", "Beta2", "Gamma1", "Gamma2")

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import train_test_split
 
+from qad_core.base.arrays import Integers
 from qad_core.base.errors import QadError
 from qad_core.studies.eeg.recordings import Recordings
 from qad_core.studies.eeg.spec import EegSpec
-from qad_core.variational.program import Integers
 
 _TEST_SHARE = 0.2  # of the published split
 

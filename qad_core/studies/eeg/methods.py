@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
+from qad_core.base.arrays import Floats, Integers
 from qad_core.evaluation.metrics import curve
 from qad_core.studies.eeg.bundle import Svm
 from qad_core.studies.eeg.folds import Fold
@@ -18,7 +19,6 @@ from qad_core.studies.eeg.recordings import Recordings
 from qad_core.studies.eeg.spec import EegSpec
 from qad_core.variational.ansatz import layered_simulator
 from qad_core.variational.embedding import Embedding
-from qad_core.variational.program import Floats, Integers
 from qad_core.variational.settings import Training
 from qad_core.variational.training import (
     Epoch,

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from qad_core.base.arrays import Floats, Integers
 from qad_core.base.errors import QadError
 from qad_core.data.reader import TableFile
 from qad_core.data.table import cell_name
 from qad_core.studies.eeg.bundle import BANDS, with_focus_ratio
 from qad_core.studies.eeg.spec import EegSpec
-from qad_core.variational.program import Floats, Integers
 
 _IDS = ("SubjectID", "VideoID")
 _LABEL_COLUMNS = {"self_report": "user-definedlabeln", "predefined": "predefinedlabel"}  # sic

@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
+from qad_core.base.arrays import Floats, Integers
 from qad_core.evaluation.metrics import curve
-from qad_core.variational.program import Floats, Integers
 
 
 class Scored(NamedTuple):

@@ -8,6 +8,7 @@ import numpy as np
 from pandas import DataFrame
 from pydantic import Field
 
+from qad_core.base.arrays import Floats
 from qad_core.base.errors import require
 from qad_core.base.fields import among
 from qad_core.diagnostics.diagnose import diagnose_circuit, diagnose_kernel
@@ -22,7 +23,7 @@ from qad_core.report.charts import OUTCOMES
 from qad_core.runs.kernels import Grams
 from qad_core.runs.stages import Encoded, baselines, encode, score
 from qad_core.scorers.baselines import BASELINES
-from qad_core.scorers.distances import Floats, rbf_gram
+from qad_core.scorers.distances import rbf_gram
 from qad_core.scorers.kernel import SCORERS
 from qad_core.studies import four_maps
 from qad_core.studies.four_maps import DetectorsSpec, Draw, Several

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from qad_core.evaluation.metrics import Curve, Floats, curve
+from qad_core.base.arrays import Floats
+from qad_core.evaluation.metrics import Curve, curve
 from qad_core.evaluation.trials import Trial
 
 

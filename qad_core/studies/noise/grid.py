@@ -8,6 +8,7 @@ from typing import Annotated, Any, NamedTuple, Self
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
+from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
 from qad_core.base.fields import ONE_OR_MORE, among
 from qad_core.evaluation.metrics import curve
@@ -18,7 +19,7 @@ from qad_core.noise.mitigation import mitigate, repair
 from qad_core.noise.settings import MAX_SHOTS, MITIGATIONS, MitigationSpec, NoiseSpec
 from qad_core.noise.shots import shots_needed
 from qad_core.noise.simulators import NoiseModel
-from qad_core.noise.source import Blocks, Floats, Request, sample
+from qad_core.noise.source import Blocks, Request, sample
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.kernel import grams
 from qad_core.quantum.planner import plan

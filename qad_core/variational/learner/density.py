@@ -4,6 +4,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike
 
+from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError, lookup
 from qad_core.quantum.buffers import aligned_empty
 from qad_core.quantum.circuit import GATES
@@ -14,7 +15,6 @@ from qad_core.variational.learner import paulis
 from qad_core.variational.learner.ansatz import Ansatz
 from qad_core.variational.learner.model import Batch, Model
 from qad_core.variational.optimisers import adam_update
-from qad_core.variational.program import Floats
 
 # Tr(ρP) of one wire, for P = I, X, Y, Z.
 PRIORS = {"zero": (1.0, 0.0, 0.0, 1.0), "mixed": (1.0, 0.0, 0.0, 0.0)}

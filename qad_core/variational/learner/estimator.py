@@ -11,6 +11,7 @@ from scipy.special import log_expit
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
 from qad_core.base.fields import Section, among
 from qad_core.base.trees import validated
@@ -21,7 +22,6 @@ from qad_core.variational.learner.features import Features
 from qad_core.variational.learner.model import Batch, Fit, check_seconds
 from qad_core.variational.learner.pruning import prune
 from qad_core.variational.learner.pure import PureModel
-from qad_core.variational.program import Floats
 from qad_core.variational.settings import MAX_LAYERS, MAX_QUBITS, Scaling
 
 

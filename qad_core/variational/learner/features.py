@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from qad_core.base.arrays import Floats
 from qad_core.encoders.columns import ColumnEncoder
 from qad_core.variational.embedding import Embedding
-from qad_core.variational.program import Floats
 from qad_core.variational.settings import Scaling
 
 

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_expit
 
+from qad_core.base.arrays import Floats, Integers
 from qad_core.base.errors import QadError
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.planner import MAX_SECONDS
 from qad_core.variational.learner.ansatz import Ansatz, Mask
 from qad_core.variational.optimisers import Adam
-from qad_core.variational.program import Floats, Integers
 
 # Seconds. A longer fit gains nothing from a compiled loop, which would also be deaf to Ctrl-C.
 _LONGEST_COMPILED_FIT = 1.0

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from qad_core.base.arrays import Floats, Integers
 from qad_core.quantum.statevector.lanes import LANES
 from qad_core.variational.passes import cross_entropy
-from qad_core.variational.program import Floats, Integers
 from qad_core.variational.sweeps import compiled, get, put, spread
 
 _LETTERS = "IXYZ"

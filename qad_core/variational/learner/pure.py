@@ -4,11 +4,12 @@ import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike
 
+from qad_core.base.arrays import Floats
 from qad_core.variational import passes
 from qad_core.variational.learner.ansatz import Ansatz
 from qad_core.variational.learner.model import Batch, Model
 from qad_core.variational.optimisers import adam_update
-from qad_core.variational.program import Floats, Program
+from qad_core.variational.program import Program
 from qad_core.variational.simulator import Simulator
 
 _AMPLITUDE_SECONDS = 5e-10  # per row and gate of a training step
