@@ -59,7 +59,6 @@ def detect(
     from qad_app.terminal.scores import show_scores
     from qad_core.scoring.detect import detect_file
 
-    _start_quickly()
     with late_progress("Detecting") as progress:
         summary = detect_file(
             file,
@@ -97,7 +96,6 @@ def fit(
     from qad_app.terminal.scores import show_fit
     from qad_core.scoring.fit import fit_file
 
-    _start_quickly()
     with late_progress("Fitting") as progress:
         summary = fit_file(
             file,
@@ -140,7 +138,6 @@ def score(
         folder = out.expanduser().parent
         add_schedule("score", "score", parameters, [model, file], folder, cron, timezone, as_json)
         return
-    _start_quickly()
     with late_progress("Scoring") as progress:
         summary = score_file(model, file, out, sheet=sheet, rates=rates, top=top, progress=progress)
     show_scores(summary, as_json)
@@ -159,14 +156,7 @@ def serve(
     """Score rows over HTTP with a saved detector or classifier."""
     from qad_app.service.server import serve_model
 
-    _start_quickly()
     serve_model(model.expanduser(), host, port, round(max_request_mb * 1e6))
-
-
-def _start_quickly() -> None:
-    from qad_core.runs.startup import trim_numba
-
-    trim_numba()
 
 
 def _reading(**options: Any) -> "Reading":

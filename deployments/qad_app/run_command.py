@@ -73,9 +73,7 @@ def run(
         return
 
     from qad_core.runs import pipeline
-    from qad_core.runs.startup import trim_numba
 
-    trim_numba()
     with late_progress(f"Running {len(spec.seed_list):,} seeds") as progress:
         summary = pipeline.run(spec, out=out, progress=progress)
     show_result(summary, as_json)
@@ -151,11 +149,9 @@ def _tree(
 
 def _sweep_here(tree: "Tree", grid: "Grid", out: Path, dask: str | None) -> "SweepSummary":
     from qad_app.terminal.parts import late_progress
-    from qad_core.runs.startup import trim_numba
     from qad_core.sweeps import search
     from qad_core.sweeps.batches import connect
 
-    trim_numba()
     with late_progress("Sweeping") as progress, connect(dask) as cluster:
         execution = search.Execution(cluster=cluster, progress=progress)
         return search.sweep(tree, grid, out=out, execution=execution)

@@ -35,12 +35,10 @@ def study(
     from qad_app.terminal.parts import late_progress
     from qad_app.terminal.results import show_result
     from qad_core.base.trees import given_keys
-    from qad_core.runs.startup import trim_numba
     from qad_core.studies import find_study, running
     from qad_core.studies.study import Context
     from qad_flows.presence import find_server
 
-    trim_numba()
     definition = find_study(name)
     columns = data_keys(label, normal, ignore, categories, sheet)
     tree = given_keys(source, definition.presets, {**overrides(data, assignments), **columns})

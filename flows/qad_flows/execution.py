@@ -10,7 +10,6 @@ from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
 from qad_core.base.errors import QadError, require
-from qad_core.runs.startup import trim_numba
 from qad_core.runs.store import AnySummary
 from qad_core.sweeps.batches import connect
 from qad_core.sweeps.search import Execution
@@ -43,7 +42,6 @@ def carry_out(
 def working_in(folder: str) -> Iterator[None]:
     if not Path(folder).is_dir():
         raise QadError(f"The folder {folder}, where relative paths start, does not exist.")
-    trim_numba()
     with chdir(folder):
         yield
 

@@ -5,8 +5,8 @@ of those rows. A row's sums run in one order, so its result is the same in any b
 """
 
 import numpy as np
-from numba import njit
 
+from qad_core.quantum.compiling import njit
 from qad_core.scorers.distances import Floats
 
 SAME = 1e-13  # 1 − k of two rows that differ by rounding only
@@ -16,7 +16,7 @@ _NOISE = 0.01  # of a landmark that was seen once
 _NEAR_SHARE = 0.05
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit(nogil=True, error_model="numpy")
 def local_variance(
     block: Floats,
     rows: Floats,
@@ -56,7 +56,7 @@ def local_variance(
         _blend(rows, places[first:], solved[first:], blends[row])
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit(nogil=True, error_model="numpy")
 def mean_distance(
     block: Floats, rows: Floats, counts: Floats, terms: Floats, blends: Floats
 ) -> None:
@@ -75,7 +75,7 @@ def mean_distance(
         _blend(rows, places, sightings, blends[row])
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _nearest(
     values: Floats, counts: Floats, places: np.ndarray, distances: Floats, sightings: Floats
 ) -> int:
@@ -100,7 +100,7 @@ def _nearest(
     return int(sightings[0] == 0)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit(nogil=True, error_model="numpy")
 def _blend(rows: Floats, places: np.ndarray, weights: Floats, out: Floats) -> None:
     total = 1e-100
     for weight in weights:

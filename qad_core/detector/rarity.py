@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numba import njit
 
 from qad_core.detector.shapes import check_floats
+from qad_core.quantum.compiling import njit
 from qad_core.scorers.distances import Floats
 
 _QUANTILES = 1000
@@ -37,7 +37,7 @@ class Rarity:
         return _rarity(standard, self.quantiles)
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _rarity(standard: Floats, quantiles: Floats) -> Floats:
     size = quantiles.shape[1]
     surprise = -np.log((np.arange(size + 1) + 0.5) / size)
@@ -57,7 +57,7 @@ def _rarity(standard: Floats, quantiles: Floats) -> Floats:
     return out
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _below(line: Floats, value: float) -> int:
     """`searchsorted` without a branch on the data, which makes it several times quicker."""
     start, length = 0, len(line)

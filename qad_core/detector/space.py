@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numba import njit
 
 from qad_core.detector.shapes import check_floats
+from qad_core.quantum.compiling import njit
 from qad_core.scorers.distances import Floats, squared_euclidean
 
 _NEIGHBOURS = 5
@@ -72,7 +72,7 @@ def _reduced(standard: Floats, axes: Floats | None) -> Floats:
     return np.column_stack([components, np.sqrt(np.maximum(left_out, 0))])
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _product(rows: Floats, matrix: Floats) -> Floats:
     """`rows @ matrix`, summed in an order that, unlike BLAS's, is the same in any batch."""
     out = np.zeros((len(rows), matrix.shape[1]))

@@ -5,12 +5,12 @@ Pauli operator on the d-th wire to have joined.
 """
 
 import numpy as np
-from numba import njit
 
 from qad_core.base.arrays import Floats, Integers
+from qad_core.quantum.compiling import njit
 from qad_core.quantum.statevector.lanes import LANES, by_bit, load, store
 
-_compiled = njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
+_compiled = njit(nogil=True, fastmath={"contract"}, error_model="numpy")
 
 _MATRIX = 256 * LANES
 SCRATCH = 3 * _MATRIX

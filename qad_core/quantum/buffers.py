@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import DTypeLike, NDArray
 
+from qad_core.quantum.compiling import njit
 from qad_core.quantum.threads import in_pieces
 
 _STRIP = 128
@@ -40,7 +40,7 @@ def mirror(square: NDArray[np.float64]) -> None:
     in_pieces(work, -(-n // _STRIP), 5e-10 * n * _STRIP)
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def mirror_rows(flat: NDArray[np.float64], step: int, start: int, stop: int) -> None:
     """Mirror some rows of the lower triangle, a strip at a time so that its lines stay cached."""
     for top in range(start, stop, _STRIP):

@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from qad_core.quantum.compiling import njit
 from qad_core.quantum.engine import Rows
 from qad_core.quantum.simplify import Program
 
@@ -29,7 +29,7 @@ def batch_rows(program: Program) -> int:
     return max(1, _BATCH_BYTES // (8 * program.angles.n_nodes + 64 * program.n_factors))
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@njit(nogil=True, fastmath={"contract"})
 def _multiply(
     angles: NDArray[np.float64],
     starts: NDArray[np.int64],
@@ -61,6 +61,6 @@ def _multiply(
                 out[0, row], out[1, row], out[2, row], out[3, row] = m00, m01, m10, m11
 
 
-@njit(cache=True, fastmath={"contract"})
+@njit(fastmath={"contract"})
 def _mix(c: float, first: complex, s: float, second: complex) -> complex:
     return complex(c * first.real + s * second.real, c * first.imag + s * second.imag)

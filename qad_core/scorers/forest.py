@@ -7,9 +7,9 @@ grows two forests per seed, so the trees are grown and walked in compiled code h
 import math
 
 import numpy as np
-from numba import njit
 
 from qad_core.base.arrays import Floats
+from qad_core.quantum.compiling import njit
 
 TREES = 100
 ROWS_PER_TREE = 256
@@ -35,7 +35,7 @@ def _expected_depths(largest: int) -> Floats:
     return np.concatenate([[0, 0, 1], 2 * (np.log(n - 1) + np.euler_gamma) - 2 * (n - 1) / n])
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _summed_depths(
     train: Floats, query: Floats, samples: np.ndarray, draws: Floats, expected: Floats, height: int
 ) -> Floats:

@@ -7,10 +7,10 @@ libsvm's fixed tolerance is too coarse for a wide kernel, whose entries are all 
 """
 
 import numpy as np
-from numba import njit
 
 from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
+from qad_core.quantum.compiling import njit
 
 _TOLERANCE = 1e-5  # as a share of the rows' spread in feature space
 _MAX_STEPS = 10_000_000
@@ -33,7 +33,7 @@ def solve_one_class(gram: Floats, nu: float) -> tuple[Floats, float]:
     return weights, float(outside.max() + inside.min(initial=gradient.max())) / 2
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _descend(
     gram: Floats, diagonal: Floats, weights: Floats, gradient: Floats, tolerance: float, steps: int
 ) -> bool:

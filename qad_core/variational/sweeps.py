@@ -8,15 +8,16 @@ the matrix w − i(xX + yY + zZ).
 
 from typing import Any
 
-from numba import njit, types
+from numba import types
 
 from qad_core.base.arrays import Floats, Integers
+from qad_core.quantum.compiling import njit
 from qad_core.quantum.statevector.lanes import LANES, by_bit, intrinsic, load, store
 from qad_core.variational.program import FUSED, PAIR
 
 # Nothing here allocates, so the many small calls need not count references to their arrays.
 _UNCOUNTED: dict[str, Any] = {"_nrt": False}
-compiled = njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy", **_UNCOUNTED)
+compiled = njit(nogil=True, fastmath={"contract"}, error_model="numpy", **_UNCOUNTED)
 
 
 @intrinsic

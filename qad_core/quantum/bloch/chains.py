@@ -8,17 +8,17 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from qad_core.base.arrays import Integers
 from qad_core.quantum.bloch.projector import Bloch
+from qad_core.quantum.compiling import njit
 from qad_core.quantum.engine import Rows
 from qad_core.quantum.mps.sparse import BLOCK_ROWS, SparseTensors
 from qad_core.quantum.statevector.lanes import LANES, by_bit, load, store
 from qad_core.quantum.threads import N_THREADS, in_pieces
 
-_compiled = njit(cache=True, nogil=True, fastmath={"contract"})
+_compiled = njit(nogil=True, fastmath={"contract"})
 _LEFT, _BIT, _RIGHT, _VALUE = range(4)  # the columns of a tensor's entries
 
 
@@ -124,13 +124,13 @@ def _measure(
                     _add(tensors, ket, site, 1, shape, half, 0, environment, 0)
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
 def _start(environment: NDArray[Any], unit: int) -> None:
     for i in range(unit):
         environment[i] = i < LANES
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
 def _clear(array: NDArray[Any], start: int, count: int) -> None:
     zero = array.dtype.type(0)
     for i in range(start, start + count, LANES):

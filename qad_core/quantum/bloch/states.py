@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from qad_core.quantum.bloch.projector import Bloch
+from qad_core.quantum.compiling import njit
 from qad_core.quantum.statevector.lanes import LANE_BITS, LANES, by_bit, load, partners, store
 from qad_core.quantum.statevector.overlaps import States
 from qad_core.quantum.threads import in_pieces
@@ -43,7 +43,7 @@ def of_amplitudes(states: Any, n_qubits: int) -> Bloch:
     return out
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@njit(nogil=True, fastmath={"contract"})
 def _measure(states: NDArray[Any], size: int, out: Bloch) -> None:
     sums = np.zeros(3 * LANES, states.dtype)
     zero, one = sums[0], sums[0] + states.dtype.type(1)

@@ -4,11 +4,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from qad_core.base.arrays import Integers
 from qad_core.quantum.buffers import aligned_empty, flat_view, mirror
+from qad_core.quantum.compiling import njit
 from qad_core.quantum.engine import Block, Cost, Engine, Rows
 from qad_core.quantum.mps.jit import address_of, call_step, lanes_of
 from qad_core.quantum.mps.sparse import BLOCK_ROWS, SparseTensors
@@ -59,7 +59,7 @@ class FusedMps(Engine):
             mirror(out)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(nogil=True, fastmath=True)
 def _contract(
     calls: Integers,
     bras: NDArray[Any],

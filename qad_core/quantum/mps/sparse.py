@@ -4,11 +4,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from qad_core.base.arrays import Integers
 from qad_core.quantum.buffers import aligned_empty
+from qad_core.quantum.compiling import njit
 from qad_core.quantum.engine import Rows
 from qad_core.quantum.factors import batch_rows, factor_seconds, factor_values
 from qad_core.quantum.mps.trellis import Tensor, Trellis
@@ -71,7 +71,7 @@ class SparseTensors:
         return sites
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@njit(nogil=True, fastmath={"contract"})
 def _sum_products(
     factors: NDArray[np.complex128], shapes: Integers, cells: Integers, planes: int, out: Any
 ) -> None:

@@ -4,10 +4,10 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from qad_core.quantum.buffers import flat_view, mirror_rows
+from qad_core.quantum.compiling import njit
 from qad_core.quantum.engine import Block
 
 States = NDArray[Any]  # (n_rows, planes, 2ⁿ): real parts, then imaginary parts if there are any
@@ -43,7 +43,7 @@ def fill_overlaps(bras: States, kets: States, out: Block) -> None:
             mirror_rows(flat, step, top, bottom)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(nogil=True, fastmath=True)
 def _square(products: NDArray[Any], planes: int, flat: NDArray[np.float64], step: int) -> None:
     n_kets = products.shape[1] // planes
     for i in range(len(products) // planes):

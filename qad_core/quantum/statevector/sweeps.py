@@ -7,10 +7,10 @@ is bit q of an amplitude's index, and n is at least LANE_BITS.
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from qad_core.base.arrays import Integers
+from qad_core.quantum.compiling import njit
 from qad_core.quantum.simplify import Kind
 from qad_core.quantum.statevector.lanes import LANE_BITS, LANES, by_bit, load, partners, store
 
@@ -21,7 +21,7 @@ _MATRIX, _PHASE = int(Kind.MATRIX), int(Kind.PHASE)
 _CACHED_BITS = 11  # 2¹¹ complex amplitudes fit a first-level cache
 GATHER_BITS = 6
 
-_compiled = njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
+_compiled = njit(nogil=True, fastmath={"contract"}, error_model="numpy")
 
 
 @_compiled

@@ -1,13 +1,13 @@
 """The learner on density matrices, with a filter and damping after every layer."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 
 from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError, lookup
 from qad_core.quantum.buffers import aligned_empty
 from qad_core.quantum.circuit import GATES
+from qad_core.quantum.compiling import njit
 from qad_core.quantum.engine import HOST_BYTES
 from qad_core.quantum.expressions import Evaluator
 from qad_core.quantum.statevector.lanes import LANES
@@ -104,7 +104,7 @@ class DensityModel(Model):
         return paulis.Workspace(*arrays, np.empty(1))  # type: ignore[call-arg]
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _descend(
     program: paulis.Program,
     space: paulis.Workspace,

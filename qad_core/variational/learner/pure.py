@@ -1,10 +1,10 @@
 """The learner on statevectors."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 
 from qad_core.base.arrays import Floats
+from qad_core.quantum.compiling import njit
 from qad_core.variational import passes
 from qad_core.variational.learner.ansatz import Ansatz
 from qad_core.variational.learner.model import Batch, Model
@@ -43,7 +43,7 @@ class PureModel(Model):
         _descend(program, space, parameters, free, batch, steps, rate)
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _descend(
     program: Program,
     space: passes.Workspace,
