@@ -7,12 +7,13 @@ and shown as "slower" once a share takes longer than the fastest peer took for a
 """
 
 import argparse
+from functools import cache
 from math import inf
 
 import numpy as np
 from peers import PEERS
 from sklearn.metrics.pairwise import rbf_kernel
-from timing import best_seconds, shown
+from timing import best_seconds, show_header, show_row, shown
 
 from qad_core import gram
 from qad_core.quantum.maps import feature_circuit
@@ -30,6 +31,8 @@ SHAPES = [
     "zz,12,500,500",
     "dense_all,12,500,500",
     "covariant,12,500,500",
+    "covariant,10,5000,5000,4",
+    "covariant,12,3000,3000,4",
     "dense,64,1000,1000",
     "dense,784,1000,1000",
 ]
@@ -46,6 +49,13 @@ def time_peer(grams, train, test, expected, to_beat: float) -> float:
         if share < 32 and seconds > max(to_beat, 0.05) and share > 1:
             return inf
     return min(seconds, best_seconds(lambda: grams(train, test), least=1))
+
+
+@cache
+def blas_rate() -> float:
+    """Return the real multiply-adds a second of a large complex matrix product."""
+    square = np.full((2000, 2000), 1 + 1j)
+    return 4 * len(square) ** 3 / best_seconds(lambda: square @ square, 1)
 
 
 def compare(name: str, n_qubits: int, n_train: int, n_test: int, reps: int = 2) -> list[str]:
@@ -65,6 +75,9 @@ def compare(name: str, n_qubits: int, n_train: int, n_test: int, reps: int = 2) 
         peers[peer] = time_peer(prepare(circuit), train, test, expected, to_beat)
     chosen = plan(circuit, n_train, n_test)
     gain = min(peers.values(), default=0) / seconds
+    # A complex product for each pair of rows, those of the training Gram counted once.
+    products = 4 * 2 ** min(n_qubits, WIDEST_FOR_PEERS) * n_train * (n_train / 2 + n_test)
+    bound_by_blas = not chosen.bond and reps > 2
     return [
         f"`{name}`, {n_qubits}, {n_train:,} × {n_test:,}" + (f", {reps} reps" * (reps != 2)),
         f"MPS, bond {chosen.bond}" if chosen.bond else "statevector",
@@ -75,17 +88,18 @@ def compare(name: str, n_qubits: int, n_train: int, n_test: int, reps: int = 2) 
         ),
         f"{gain:,.{int(gain < 20)}f}x" if peers else "–",
         shown(rbf),
+        f"{products / seconds / blas_rate():.0%}" if bound_by_blas else "",
     ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("shapes", nargs="*", default=SHAPES)
-    header = ["Map, qubits, train × test", "Method", "qad", *PEERS, "Gain", "`rbf_kernel`"]
+    header = ["Map, qubits, train × test", "Method", "qad", *PEERS, "Gain", "`rbf_kernel`", "BLAS"]
     shapes = [shape.split(",") for shape in parser.parse_args().shapes]
-    print("|", " | ".join(header), "|\n" + "|---" * len(header) + "|")
+    show_header(*header)
     for name, *sizes in shapes:
-        print("|", " | ".join(compare(name, *map(int, sizes))), "|", flush=True)
+        show_row(*compare(name, *map(int, sizes)))
 
 
 if __name__ == "__main__":

@@ -19,3 +19,11 @@ def best_seconds(call: Callable[[], object], budget: float = 0.5, least: int = 2
 
 def shown(seconds: float) -> str:
     return f"{seconds * 1e3:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+
+
+def show_row(*cells: str) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def show_header(*cells: str) -> None:
+    print("\n|", " | ".join(cells), "|\n" + "|---" * len(cells) + "|")
