@@ -49,7 +49,7 @@ def detector(frame: pd.DataFrame, labels: np.ndarray) -> None:
 def growth(frame: pd.DataFrame, labels: np.ndarray) -> None:
     """Score distinct rows only, since the detector scores repeats in a block once."""
     fitted = QuantumDetector().fit(frame[labels == 0])
-    for n_rows in (40_000, 400_000):
+    for n_rows in (20_000, 200_000):
         rows = frame.sample(n_rows, random_state=0)
         rows["x4"] += np.arange(n_rows) / n_rows
         tracemalloc.start()

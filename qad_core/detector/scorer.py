@@ -20,7 +20,7 @@ from qad_core.scorers.distances import Floats
 # Of the column term, beside 1 for the kernel term; by whether the rows are known to be normal.
 _COLUMN_WEIGHT = {True: 0.15, False: 0.5}
 _REFERENCE_ROWS = 1000
-_FENCE = 3  # times the span of a column's middle 90%, on either side of it
+_FENCE = 20  # times the span of a column's middle 90%, on either side of it
 _FARTHEST = 1e100  # in standard deviations, so that squares stay finite
 
 
@@ -59,7 +59,7 @@ class Terms:
         """Learn from shuffled rows, and return the scores of a sample of them too."""
         chosen, counts = _first_kinds(standard, settings.n_landmarks)
         rows = standard[chosen]
-        calm = rows.clip(*fences)
+        calm = _calm(rows, fences)
         space = Space.fit(calm, settings.max_qubits)
         kernel = fit_kernel(space.transform(calm), settings)
         landmarks = Landmarks(kernel, rows, space.transform(rows), counts, settings.known_normal)
@@ -118,7 +118,7 @@ class Scorer:
             return cls(Standardiser(mean, scale), penalties, None)
         values = rows.take(varying, axis=1)
         fences = _fences(values)
-        fitted = Standardiser.fit(values.clip(*fences))
+        fitted = Standardiser.fit(_calm(values, fences))
         mean[varying], scale[varying] = fitted.mean, fitted.scale
         standard = standardised(fitted, values)
         terms, scores = Terms.fit(standard, standardised(fitted, fences), settings, fit_kernel)
@@ -159,12 +159,17 @@ def _first_kinds(rows: Floats, most: int) -> tuple[NDArray[np.intp], Floats]:
 
 
 def _fences(values: Floats) -> Floats:
-    """Return (2, columns) limits for fitting, so that one wild cell cannot flatten its column."""
-    low = np.quantile(values, 0.05, axis=0, method="higher")
+    """Return each column's lower limit, median and upper limit, as (3, columns)."""
+    low, median = np.quantile(values, [0.05, 0.5], axis=0, method="higher")
     high = np.quantile(values, 0.95, axis=0, method="lower")
     with np.errstate(over="ignore"):
         reach = np.where(_changed(high, low), _FENCE * (high - low), np.inf)
-        return np.array([low - reach, high + reach])
+        return np.array([low - reach, median, high + reach])
+
+
+def _calm(values: Floats, fences: Floats) -> Floats:
+    """Put the median in place of wild cells, each of which would flatten its column's scale."""
+    return np.where((values < fences[0]) | (values > fences[2]), fences[1], values)
 
 
 def standardised(standardiser: Standardiser, rows: Floats) -> Floats:

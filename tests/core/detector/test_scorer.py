@@ -1,7 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_breast_cancer, load_digits, load_wine
 from sklearn.metrics import roc_auc_score
+from sklearn.neighbors import NearestNeighbors
+from sklearn.preprocessing import StandardScaler
 
 from qad_core import QuantumDetector
 
@@ -104,3 +107,17 @@ def test_levels_that_are_often_new_do_not_bury_real_anomalies():
     found = fitted.detect(test)
     assert found.flags[50:].mean() < 0.025 and found.flags[:50].mean() > 0.8
     assert roc_auc_score(np.arange(700) < 50, found.scores) > 0.98
+
+
+def test_on_real_rows_it_ranks_as_well_as_nearest_neighbours():
+    gaps = []
+    for load, anomaly in ((load_breast_cancer, 0), (load_digits, 8), (load_wine, 1)):
+        rows, classes = load(return_X_y=True)
+        train = np.flatnonzero(classes != anomaly)[::2]
+        test, truth = np.delete(rows, train, axis=0), np.delete(classes, train) == anomaly
+        scaler = StandardScaler().fit(rows[train])
+        search = NearestNeighbors().fit(scaler.transform(rows[train]))
+        knn = search.kneighbors(scaler.transform(test))[0].mean(axis=1)
+        own = QuantumDetector().fit(rows[train]).anomaly_scores(test)
+        gaps.append(roc_auc_score(truth, own) - roc_auc_score(truth, knn))
+    assert min(gaps) > -0.02 and np.mean(gaps) > -0.005, gaps
