@@ -73,7 +73,8 @@ def llama(background, free_port, until, tmp_path):
 
 def test_a_real_model_takes_a_goal_through_all_four_roles_to_a_report(qad, llama, test_data):
     options = ["--data", test_data / "kdd99/kddcup.data_10_percent.gz", "--set", "seeds=3"]
-    options += ["--grid", "encoder.kind=pca", "--max-rounds", 1, "--trials-per-round", 2]
+    options += ["--grid", "quantum.qubits=4,8", "--grid", "encoder.kind=pca"]
+    options += ["--max-rounds", 1, "--trials-per-round", 2]
     result = qad(
         "agent", "Does a quantum kernel win on KDD?", "--llm-url", llama, *options, "--json"
     )

@@ -73,7 +73,7 @@ def test_a_file_of_ones_own_is_searched_and_a_failed_trial_is_reported(search):
         goal, spec=SMALL | {"data.label": "bad"}, grid={"quantum.qubits": [2, 5]}, **own
     )
     failed = [trial for trial in answer.trials if trial.error]
-    assert [trial.setting.qubits for trial in failed] == [5] and "2 columns" in failed[0].error
+    assert {trial.setting.qubits for trial in failed} == {5} and "2 columns" in failed[0].error
     assert answer.verdict.quantum.roc_auc > 0.8 and "on <i>mine.csv" in answer.answer
     assert "<b>my" not in (page := Path(answer.report).read_text()) and "<i>mine" not in page
     for question in (goal, "Which is better?"):
