@@ -6,34 +6,12 @@ uv run python benchmarks/records.py [--backend cuda]
 import argparse
 
 import numpy as np
-import pennylane as qml
+from published_circuits import ising, ladder
 from timing import best_seconds, shown
 
 from qad_core import gram
 from qad_core.quantum.maps import feature_circuit
 from qad_core.quantum.planner import plan
-
-
-def ladder(x):
-    for i in range(len(x)):
-        qml.Hadamard(i)
-        qml.RZ(x[i], i)
-        qml.RY(x[i], i)
-    for i in range(len(x) - 1):
-        qml.CNOT([i, i + 1])
-    for i in range(len(x)):
-        qml.RZ(x[i], i)
-
-
-def ising(x, gamma=0.1):
-    for i in range(len(x)):
-        qml.Hadamard(i)
-    for _ in range(2):
-        for i in range(len(x)):
-            qml.RZ(2 * gamma * x[i], i)
-        for i in range(len(x) - 1):
-            qml.IsingXX(np.pi * gamma**2 * (1 - x[i]) * (1 - x[i + 1]), [i, i + 1])
-
 
 # source, circuit, qubits, rows, range of the features, and two rows with a known fidelity
 RECORDS = [

@@ -1,17 +1,17 @@
 """The table of datasets, and the two things to do with one: fetch it and load it."""
 
 import hashlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from qad_core.base.errors import QadError, lookup
 from qad_core.base.files import prune_oldest, source_digest
 from qad_core.data.cache import cached_table
 from qad_core.data.download import Remote, download
+from qad_core.data.paths import check_file, naming_file
 from qad_core.data.sources import demo, fraud, kdd, lhc, lhc_latent, sanity
 from qad_core.data.table import Table
 
@@ -105,24 +105,6 @@ def _own_table(path: Path, reading: "SplitReading") -> Table:
 @cache
 def _readers_digest() -> str:
     return source_digest(Path(__file__).parent)
-
-
-@contextmanager
-def naming_file(path: Path, caught: Any = (QadError, OSError)) -> Iterator[None]:
-    try:
-        yield
-    except caught as error:
-        raise QadError(f"Cannot read {path}. {error}") from error
-
-
-def check_file(path: Path) -> None:
-    """Refuse a path that cannot hold a table."""
-    if not path.exists():
-        raise QadError("It does not exist.")
-    if not path.is_file():
-        raise QadError("It is a folder or a stream, and this dataset is one file.")
-    if path.stat().st_size == 0:
-        raise QadError("The file is empty.")
 
 
 def _files(source: Path, pattern: str | None) -> list[Path]:

@@ -18,9 +18,9 @@ from numpy.typing import NDArray
 
 from qad_core.base.errors import QadError, lookup
 from qad_core.data import text
-from qad_core.data.cells import as_cells
 from qad_core.data.columns import list_names, numbered_names
 from qad_core.data.hdf5 import Frame, open_hdf5
+from qad_core.data.whole_columns import as_cells
 
 Block = list[pa.Array]
 

@@ -10,22 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from qad_core.base.errors import QadError
-from qad_core.data.cells import (
-    EMPTY,
-    PLAIN,
-    Kind,
-    Spelling,
+from qad_core.data.cells import EMPTY, PLAIN, Kind, Spelling, number, seconds, tidy
+from qad_core.data.dates import UnclearDate
+from qad_core.data.layout import NUMBER
+from qad_core.data.whole_columns import (
     distinct_cells,
     is_text,
-    number,
     read_at_once,
     read_categories,
     read_column,
-    seconds,
-    tidy,
 )
-from qad_core.data.dates import UnclearDate
-from qad_core.data.layout import NUMBER
 
 FEW = 16  # Up to this many distinct values, a column may well be a set of codes.
 _SAMPLED = 2000  # distinct cells

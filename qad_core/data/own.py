@@ -8,13 +8,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from qad_core.base.errors import QadError
-from qad_core.data.cells import as_cells, category_key, read_column
+from qad_core.data.cells import category_key
 from qad_core.data.dates import CYCLES, cycles
 from qad_core.data.examples import read_examples
 from qad_core.data.kinds import kind_of
 from qad_core.data.reader import TableFile
 from qad_core.data.reading import SplitReading
 from qad_core.data.table import Table, cell_name, make_table
+from qad_core.data.whole_columns import as_cells, read_column
 
 _CUTS = 0.5, 0.7  # The shares of the rows before which training and validation rows end.
 

@@ -12,14 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from qad_core.base.errors import QadError
-from qad_core.data.cells import Spelling, as_cells, is_text
+from qad_core.data.cells import Spelling
 from qad_core.data.columns import find_columns, find_named
-from qad_core.data.datasets import check_file, naming_file
 from qad_core.data.dates import EITHER_ORDER, day_comes_first
 from qad_core.data.formats import Block, open_stored
 from qad_core.data.kinds import find_kind, typed_column
 from qad_core.data.layout import decimal_mark
+from qad_core.data.paths import check_file, naming_file
 from qad_core.data.progress import Progress
+from qad_core.data.whole_columns import as_cells, is_text
 
 _TOTAL = r"^\s*((grand|sub) ?)?(totals?|sum|summe|gesamt|average|mean)\W*$"
 _JUDGED_ROWS = 1000

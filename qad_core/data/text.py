@@ -120,8 +120,8 @@ class TextTable:
 
     def _written(self) -> Iterator[list["pa.Array"]]:
         """Every column as text. From the first lines that are not plain, pandas takes over."""
-        from qad_core.data.cells import as_cells
         from qad_core.data.plain import split_plain
+        from qad_core.data.whole_columns import as_cells
 
         width, dialect, done = self.layout.width, self.layout.dialect, 0
         self._rewind()
@@ -146,7 +146,8 @@ class TextTable:
         """Read the named columns, as finite numbers unless they are among `text`."""
         import pandas as pd
 
-        from qad_core.data.cells import Spelling, as_cells, bad_cell, read_categories, read_column
+        from qad_core.data.cells import Spelling, bad_cell
+        from qad_core.data.whole_columns import as_cells, read_categories, read_column
 
         used = self.layout.used
         columns = dict(zip(names, (used[i] for i in find_columns(self.names, names)), strict=True))
@@ -183,7 +184,7 @@ class TextTable:
 
     def _refuse_joined_rows(self, column: "pd.Series", first_row: int) -> None:
         """Two stray quotes make one cell of the rows between them."""
-        from qad_core.data.cells import as_cells, holds
+        from qad_core.data.whole_columns import as_cells, holds
 
         cells = as_cells(column)
         separator, marks = self.layout.dialect.get("sep", ","), self.layout.width - 1

@@ -11,19 +11,13 @@ from numpy.typing import NDArray
 
 from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
-from qad_core.data.cells import (
-    Kind,
-    as_cells,
-    category_key,
-    category_text,
-    distinct_cells,
-    read_cell,
-    read_column,
-)
+from qad_core.data.cells import Kind, category_key, category_text, read_cell
 from qad_core.data.columns import find_columns, list_names, name_order, numbered_names
 from qad_core.data.dates import CYCLES, cycles
 from qad_core.data.kinds import FEW, find_kind, identifier, kind_of, typed_column
 from qad_core.data.split import typical
+from qad_core.data.whole_columns import as_cells, distinct_cells, read_column
+from qad_core.encoders.rows import are_records, as_rows, column_at, names_of
 
 _CELL_BY_CELL = 16  # Up to this many rows, Python is quicker than a call into Arrow per column.
 
@@ -97,7 +91,7 @@ class ColumnEncoder:
     def fit(cls, rows: Any, ignore: Sequence[str] = ()) -> Self:
         """Learn from a frame, a 2-D array or a list of dicts. An array has no identifiers."""
         rows = pd.DataFrame(rows) if are_records(rows) else as_rows(rows)
-        found = _names(rows)
+        found = names_of(rows)
         names = found or numbered_names(rows.shape[1])
         find_columns(names, names)  # Refuses two columns of one name.
         left_out = {names[i]: "ignored" for i in find_columns(names, ignore, "")}
@@ -106,7 +100,7 @@ class ColumnEncoder:
         columns = []
         for i, name in sorted(enumerate(names), key=lambda pair: name_order(pair[1])):
             if name not in left_out:
-                values = _typed(_column(rows, i), name)
+                values = _typed(column_at(rows, i), name)
                 if found and (reason := identifier(values, name)):
                     left_out[name] = reason
                 else:
@@ -114,6 +108,13 @@ class ColumnEncoder:
         if not columns:
             raise QadError(f"No column is left to use. Left out: {list_names(list(left_out))}.")
         return cls(tuple(names), tuple(columns), left_out, found is not None)
+
+    def describe_inputs(self, estimator: Any) -> None:
+        """Set the attributes by which scikit-learn knows what an estimator was fitted on."""
+        estimator.n_features_in_ = len(self.inputs)
+        vars(estimator).pop("feature_names_in_", None)
+        if self.named:
+            estimator.feature_names_in_ = np.array(self.inputs, dtype=object)
 
     def refit(self, rows: Any) -> Self:
         """Keep the columns and their kinds, and learn levels and fills again from these rows."""
@@ -123,7 +124,9 @@ class ColumnEncoder:
         else:
             positions = self._find(rows := as_rows(rows))
         columns = (
-            Column.fit(c.name, pd.Series(typed_column(as_cells(_column(rows, i)), c.name, c.kind)))
+            Column.fit(
+                c.name, pd.Series(typed_column(as_cells(column_at(rows, i)), c.name, c.kind))
+            )
             for c, i in zip(self.columns, positions, strict=True)
         )
         return replace(self, columns=tuple(columns))
@@ -186,7 +189,7 @@ class ColumnEncoder:
 
     def _find(self, rows: pd.DataFrame | NDArray) -> list[int]:
         """Return the position of each of `columns`."""
-        found = _names(rows)
+        found = names_of(rows)
         if found is None or not self.named:
             if rows.shape[1] != len(self.inputs):
                 raise QadError(
@@ -209,7 +212,7 @@ class ColumnEncoder:
             cells = rows.to_numpy(object) if isinstance(rows, pd.DataFrame) else rows
             return self._read_cells(cells[:, positions], first_row)
         read = [
-            c.read_all(_column(rows, i), first_row)
+            c.read_all(column_at(rows, i), first_row)
             for c, i in zip(self.columns, positions, strict=True)
         ]
         return np.array(read).T
@@ -235,34 +238,6 @@ def _typed(column: pd.Series | NDArray, name: str) -> pd.Series:
         return pd.Series(typed_column(cells, name, "category"))
     kind = "number" if column.dtype.kind in "biuf" else find_kind(cells, name)
     return pd.Series(typed_column(cells, name, kind))
-
-
-def are_records(rows: Any) -> bool:
-    return isinstance(rows, list | tuple) and bool(rows) and isinstance(rows[0], Mapping)
-
-
-def as_rows(rows: Any) -> Any:
-    """Return a frame or a list of dicts as it is, and anything else as a 2-D array."""
-    if isinstance(rows, pd.DataFrame) or are_records(rows):
-        return rows
-    array = np.asarray(rows)
-    if array.dtype.kind == "U" and not isinstance(rows, np.ndarray):
-        array = np.asarray(rows, dtype=object)  # Keeps the numbers in lists that also hold text.
-    if array.ndim != 2:
-        raise QadError(
-            f"Expected rows and columns, got {array.ndim} dimensions. Reshape your data: one row "
-            "is `[row]`."
-        )
-    return array
-
-
-def _names(rows: pd.DataFrame | NDArray) -> tuple[str, ...] | None:
-    labels = rows.columns.tolist() if isinstance(rows, pd.DataFrame) else []
-    return tuple(map(str, labels)) if any(isinstance(label, str) for label in labels) else None
-
-
-def _column(rows: pd.DataFrame | NDArray, position: int) -> pd.Series | NDArray:
-    return rows.iloc[:, position] if isinstance(rows, pd.DataFrame) else rows[:, position]
 
 
 @lru_cache(maxsize=16)

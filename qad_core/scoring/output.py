@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from qad_core.base.errors import QadError
 from qad_core.base.files import output_file
-from qad_core.data.cells import as_cells, holds
 from qad_core.data.columns import column_key
 from qad_core.data.formats import BINARY_SUFFIXES
+from qad_core.data.whole_columns import as_cells, holds
 
 _FORMULA = r"^\s*[-=+@]|^[\t\r]"
 _HARMLESS = r"^\s*[-+]([\d., ]*|[\d.,]+[eE][-+]?\d+|inf)$"  # A signed number is no formula.

@@ -144,7 +144,7 @@ class QuantumClassifier(TableClassifier):
 
     def _adopt(self, model: ClassifierModel) -> None:
         self.model_, self.classes_ = model, np.array(model.classes)
-        self._note_columns(model.columns)
+        model.columns.describe_inputs(self)
 
 
 def _positions(y: NDArray[Any], classes: NDArray[Any]) -> Integers:

@@ -14,7 +14,7 @@ from sklearn.utils.validation import column_or_1d, validate_data
 
 from qad_core.base.arrays import Floats, Integers
 from qad_core.base.errors import QadError
-from qad_core.encoders.columns import ColumnEncoder
+from qad_core.encoders.rows import are_records
 
 
 class TableClassifier(ClassifierMixin, BaseEstimator):
@@ -55,22 +55,16 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
             raise QadError(f"Class weights must be finite and positive, got {self.class_weight}.")
         return X, classes, labels, class_weights
 
-    def _note_columns(self, columns: ColumnEncoder) -> None:
-        self.n_features_in_ = len(columns.inputs)
-        self.__dict__.pop("feature_names_in_", None)
-        if columns.named:
-            self.feature_names_in_ = np.array(columns.inputs, dtype=object)
-
     def _rows(self, X: Any, reset: bool = False) -> Any:
         """Frames and dicts are matched by name, by the column encoder; arrays are checked here."""
-        if isinstance(X, pd.DataFrame) or (isinstance(X, list) and X and isinstance(X[0], Mapping)):
+        if isinstance(X, pd.DataFrame) or are_records(X):
             return X
         return validate_data(self, X, reset=reset, dtype=None, ensure_all_finite="allow-nan")
 
 
 def checked_labels(X: Any, y: Any) -> NDArray[Any]:
     if y is None:
-        raise QadError("QuantumClassifier requires y to be passed, but the target y is None.")
+        raise QadError("A classifier requires y to be passed, but the target y is None.")
     y = column_or_1d(y, warn=True)
     if pd.isna(y).any():
         raise QadError(f"Input y contains NaN: row {pd.isna(y).argmax()} has no label.")

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from qad_core.base.errors import QadError
+from qad_core.runs.spec import RunSpec
+from qad_core.studies import STUDIES, find_study
 from qad_mcp.workspace import Workspace
 
 
@@ -74,3 +76,20 @@ def test_runs_stay_inside_too(tmp_path):
     (elsewhere / "runs").symlink_to(root)
     with pytest.raises(QadError, match="outside the workspace"):
         Workspace(elsewhere).run_ids()
+
+
+@pytest.mark.parametrize("study", [None, *STUDIES])
+def test_the_only_key_that_names_a_file_is_the_confined_one(study):
+    schema = (find_study(study).spec if study else RunSpec).model_json_schema(mode="serialization")
+
+    def paths(node, key):
+        if "$ref" in node:
+            node = schema["$defs"][node["$ref"].rpartition("/")[2]]
+        if node.get("format", "").endswith("path"):
+            yield key
+        for member in [*node.get("anyOf", []), *filter(None, [node.get("items")])]:
+            yield from paths(member, key)
+        for name, member in node.get("properties", {}).items():
+            yield from paths(member, f"{key}.{name}")
+
+    assert list(paths(schema, "")) == [".data.path"]

@@ -126,7 +126,7 @@ class BayesianLearner(TableClassifier):
         fit = model.train(start, batch, settings.steps, settings.learning_rate)
         self.model_, self._features = model, features
         self.classes_, self.terms_ = classes, ansatz.terms
-        self._note_columns(features.columns)
+        features.columns.describe_inputs(self)
         self._adopt(fit, batch)
         return batch, settings
 

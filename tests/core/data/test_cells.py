@@ -5,7 +5,8 @@ import pyarrow as pa
 import pytest
 
 from qad_core.base.errors import QadError
-from qad_core.data.cells import Spelling, number, read_cell, read_column, seconds
+from qad_core.data.cells import Spelling, number, read_cell, seconds
+from qad_core.data.whole_columns import read_column
 
 COMMA = Spelling(",")
 

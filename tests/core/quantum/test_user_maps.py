@@ -1,6 +1,8 @@
 """A user's PennyLane function as the feature map, and the circuit record's conversions."""
 
 import math
+from pathlib import Path
+from runpy import run_path
 
 import numpy as np
 import pennylane as qml
@@ -14,29 +16,8 @@ from qad_core.quantum.planner import plan
 from qad_core.quantum.qiskit_io import to_qiskit
 
 WEIGHTS = qml.numpy.array(np.random.default_rng(0).normal(size=(2, 3, 3)))
-
-
-def ladder(x):
-    """arXiv:2405.02630."""
-    for i in range(len(x)):
-        qml.Hadamard(i)
-        qml.RZ(x[i], i)
-        qml.RY(x[i], i)
-    for i in range(len(x) - 1):
-        qml.CNOT([i, i + 1])
-    for i in range(len(x)):
-        qml.RZ(x[i], i)
-
-
-def ising(x, gamma=0.1):
-    """arXiv:2411.09336."""
-    for i in range(len(x)):
-        qml.Hadamard(i)
-    for _ in range(2):
-        for i in range(len(x)):
-            qml.RZ(2 * gamma * x[i], i)
-        for i in range(len(x) - 1):
-            qml.IsingXX(np.pi * gamma**2 * (1 - x[i]) * (1 - x[i + 1]), [i, i + 1])
+PUBLISHED = run_path(str(Path(__file__).parents[3] / "benchmarks" / "published_circuits.py"))
+ladder, ising = PUBLISHED["ladder"], PUBLISHED["ising"]
 
 
 def templates(x):

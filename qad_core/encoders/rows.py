@@ -1,0 +1,38 @@
+"""Rows as users hand them over: a frame, a 2-D array or a list of dicts."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from qad_core.base.errors import QadError
+
+
+def are_records(rows: Any) -> bool:
+    return isinstance(rows, list | tuple) and bool(rows) and isinstance(rows[0], Mapping)
+
+
+def as_rows(rows: Any) -> Any:
+    """Return a frame or a list of dicts as it is, and anything else as a 2-D array."""
+    if isinstance(rows, pd.DataFrame) or are_records(rows):
+        return rows
+    array = np.asarray(rows)
+    if array.dtype.kind == "U" and not isinstance(rows, np.ndarray):
+        array = np.asarray(rows, dtype=object)  # Keeps the numbers in lists that also hold text.
+    if array.ndim != 2:
+        raise QadError(
+            f"Expected rows and columns, got {array.ndim} dimensions. Reshape your data: one row "
+            "is `[row]`."
+        )
+    return array
+
+
+def names_of(rows: pd.DataFrame | NDArray) -> tuple[str, ...] | None:
+    labels = rows.columns.tolist() if isinstance(rows, pd.DataFrame) else []
+    return tuple(map(str, labels)) if any(isinstance(label, str) for label in labels) else None
+
+
+def column_at(rows: pd.DataFrame | NDArray, position: int) -> pd.Series | NDArray:
+    return rows.iloc[:, position] if isinstance(rows, pd.DataFrame) else rows[:, position]
