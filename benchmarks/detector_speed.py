@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tracemalloc
 from collections.abc import Callable
-from statistics import median
+from statistics import fmean, median
 from time import perf_counter
 from typing import Any
 
@@ -47,19 +47,16 @@ def detector(frame: pd.DataFrame, labels: np.ndarray) -> None:
 
 
 def growth(frame: pd.DataFrame, labels: np.ndarray) -> None:
-    """Score distinct rows only, since the detector scores repeats in a block once."""
-    fitted = QuantumDetector().fit(frame[labels == 0])
-    for n_rows in (20_000, 200_000):
-        rows = frame.sample(n_rows, random_state=0)
-        rows["x4"] += np.arange(n_rows) / n_rows
+    """Score distinct rows at once, and a tenth at a time: a block's repeats are scored once."""
+    fitted, rows = QuantumDetector().fit(frame[labels == 0]), frame.sample(200_000, random_state=0)
+    rows["x4"] += np.arange(len(rows)) / len(rows)
+    for size in (20_000, 200_000):
+        parts = [rows[top : top + size] for top in range(0, len(rows), size)]
         tracemalloc.start()
-        found, seconds = timed(fitted.detect, rows)
-        result, peak = tracemalloc.get_traced_memory()
+        seconds = fmean(timed(fitted.detect, part)[1] for part in parts)
+        peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        print(
-            f"{len(found.scores):,} distinct rows: {shown(seconds)}, "
-            f"{(peak - result) / 1e6:.0f} MB beside the result's {result / 1e6:.0f} MB"
-        )
+        print(f"{size:,} distinct rows: {shown(seconds)}, peak {peak / 1e6:.0f} MB with the result")
 
 
 def out_of_fold(frame: pd.DataFrame, labels: np.ndarray) -> None:
