@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from qad_core.report import record
-from qad_core.report.blocks import Column, Finding, Page, Section, Table
+from qad_core.report.blocks import Column, Figure, Finding, Page, Section, Table
 from qad_core.runs.store import SavedRun
 from qad_core.studies import STUDIES, find_study
 from qad_core.studies.summary import StudySummary
@@ -21,7 +21,7 @@ def finding(summary: StudySummary) -> Finding:
 def page(run: SavedRun) -> Page:
     summary, manifest = run.study_summary(), run.manifest()
     sections = find_study(summary.study).sections(run.tables(), summary.results)
-    blocks = [
+    blocks: list[Figure | Table] = [
         record.stage_times(manifest["seconds"], "Summed over the whole study."),
         record.settings_table(manifest),
     ]

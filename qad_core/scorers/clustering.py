@@ -8,8 +8,9 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
-from qad_core.scorers.distances import Floats, squared_distances
+from qad_core.scorers.distances import squared_distances
 
 RESTARTS = 4
 MAX_ROUNDS = 100

@@ -41,7 +41,7 @@ def study(
 def _save(
     name: str, spec: BaseModel, findings: Findings, context: Context, out: Path
 ) -> StudySummary:
-    manifest = new_manifest(f"study-{name}", context.flow_run_id) | {
+    manifest: dict[str, Any] = new_manifest(f"study-{name}", context.flow_run_id) | {
         "kind": "study",
         "spec": spec.model_dump(mode="json"),
         "data_hash": findings.data_hash,
