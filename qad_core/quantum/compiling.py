@@ -5,14 +5,21 @@ Before it reads its cache, numba loads its whole compiler and every package's ex
 version is pinned.
 """
 
+import sys
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
+from inspect import ismodule
+from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
+
+_SOURCES: dict[str, set[str]] = {}
 
 
 def njit(**options: Any) -> Callable[[Callable], Any]:
@@ -31,7 +38,29 @@ def start_runtime() -> None:
     rtsys.initialize(cpu_target.target_context)
 
 
+def _sources(module: str) -> set[str]:
+    """Name the modules that compiled code in this one may have taken something from."""
+    if module not in _SOURCES:
+        found = _SOURCES[module] = {module}
+        package = f"{module.partition('.')[0]}."
+        for value in vars(sys.modules[module]).values():
+            name = value.__name__ if ismodule(value) else getattr(value, "__module__", None)
+            if isinstance(name, str) and name.startswith(package):
+                found |= _SOURCES.get(name, {name})
+    return _SOURCES[module]
+
+
+@cache
+def _checksum(module: str) -> int:
+    return crc32(Path(str(sys.modules[module].__file__)).read_bytes())
+
+
 class _Cache(FunctionCache):
+    def __init__(self, function: Callable) -> None:
+        """numba watches only a function's own file, so a changed callee would go unnoticed."""
+        super().__init__(function)
+        self._cache_file._source_stamp = sorted(map(_checksum, _sources(function.__module__)))
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         start_runtime()
         with self._guard_against_spurious_io_errors():

@@ -1,19 +1,15 @@
 import subprocess
 import sys
 
-from qad_core import run
-
-SCRIPT = """
-import sys
-from qad_core import run
-print(run({"seeds": 1}, out=None).verdict.difference)
-print("numba.np.arraymath" in sys.modules or "awkward" in sys.modules)
-"""
+_FUNCTION = "from qad_core.quantum.compiling import njit\n{}\n@njit()\ndef {}(): return {}\n"
 
 
-def test_a_second_process_runs_cached_code_without_the_compiler():
-    expected = run({"seeds": 1}, out=None).verdict.difference
-    printed = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, check=True)
-    value, compiler_loaded = printed.stdout.split()
-    assert float(value) == expected
-    assert compiler_loaded == b"False"
+def test_a_changed_callee_in_another_file_is_compiled_again(tmp_path):
+    (package := tmp_path / "own").mkdir()
+    (package / "a.py").write_text(_FUNCTION.format("from own.b import b", "a", "b()"))
+    (package / "b.py").write_text(_FUNCTION.format("from own.c import c", "b", "c()"))
+    script = "from own.a import a; print(a(), len(a.stats.cache_hits))"
+    for value, expected in (1, "1 0"), (1, "1 1"), (2, "2 0"):
+        (package / "c.py").write_text(_FUNCTION.format("", "c", value))
+        printed = subprocess.check_output([sys.executable, "-B", "-c", script], cwd=tmp_path)
+        assert printed.decode().strip() == expected
