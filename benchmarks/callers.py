@@ -21,6 +21,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 from qad_flows.presence import find_server
+from qad_mcp.results import UNDER_WAY
 
 Call = Callable[[Job], object]
 _INTERPRETER = "import sys\nfor line in sys.stdin: exec(line); print(flush=True)"
@@ -96,6 +97,9 @@ def mcp(over_http: bool = False) -> Iterator[Call]:
 
         def call(job: Job) -> None:
             result = portal.call(client.call_tool, *job.mcp)
+            while not result.is_error and result.structured_content.get("state") in UNDER_WAY:
+                follow = {"run_id": result.structured_content["run_id"], "wait_seconds": 10}
+                result = portal.call(client.call_tool, "get_run", follow)
             if result.is_error or result.structured_content.get("state") not in (None, "completed"):
                 sys.exit(f"{job.mcp} failed: {result.content[0].text}")
 

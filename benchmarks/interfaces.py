@@ -111,7 +111,7 @@ def feature_tables(names: list[str], interfaces: list[str], seed: int) -> None:
     for name in names:
         cells = (cell(found[via].get(name, [])) for via in interfaces)
         show_row(f"`{name}`", str(FEATURES[name].__doc__), *cells)
-    if python := found.pop("python", None):
+    if (python := found.pop("python", None)) and found:
         show_header("Added to a warm Python call", "Median", "Most", "Median at 10×", "Most at 10×")
         for via, own in found.items():
             if shared := own.keys() & python.keys():
