@@ -6,18 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
 from qad_core.detector.folds import mostly_normal
 from qad_core.detector.model import Detection, training_and_calibration
-from qad_core.detector.ranker import encoded_blocks, folds, shuffled, take
+from qad_core.detector.ranker import encoded_blocks, folds, shuffled
 from qad_core.detector.records import Budget, Comparison
 from qad_core.detector.rivals import PRODUCT_TWIN, detector_name, rival_scores
 from qad_core.detector.settings import DetectorSettings
-from qad_core.encoders.columns import ColumnEncoder, as_rows
+from qad_core.encoders.columns import ColumnEncoder
+from qad_core.encoders.rows import as_rows, take
 from qad_core.evaluation.fitted import FEWEST_PER_CLASS, decide_fitted
 from qad_core.evaluation.metrics import curve
 from qad_core.evaluation.sides import sides
-from qad_core.scorers.distances import Floats
 
 _MOST_PER_CLASS = 10_000
 

@@ -5,8 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from qad_core.base.arrays import Floats
+from qad_core.base.text import percent
 from qad_core.detector.settings import DetectorSettings
-from qad_core.scorers.distances import Floats
 
 # Scores this close count as equal, so that another machine's rounding does not move a row past
 # all its own duplicates among the calibration rows.
@@ -68,7 +69,7 @@ def drift(
         return None
     return (
         f"Drift: {count:,} of {n:,} rows ({count / n:.1%}) have a p-value of at most "
-        f"{level:.2g}, where calibration allows about {_percent(level)} of normal rows. Either "
+        f"{level:.2g}, where calibration allows about {percent(level, 2)} of normal rows. Either "
         "they hold that many anomalies, or normal rows have changed and the detector should be "
         "fitted again."
     )
@@ -93,9 +94,9 @@ def meaning(n_calibration: int, settings: DetectorSettings) -> str:
     kind = "normal" if settings.known_normal else "training"
     rate = settings.false_discovery_rate or settings.false_alarm_rate
     rule = (
-        f"Flags keep the false-alarm rate at about {_percent(rate)} on rows like those."
+        f"Flags keep the false-alarm rate at about {percent(rate)} on rows like those."
         if settings.false_discovery_rate is None
-        else f"Flags keep the expected share of false alerts at about {_percent(rate)} or less."
+        else f"Flags keep the expected share of false alerts at about {percent(rate)} or less."
     )
     if rate < 1 / (n_calibration + 1):
         rule = _out_of_reach(rate, 1 / (n_calibration + 1), f"{math.ceil(1 / rate) - 1:,} {kind}")
@@ -108,7 +109,7 @@ def meaning(n_calibration: int, settings: DetectorSettings) -> str:
 def meaning_out_of_fold(n_rows: int, settings: DetectorSettings) -> str:
     rate = settings.false_alarm_rate
     rule = (
-        f"So flags mark the most unusual {_percent(rate)} of the rows, whether or not any is an "
+        f"So flags mark the most unusual {percent(rate)} of the rows, whether or not any is an "
         "anomaly; known-good rows to train on would make that a false-alarm rate."
     )
     if rate < 1 / n_rows:
@@ -121,10 +122,6 @@ def meaning_out_of_fold(n_rows: int, settings: DetectorSettings) -> str:
 
 def _out_of_reach(rate: float, least: float, needed: str) -> str:
     return (
-        f"None can be below {least:.2g}, so no row can be flagged at {_percent(rate)}: that takes "
+        f"None can be below {least:.2g}, so no row can be flagged at {percent(rate)}: that takes "
         f"{needed} rows, or a higher rate."
     )
-
-
-def _percent(rate: float) -> str:
-    return f"{100 * rate:.2g}%"

@@ -11,12 +11,12 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_array, check_random_state
 
+from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
 from qad_core.detector import conformal
 from qad_core.detector.model import Detection, DetectorModel
 from qad_core.detector.settings import DetectorSettings
-from qad_core.encoders.columns import are_records, as_rows
-from qad_core.scorers.distances import Floats
+from qad_core.encoders.rows import are_records, as_rows
 
 
 class QuantumDetector(OutlierMixin, BaseEstimator):
@@ -55,6 +55,8 @@ class QuantumDetector(OutlierMixin, BaseEstimator):
     offset_ : float
         `score_samples` below this is flagged at the false-alarm rate.
     """
+
+    n_features_in_: int
 
     def __init__(
         self,
@@ -139,12 +141,10 @@ class QuantumDetector(OutlierMixin, BaseEstimator):
 
     def _adopt(self, model: DetectorModel) -> Self:
         self.model_, self.columns_, self.n_qubits_ = model, model.columns, model.n_qubits
-        self.left_out_, self.n_features_in_ = model.columns.left_out, len(model.columns.inputs)
+        self.left_out_ = model.columns.left_out
         rate = model.settings.false_alarm_rate
         self.offset_ = -conformal.score_threshold(model.calibration, rate)
-        self.__dict__.pop("feature_names_in_", None)
-        if model.columns.named:
-            self.feature_names_in_ = np.array(model.columns.inputs, dtype=object)
+        model.columns.describe_inputs(self)
         return self
 
     @property

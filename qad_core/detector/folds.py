@@ -9,7 +9,8 @@ from qad_core.detector import conformal
 from qad_core.detector.model import Detection
 from qad_core.detector.ranker import leading_names, rank_out_of_fold
 from qad_core.detector.settings import DetectorSettings
-from qad_core.encoders.columns import ColumnEncoder, as_rows
+from qad_core.encoders.columns import ColumnEncoder
+from qad_core.encoders.rows import as_rows
 
 
 def detect_out_of_fold(rows: Any, settings: DetectorSettings | None = None) -> Detection:

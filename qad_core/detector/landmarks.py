@@ -9,11 +9,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from qad_core.base.arrays import Floats
 from qad_core.detector.kernels import Against, FidelityKernel, Kernel
 from qad_core.detector.nearest import SAME, local_variance, mean_distance
+from qad_core.detector.settings import MOST_LANDMARKS
 from qad_core.detector.shapes import check_floats
 from qad_core.quantum.threads import in_pieces
-from qad_core.scorers.distances import Floats
 
 _DECAY = 0.3  # of the process's correlation, over the typical distance between two landmarks
 _BLOCK_ENTRIES = 1 << 20
@@ -45,8 +46,13 @@ class Landmarks:
         check_floats(self, rows=(m, self.rows.shape[1]), latents=(m, width), counts=(m,))
         if m < 2 or self.counts.min() < 1:
             raise ValueError("it needs two landmarks, each seen at least once")
-        if isinstance(self.kernel, FidelityKernel) and self.kernel.circuit.n_features != width:
-            raise ValueError("its circuit does not match its landmarks")
+        if m > MOST_LANDMARKS:  # Their kernel matrix would be far larger than the file.
+            raise ValueError(f"it has more than {MOST_LANDMARKS:,} landmarks")
+        if isinstance(self.kernel, FidelityKernel):
+            circuit = self.kernel.circuit
+            wires = {wire for gate in circuit.gates for wire in gate.wires}
+            if not circuit.n_qubits == circuit.n_features == width or wires - set(range(width)):
+                raise ValueError("its circuit does not match its landmarks")
 
     def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
         """Leave out of a pickle what is cached, which holds addresses of compiled code."""

@@ -7,13 +7,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from qad_core.base.arrays import Floats
 from qad_core.detector import conformal
-from qad_core.detector.ranker import Ranker, leading_names, rank_out_of_fold, shuffled, take
+from qad_core.detector.ranker import Ranker, leading_names, rank_out_of_fold, shuffled
 from qad_core.detector.settings import DetectorSettings
 from qad_core.detector.shapes import check_floats
-from qad_core.encoders.columns import ColumnEncoder, as_rows
+from qad_core.encoders.columns import ColumnEncoder
+from qad_core.encoders.rows import as_rows, take
 from qad_core.models.file import load_model, save_model
-from qad_core.scorers.distances import Floats
 
 KIND = "detector"
 

@@ -6,15 +6,15 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
+from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
 from qad_core.detector.kernels import FitKernel, fit_fidelity
 from qad_core.detector.scorer import Scorer, distinct_rows
 from qad_core.detector.settings import DetectorSettings
 from qad_core.detector.shapes import check_floats
 from qad_core.encoders.columns import Column, ColumnEncoder
-from qad_core.scorers.distances import Floats
+from qad_core.encoders.rows import take
 
 LEADING = 3
 FOLDS = 5
@@ -102,15 +102,6 @@ def _without_single_levels(columns: ColumnEncoder, n_rows: int) -> ColumnEncoder
         return replace(column, levels=column.levels[:-singles])
 
     return replace(columns, columns=tuple(map(thinned, columns.columns)))
-
-
-def take(rows: Any, index: np.ndarray | slice) -> Any:
-    """Pick from a frame, an array or a list of dicts."""
-    if isinstance(rows, pd.DataFrame):
-        return rows.iloc[index]
-    if isinstance(rows, np.ndarray) or isinstance(index, slice):
-        return rows[index]
-    return [rows[i] for i in index]
 
 
 def encoded_blocks(rows: Any, columns: ColumnEncoder) -> Iterator[tuple[slice, Floats]]:

@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from qad_core.base.arrays import Floats
 from qad_core.detector.kernels import fit_fidelity, fit_product_twin, fit_rbf_twin
-from qad_core.detector.ranker import Ranker, take
+from qad_core.detector.ranker import Ranker
 from qad_core.detector.scorer import distinct_rows, standardised
 from qad_core.detector.settings import DetectorSettings
 from qad_core.encoders.columns import ColumnEncoder
+from qad_core.encoders.rows import take
 from qad_core.encoders.scaling import Standardiser
 from qad_core.scorers.baselines import BASELINES
-from qad_core.scorers.distances import Floats
 from qad_core.scorers.settings import ScoringSpec
 
 PRODUCT_TWIN = "twin:product:detector"

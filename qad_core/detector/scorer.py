@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from qad_core.base.arrays import Floats
 from qad_core.detector.kernels import FitKernel
 from qad_core.detector.landmarks import Landmarks
 from qad_core.detector.rarity import Rarity
@@ -15,7 +16,6 @@ from qad_core.detector.shapes import check_floats
 from qad_core.detector.space import Space
 from qad_core.encoders.columns import ColumnEncoder
 from qad_core.encoders.scaling import Standardiser
-from qad_core.scorers.distances import Floats
 
 # Of the column term, beside 1 for the kernel term; by whether the rows are known to be normal.
 _COLUMN_WEIGHT = {True: 0.15, False: 0.5}

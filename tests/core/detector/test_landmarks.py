@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pennylane as qml
 import pytest
@@ -6,10 +8,12 @@ from sklearn.gaussian_process.kernels import Matern
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neighbors import NearestNeighbors
 
+from qad_core.detector import landmarks as module
 from qad_core.detector.kernels import fit_fidelity, fit_product_twin, fit_rbf_twin
 from qad_core.detector.landmarks import Landmarks
 from qad_core.detector.rarity import Rarity
 from qad_core.detector.settings import DetectorSettings
+from qad_core.quantum.circuit import Gate
 
 RNG = np.random.default_rng(0)
 ROWS, QUERY = RNG.normal(size=(70, 3)), RNG.normal(size=(6, 3))
@@ -80,3 +84,15 @@ def test_rarity_by_hand():
     values = rarity.of(np.array([[0.1], [5.1], [2.0], [-2.0]]))[:, 0]
     expected = -np.log(np.array([3.5, 1.5, 0.5, 0.5]) / 4) + [0, 0.1, 1.8 - 0.2, 2]
     np.testing.assert_allclose(values, expected)
+
+
+def test_a_record_that_compiled_code_could_not_trust_is_refused(monkeypatch):
+    rows = np.random.default_rng(0).normal(size=(5, 2))
+    kernel = fit_fidelity(rows, DetectorSettings())
+    sound = Landmarks(kernel, rows, rows, np.ones(5), True)
+    for change in {"gates": (Gate("h", (2,)),)}, {"n_qubits": 30}:
+        with pytest.raises(ValueError, match="circuit does not match"):
+            replace(sound, kernel=replace(kernel, circuit=replace(kernel.circuit, **change)))
+    monkeypatch.setattr(module, "MOST_LANDMARKS", 4)
+    with pytest.raises(ValueError, match="more than 4 landmarks"):
+        replace(sound)
