@@ -5,6 +5,7 @@ import socket
 import stat
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -114,6 +115,17 @@ def test_schedules_are_added_once_listed_and_removed(up, qad):
     assert "Unknown schedule 'local'" in qad("schedules", "--remove", "local").err
     assert qad("schedules", "--remove", added["name"]).code == 0
     assert qad("schedules", "--json").json() == []
+
+
+def test_schedules_can_be_removed_while_others_write(up):
+    def add_and_remove(number):
+        when = schedules.Cron(f"{number} 2 1 1 *", "UTC")
+        added = schedules.add(up.server, "sweep", "yearly", {}, when)
+        return schedules.remove(up.server, added.name).id == added.id
+
+    with ThreadPoolExecutor(8) as pool:
+        assert all(pool.map(add_and_remove, range(16)))
+    assert schedules.listed(up.server) == []
     assert not Path("runs").exists()
 
 

@@ -20,6 +20,14 @@ from qad_flows.machines.flows import SPENDING_FLOWS, on_machine
 POLL_SECONDS = 0.4
 FOLLOW_SECONDS = 3.0
 RUNS_AT_ONCE = 5
+_SERVED: tuple[Flow, ...] = (
+    *flows.FLOWS,
+    *studies.FLOWS,
+    scoring.score,
+    *agent_flow.FLOWS,
+    on_machine,
+    *SPENDING_FLOWS,
+)
 _SCHEDULED = {
     f"{flow.fn.__module__}.{flow.fn.__name__}": flow for flow in (flows.sweep, scoring.score)
 }
@@ -47,14 +55,7 @@ async def serve(server: Server, out: Path, on_ready: Callable[[], None]) -> None
             },
             entrypoint_type=EntrypointType.MODULE_PATH,
         )
-        for flow in (
-            *flows.FLOWS,
-            *studies.FLOWS,
-            scoring.score,
-            *agent_flow.FLOWS,
-            on_machine,
-            *SPENDING_FLOWS,
-        )
+        for flow in _SERVED
     ]
     for schedule in schedules.listed(server):
         schedules.skip_missed(server, schedule)
@@ -70,6 +71,8 @@ async def serve(server: Server, out: Path, on_ready: Callable[[], None]) -> None
 
 async def _follow(runner: Runner, server: Server) -> None:
     while True:
+        if runner.stopping:  # Prefect cancels once, and misses a run whose process was starting.
+            await runner.cancel_all()
         try:
             for schedule in await asyncio.to_thread(schedules.listed, server):
                 _adopt(runner, UUID(schedule.id), schedule.name, _SCHEDULED[schedule.entrypoint])

@@ -1,4 +1,4 @@
-"""Make requests that create runs and deployments wait for SQLite's write lock.
+"""Make requests that create runs or change deployments wait for SQLite's write lock.
 
 Prefect reads and then writes in one deferred transaction, which SQLite refuses at once if anyone
 wrote in between. Under load, 20 runs started together then fail however often they are retried.
@@ -11,12 +11,13 @@ from prefect.server.database.configurations import AioSqliteConfiguration
 from prefect.server.database.dependencies import set_database_config
 from prefect.settings import get_current_settings
 
-_CREATING = ContextVar("creating", default=False)
+_WRITING = ContextVar("writing", default=False)
+_WRITING_POSTS = ("/create_flow_run", "/deployments/", "_deployment", "/schedules")
 
 
 class _Waiting(AioSqliteConfiguration):
     def begin_transaction(self, session: Any, with_for_update: bool = False) -> Any:
-        return super().begin_transaction(session, with_for_update or _CREATING.get())
+        return super().begin_transaction(session, with_for_update or _WRITING.get())
 
 
 def waiting_for_sqlite(app: Any) -> Any:
@@ -27,7 +28,9 @@ def waiting_for_sqlite(app: Any) -> Any:
     set_database_config(_Waiting(connection_url=url))
 
     async def marked(scope: dict[str, Any], receive: Any, send: Any) -> None:
-        _CREATING.set(scope.get("path", "").endswith(("/create_flow_run", "/deployments/")))
+        method, path = scope.get("method"), scope.get("path", "")
+        changes = method in ("DELETE", "PATCH") and "/deployments/" in path
+        _WRITING.set(changes or (method == "POST" and path.endswith(_WRITING_POSTS)))
         await app(scope, receive, send)
 
     return marked
