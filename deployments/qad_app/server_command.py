@@ -69,7 +69,9 @@ def up(
             stack.enter_context(stewarding(server))
             stack.enter_context(waking(server))
             print(f"qad is up. The Prefect UI is at {server.ui_url}\n{login}", end="")
-            print("`qad run` and `qad sweep` now go through it. Ctrl-C stops it.", flush=True)
+            print(
+                "Runs, sweeps, studies and agents now go through it. Ctrl-C stops it.", flush=True
+            )
 
         warm.use_fork_server()
         stack.callback(announce, None)

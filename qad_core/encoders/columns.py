@@ -20,6 +20,7 @@ from qad_core.data.whole_columns import as_cells, distinct_cells, read_column
 from qad_core.encoders.rows import are_records, as_rows, column_at, names_of
 
 _CELL_BY_CELL = 16  # Up to this many rows, Python is quicker than a call into Arrow per column.
+_TRUTHS = {"yes": "true", "y": "true", "no": "false", "n": "false"}  # as JSON or Parquet has them
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,8 @@ class Column:
 
     @cached_property
     def _places(self) -> dict[str, int]:
-        return {level: min(place, FEW) for place, level in enumerate(self.levels)}
+        places = {level: min(place, FEW) for place, level in enumerate(self.levels)}
+        return {truth: places[word] for word, truth in _TRUTHS.items() if word in places} | places
 
 
 @dataclass(frozen=True, eq=False)

@@ -89,7 +89,7 @@ def _measurement(cost: Simulation, done: Measured) -> str:
 
 
 def _steps(how: Mapping[str, Any]) -> list[str]:
-    scales = "/".join(map(str, how["scales"]))
+    scales = " and ".join(map(str, how["scales"]))
     steps = {
         "zne": f"{how['zne']} extrapolation from noise scales {scales}",
         "diagonal": f"correction by {'the mean' if how['diagonal'] == 'mean' else 'each'} k(x, x)",

@@ -53,7 +53,7 @@ def detect_file(
         normal = normal_examples(known, _as_far_as_it_goes(reading, known, table))
         model = DetectorModel.fit(normal.frame, settings)
         normal = normal.without(model.columns.left_out)
-        if reading.label is None:
+        if not _has_label(table, reading):
             summary = score_rows(model, table, target, Rates(), top, progress)
             return summary.model_copy(update={"notes": _once(normal.notes, summary.notes)})
         examples = _labelled(table, reading, model, normal)
@@ -101,13 +101,17 @@ def _labelled(
 
 
 def _as_far_as_it_goes(reading: Reading, known: TableFile, table: TableFile) -> Reading:
-    """Known-good rows need not have the label, or a column that is ignored anyway."""
+    """Either file may lack the label, or a column that is ignored anyway."""
     present = set(map(column_key, known.names))
     either = [name for name in table.names if column_key(name) not in present] + known.names
     ignore = [name for name in find_named(either, reading.ignore) if column_key(name) in present]
-    labelled = reading.label is not None and column_key(table.find_one(reading.label)) in present
-    unlabelled = {} if labelled else {"label": None, "normal": None}
+    only_scored_file = _has_label(table, reading) and not _has_label(known, reading)
+    unlabelled = {"label": None, "normal": None} if only_scored_file else {}
     return reading.model_copy(update={"ignore": tuple(ignore), **unlabelled})
+
+
+def _has_label(table: TableFile, reading: Reading) -> bool:
+    return reading.label is not None and column_key(reading.label) in map(column_key, table.names)
 
 
 def _once(*notes: list[str]) -> list[str]:

@@ -44,7 +44,7 @@ def compare(cells: Cells, results: Sequence[CellResult]) -> list[Comparison]:
         pool = pools(table)["confirmation"]
         comparisons.append(
             Comparison(
-                label=", ".join([data["name"], *apart]),
+                label=", ".join([cells.cells[members[0].cell].spec.data.title, *apart]),
                 cells=[member.cell for member in members],
                 quantum=best_trial(cells.cells, members, side=0),
                 classical=best_trial(cells.cells, members, side=1),

@@ -188,3 +188,14 @@ def test_a_column_named_like_a_label_is_pointed_out(qad, name):
 def test_a_missing_column_gets_the_nearest_name(qad):
     orders(60, 1).assign(**{"Is fraud": 0}).to_csv("rows.csv", index=False)
     assert "The nearest name is 'Is fraud'." in qad("detect", "rows.csv", "--label", "fraud").err
+
+
+def test_a_labelled_history_can_train_for_unlabelled_rows(qad):
+    orders(150, 0).assign(fraud=np.arange(150) < 5).to_csv("old.csv", index=False)
+    orders(20, 1).to_csv("new.csv", index=False)
+    detect = "detect", "new.csv", "--train", "old.csv"
+    assert qad(*detect, "--label", "fraud", "--out", "one.csv").code == 0
+    assert qad("fit", "old.csv", "--label", "fraud", "--out", "model").code == 0
+    assert qad("score", "model", "new.csv", "--out", "two.csv").code == 0
+    assert pd.read_csv("one.csv").equals(pd.read_csv("two.csv"))
+    assert "missing: 'fruad'" in qad(*detect, "--label", "fruad").err

@@ -7,15 +7,17 @@ from qad_core.studies.summary import Row, StudySummary
 
 def show_study(summary: StudySummary) -> None:
     console = plain_console()
-    console.print(printable(summary.scope))
+    console.print(printable(summary.scope), soft_wrap=not console.is_terminal)
     for rows in filter(None, summary.tables.values()):
         console.print(_table(rows))
     console.print(printable(summary.heading), style="bold")
-    console.print(printable(summary.answer))
+    console.print(printable(summary.answer), soft_wrap=not console.is_terminal)
 
 
 def _table(rows: list[Row]) -> object:
-    headers = {key: printable(key.replace("_", " ")) for key in rows[0]}
+    headers = {
+        key: printable(key.replace("roc_auc", "ROC-AUC").replace("_", " ")) for key in rows[0]
+    }
     numbers = [headers[key] for key in headers if not any(isinstance(r[key], str) for r in rows)]
     table = new_table(*headers.values(), numbers=numbers)
     for row in rows:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from joblib import Parallel, delayed
 from pandas import DataFrame
 
+from qad_core.base.errors import require
 from qad_core.devices.cost import device_time
 from qad_core.devices.names import is_paid
 from qad_core.devices.sources import needs_approval
@@ -32,6 +33,7 @@ class Pruned(NamedTuple):
 
 
 def compute(spec: CompressionSpec, context: Context) -> Findings:
+    require("qiskit", extra="qiskit", purpose="The compression study")
     models = variants(spec)
     source = context.step("data", partial(open_source, spec.data, spec.published))
     _check(spec, models, source, context)

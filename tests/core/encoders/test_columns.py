@@ -91,3 +91,10 @@ def test_bad_rows_are_named(n_rows, frame):
         rows.loc[2, "amount"] = cell
         with pytest.raises(QadError, match=f"row 3, column 'amount', is '{cell}'"):
             encoder.transform(rows)
+
+
+@pytest.mark.parametrize(("yes", "no"), [("Yes", "No"), ("Y", "N")])
+def test_truth_values_match_a_column_of_yes_and_no(yes, no):
+    encoder = ColumnEncoder.fit(pd.DataFrame({"paid": [yes, no, yes]}))
+    spelt, given = ([{"paid": value} for value in pair] for pair in ((yes, no), (True, False)))
+    assert (encoder.transform(given) == encoder.transform(spelt)).all()
