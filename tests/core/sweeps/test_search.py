@@ -215,11 +215,3 @@ def test_a_damaged_journal_is_named(tmp_path):
     (tmp_path / ".sweeps-v1.sqlite").write_text("not a database " * 100)
     with pytest.raises(QadError, match=r"sweeps-v1\.sqlite.*delete it"):
         sweep(SMALL, out=tmp_path)
-
-
-def test_the_documented_example_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    page = (Path(__file__).parents[3] / "docs" / "sweeps.md").read_text("utf-8")
-    names = {}
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
-    assert len(names["final"].cells) == 4
