@@ -12,7 +12,7 @@ from tests.docs import pages
 
 @pytest.fixture
 def follow(qad, tmp_path, monkeypatch):
-    """Return the function that runs a page's blocks in order, in this process and an empty folder."""
+    """Return a function that runs a page's blocks in order, in-process, in an empty folder."""
     monkeypatch.setenv("QAD_EMBEDDING_MODEL", "none")
 
     def run(page):

@@ -156,8 +156,9 @@ def _words(spec: NoiseStudySpec, data: DataSpec, results: dict[str, Any]) -> tup
         f"Up to {percent(error)} gate error, with {limit['shots']:,} shots and {time} on a device"
     )
     return heading + ", but not on test rows" * (not limit["held_on_test_rows"]), (
-        f"{opening} On validation rows the detector stays within {spec.tolerance:g} of its exact value up to "
-        f"a one-qubit gate error of {percent(error)}{edge} ({percent(10 * error)} per CNOT, "
+        f"{opening} On validation rows the detector stays within {spec.tolerance:g} of its exact "
+        f"value up to a one-qubit gate error of {percent(error)}{edge} "
+        f"({percent(10 * error)} per CNOT, "
         f"{percent(2 * error)} at readout), with {limit['shots']:,} shots per kernel value{fewest} "
         f"and {how}. {check} {limit['roc_auc']:.3f}, a change of {limit['change']:+z.3f} "
         f"({certainty}). Fitting on {data.n_train:,} rows and scoring {data.n_test:,} then takes "
