@@ -31,12 +31,13 @@ SHAPES = [
     "zz,12,500,500",
     "dense_all,12,500,500",
     "covariant,12,500,500",
-    "covariant,10,5000,5000,4",
+    "covariant,10,4000,4000,4",
     "covariant,12,3000,3000,4",
     "dense,64,1000,1000",
     "dense,784,1000,1000",
 ]
 WIDEST_FOR_PEERS = 22
+MANY_PAIRS = 5e6  # From here on only Qulacs is tried, since the others take minutes.
 
 
 def time_peer(grams, train, test, expected, to_beat: float) -> float:
@@ -70,14 +71,15 @@ def compare(name: str, n_qubits: int, n_train: int, n_test: int, reps: int = 2) 
     expected, seconds = ours(), best_seconds(ours, 1)
     rbf = best_seconds(lambda: (rbf_kernel(train), rbf_kernel(test, train)), 0.2)
     peers = {}
-    for peer, prepare in PEERS.items() if n_qubits <= WIDEST_FOR_PEERS else ():
+    chosen = plan(circuit, n_train, n_test)
+    bound_by_blas = not chosen.bond and n_train * n_test >= MANY_PAIRS
+    tried = list(PEERS.items())[: 1 if bound_by_blas else None]
+    for peer, prepare in tried if n_qubits <= WIDEST_FOR_PEERS else ():
         to_beat = min(peers.values(), default=inf)
         peers[peer] = time_peer(prepare(circuit), train, test, expected, to_beat)
-    chosen = plan(circuit, n_train, n_test)
     gain = min(peers.values(), default=0) / seconds
     # A complex product for each pair of rows, those of the training Gram counted once.
     products = 4 * 2 ** min(n_qubits, WIDEST_FOR_PEERS) * n_train * (n_train / 2 + n_test)
-    bound_by_blas = not chosen.bond and reps > 2
     return [
         f"`{name}`, {n_qubits}, {n_train:,} × {n_test:,}" + (f", {reps} reps" * (reps != 2)),
         f"MPS, bond {chosen.bond}" if chosen.bond else "statevector",
