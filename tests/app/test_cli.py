@@ -69,7 +69,8 @@ def refused(result, cause):
         ("--set data.n_test=3", "holds no anomaly"),
         ("--set scoring.neighbours=101", "more than the 100 training rows"),
         ("kdd --set quantum.feature_map=zz --set quantum.qubits=40", "40-qubit circuit"),
-        ("--data missing.csv", "does not exist"),
+        ("--data missing.csv --label y", "does not exist"),
+        ("--data missing.csv", "--label COLUMN"),
     ],
 )
 def test_a_bad_request_exits_2_with_its_cause(qad, args, cause):

@@ -87,7 +87,7 @@ def test_direct_commands_do_not_import_prefect(tmp_path):
         (["--cron", "61 2 * * *"], "bad minute"),
         (["--cron", "0 2 30 2 *"], "Invalid cron string"),
         (["--cron", "0 2 * * *", "--timezone", "Mars"], "Unknown time zone"),
-        (["--cron", "0 2 * * *", "--data", "absent.csv"], "absent.csv does not exist"),
+        (["sanity", "--cron", "0 2 * * *", "--data", "absent.csv"], "absent.csv does not exist"),
         (["--cron", "0 2 * * *", "--direct"], "cannot go with --direct"),
         (["--cron", "0 2 * * *"], "Start it with `qad up`"),
         (["--timezone", "UTC"], "needs --cron"),

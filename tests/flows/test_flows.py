@@ -133,11 +133,10 @@ def test_the_forms_defaults_override_no_preset():
 def test_the_teams_file_deploys_every_flow():
     source = Path(__file__).parents[2] / "deployments" / "prefect.yaml"
     named = [entry["entrypoint"] for entry in yaml.safe_load(source.read_text())["deployments"]]
-    code = "from qad_flows.flows import *; print(*(f'{f.__module__}.{f.__name__}' for f in FLOWS))"
+    code = "from qad_app.up.runner import *; print(*(f'{f.__module__}.{f.__name__}' for f in WORK))"
     env = os.environ | {"PREFECT_HOME": os.environ["QAD_HOME"], "DO_NOT_TRACK": "1"}
-    assert (
-        subprocess.check_output([sys.executable, "-c", code], env=env, text=True).split() == named
-    )
+    served = subprocess.check_output([sys.executable, "-c", code], env=env, text=True).split()
+    assert sorted(served) == sorted(named)
 
 
 def test_twenty_runs_can_be_started_at_once_and_cancelled(up, until):
@@ -164,7 +163,9 @@ def test_a_search_is_confirmed_through_the_deployments(up, tmp_path):
 
 
 def test_bad_input_in_a_flow_gets_the_direct_runs_error(qad, up):
-    through, direct = (qad("run", "--data", "absent.csv", *how) for how in ([], ["--direct"]))
+    through, direct = (
+        qad("run", "kdd", "--data", "absent.csv", *how) for how in ([], ["--direct"])
+    )
     assert (through.code, through.out) == (2, "")
     assert through.err.splitlines()[1:] == direct.err.splitlines()
     assert not Path("runs").exists()

@@ -103,7 +103,7 @@ def test_the_cost_model_picks_the_engine_for_the_card(
 ):
     from qad_core.quantum.cuda.engines import cuda_engines
 
-    def on_cpu_tensors(circuit, device, method, precision):
+    def on_cpu_tensors(circuit, device, method, precision, *_):
         return cuda_engines(simplify(circuit), method, np.dtype(precision), torch.device("cpu"))
 
     monkeypatch.setattr("qad_core.quantum.planner.candidates", on_cpu_tensors)
