@@ -7,8 +7,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from qad_agents.request import Request
+from qad_core.base.text import count
 from qad_core.evaluation.verdict import Verdict
-from qad_core.runs.text import count
 
 Role = Literal["planner", "quantum", "infra", "evaluator"]
 Space = dict[str, list[Any]]

@@ -6,17 +6,16 @@ from pathlib import Path
 from qad_agents.records import Answer, Case, Usage
 from qad_agents.request import Limits
 from qad_agents.turn import Turn
-from qad_core.base.errors import QadError
-from qad_core.base.files import atomic_folder
+from qad_core.base.text import count
 from qad_core.report.blocks import Column, Page, Section, Table
-from qad_core.runs.text import cost_paragraphs, count, verdict_paragraph
+from qad_core.runs.folders import result_folder
+from qad_core.runs.text import cost_paragraphs, verdict_paragraph
 from qad_core.sweeps.summary import SweepSummary
 
 
 def write_answer(turn: Turn, out: Path) -> Path:
     """Write `answer.json` and `report.html` into a new folder, and return it."""
-    from qad_core.report.page import build_page
-    from qad_core.report.render import render
+    from qad_core.report.page import build_page, save_page
 
     case = turn.case
     summary = turn.desk.toolbox.sweep(str(case.confirmation))
@@ -25,12 +24,9 @@ def write_answer(turn: Turn, out: Path) -> Path:
     page = _page(answer, case.request.limits, build_page([str(summary.folder)]))
     if target.exists():  # The process ended between this step and its checkpoint.
         return target
-    try:
-        with atomic_folder(target) as folder:
-            (folder / "answer.json").write_text(answer.model_dump_json(indent=2), "utf-8")
-            (folder / "report.html").write_bytes(render(page))
-    except OSError as error:
-        raise QadError(f"Cannot save the answer in {out}: {error}.") from error
+    with result_folder(target, "answer") as folder:
+        (folder / "answer.json").write_text(answer.model_dump_json(indent=2), "utf-8")
+        save_page(page, folder / "report.html")
     return target
 
 

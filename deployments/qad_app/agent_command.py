@@ -1,7 +1,6 @@
 """`qad agent`."""
 
 import secrets
-import signal
 import sys
 import time
 from pathlib import Path
@@ -83,6 +82,7 @@ def agent(
     """Have four agents plan, run and judge experiments, and confirm an answer to a question."""
     from qad_agents.request import Limits, new_request
     from qad_agents.store import Store
+    from qad_app.launching import interruptible
     from qad_app.terminal.agent import show_answer
     from qad_core.base.trees import parse_overrides
     from qad_flows.presence import find_server
@@ -90,8 +90,8 @@ def agent(
     check_on(on, None, direct=direct)
     if not (goal.strip() or resume):
         raise QadError('Ask a question, as in: qad agent "Does a quantum kernel win on the demo?"')
-    spec = parse_overrides(assignments or []) | data_keys(label=label, normal=normal, ignore=ignore)
-    spec |= data_keys(categories=categories, sheet=sheet, time=time, group=group)
+    columns = data_keys(label, normal, ignore, categories, sheet, time, group)
+    spec = parse_overrides(assignments or []) | columns
     limits = (max_rounds, trials_per_round, max_tool_calls, max_tokens, max_seconds, max_dollars)
     request = new_request(
         Path.cwd(),
@@ -110,16 +110,13 @@ def agent(
     if resume and (goal or request != new_request(Path.cwd(), goal=request.goal)):
         raise QadError("A search keeps its goal and its options, so --resume takes no new ones.")
     store = Store(out.absolute(), resume or secrets.token_hex(4))
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
+    with interruptible():
         if resume and store.existing_case().folder:
             pass
         elif server := None if direct else find_server():
             store = _through(server, store, None if resume else request)
         else:
             _here(store, None if resume else request)
-    finally:
-        signal.signal(signal.SIGTERM, before)
     if as_json:
         print(store.answer().model_dump_json(indent=2))
     else:

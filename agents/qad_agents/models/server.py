@@ -12,6 +12,7 @@ from qad_agents import defaults
 from qad_agents.models import Messages, Reply
 from qad_core.base.errors import QadError
 from qad_core.base.settings import Settings
+from qad_core.base.web import is_local
 
 _CONNECT_SECONDS = 10
 
@@ -83,12 +84,7 @@ class ServedModel:
     def _send(self, method: str, path: str, body: Any, seconds: float) -> requests.Response:
         key = ModelSettings().llm_api_key
         with requests.Session() as session:
-            # A proxy from the environment must not see what is meant for this machine.
-            session.trust_env = urlsplit(self._url).hostname not in (
-                "127.0.0.1",
-                "localhost",
-                "::1",
-            )
+            session.trust_env = not is_local(self._url)
             try:
                 reply = session.request(
                     method,

@@ -9,8 +9,8 @@ from qad_agents.roles.standing import standing
 from qad_agents.rules import next_settings, untried
 from qad_agents.turn import Decision, Reason, Turn
 from qad_core.base.errors import QadError
+from qad_core.base.text import count
 from qad_core.evaluation.verdict import Outcome
-from qad_core.runs.text import count
 
 PROMPT = """\
 You judge a search for a good quantum kernel. Choose widen while qubits, scorers, maps or

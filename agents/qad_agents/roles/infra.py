@@ -13,7 +13,7 @@ from pydantic import create_model
 from qad_agents.records import Rental, grids
 from qad_agents.turn import Decision, Reason, Turn, one_of
 from qad_core.base.errors import QadError
-from qad_core.runs.text import count, duration
+from qad_core.base.text import count, duration
 
 PROMPT = """\
 You decide where a round of experiments runs. Choose run_here if it fits the time that is left with

@@ -10,7 +10,7 @@ from qad_agents.records import Plan, Source, Space
 from qad_agents.request import AXES, Request
 from qad_agents.turn import Decision, Reason, Turn, one_of
 from qad_core.base.errors import QadError
-from qad_core.runs.text import count
+from qad_core.base.text import count
 
 LOOK_UP = """\
 You plan a study of whether quantum kernels find anomalies better than classical detectors.

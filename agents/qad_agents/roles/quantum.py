@@ -10,7 +10,7 @@ from qad_agents.roles.standing import standing
 from qad_agents.rules import next_settings
 from qad_agents.turn import Decision, Reason, Turn, one_of
 from qad_core.base.errors import QadError
-from qad_core.runs.text import count
+from qad_core.base.text import count
 from qad_core.sweeps.summary import CellResult
 
 PROMPT = """\
