@@ -12,7 +12,7 @@ from qad_core.detector.folds import mostly_normal
 from qad_core.detector.model import Detection, training_and_calibration
 from qad_core.detector.ranker import encoded_blocks, folds, shuffled
 from qad_core.detector.records import Budget, Comparison
-from qad_core.detector.rivals import PRODUCT_TWIN, detector_name, rival_scores
+from qad_core.detector.rivals import PRODUCT_TWIN, RAW_DETECTORS, detector_name, rival_scores
 from qad_core.detector.settings import DetectorSettings
 from qad_core.encoders.columns import ColumnEncoder
 from qad_core.encoders.rows import as_rows, take
@@ -65,6 +65,7 @@ def compare(
         compared_rows=len(truth),
         compared_anomalies=int(truth.sum()),
         results=results,
+        unfitted=[name for name in RAW_DETECTORS if results and name not in results],
         verdict=verdict,
     )
 

@@ -34,6 +34,8 @@ class Comparison(BaseModel):
     compared_anomalies: int
     results: dict[str, float]
     """Each method's ROC-AUC."""
+    unfitted: list[str]
+    """Classical detectors that could not be fitted, since their training rows were all the same."""
     verdict: Verdict | None
     """None if too few rows can be compared."""
 
@@ -55,10 +57,14 @@ class Comparison(BaseModel):
         if self.verdict is None:
             return [*lines, f"No verdict on {compared}: it takes {FEWEST_PER_CLASS} of each class."]
         ranked = sorted(self.results.items(), key=lambda item: -item[1])
+        unfitted = (
+            f"Not compared, as their training rows are all equal: {', '.join(self.unfitted)}."
+        )
         return [
             *lines,
             f"ROC-AUC on {compared}:",
             *(f"  {roc_auc:.3f}  {method}" for method, roc_auc in ranked),
+            *([unfitted] if self.unfitted else []),
             self.verdict.sentence,
             "The kernel was simulated exactly, so it shows no computational advantage.",
         ]

@@ -19,6 +19,7 @@ PRODUCT_TWIN = "twin:product:detector"
 
 # The most training rows of each. LOF and the SVM hold a square matrix of them.
 _BASELINE_ROWS = {"knn": 20_000, "lof": 4000, "isolation_forest": 20_000, "rbf_ocsvm": 4000}
+RAW_DETECTORS = tuple(f"raw:{name}" for name in _BASELINE_ROWS)
 
 
 def detector_name(settings: DetectorSettings) -> str:

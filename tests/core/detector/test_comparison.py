@@ -78,3 +78,11 @@ def test_a_tight_cluster_of_anomalies_does_not_hide_itself():
 def test_a_false_discovery_rate_needs_known_good_rows():
     with pytest.raises(QadError, match="needs known-good rows"):
         detect_out_of_fold(ROWS, DetectorSettings(false_discovery_rate=0.1))
+
+
+def test_detectors_that_cannot_be_fitted_are_named(model):
+    assert compare(ROWS, LABELS, model.detect(ROWS), train=TRAIN).unfitted == []
+    same = np.ones((200, 4))
+    result = compare(ROWS, LABELS, DetectorModel.fit(same).detect(ROWS), train=same)
+    assert result.unfitted == ["raw:knn", "raw:lof", "raw:isolation_forest", "raw:rbf_ocsvm"]
+    assert any("Not compared" in line and "raw:knn" in line for line in result.lines())
