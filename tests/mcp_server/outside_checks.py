@@ -84,6 +84,7 @@ def inspect(request, program, connect, up, tmp_path):
             assert done.returncode == 0, done.stdout + done.stderr
             return json.loads(done.stdout)
 
+        run.workspace = session.workspace
         yield run
 
 
@@ -112,4 +113,12 @@ def test_the_inspector_lists_and_calls_every_tool(inspect, cloud, small):  # noq
     assert len(call("list_runs")["runs"]) == 3
     uri = call("generate_report", run_id=run_id)["uri"]
     assert "<html" in inspect("--method", "resources/read", "--uri", uri)["contents"][0]["text"]
+    assert call("describe_data")
+    assert call("run_study", name="advantage", spec={"seeds": 2})["study"]["tables"]
+    (inspect.workspace / "rows.csv").write_text(
+        "a\n" + "".join(f"{i % 97 / 7}\n" for i in range(300))
+    )
+    model = call("fit_detector", file="rows.csv")["fitted"]["out"]
+    assert call("score_rows", model=model, file="rows.csv")["scored"]["rows"] == 300
+    assert call("detect_anomalies", file="rows.csv")["scored"]["rows"] == 300
     assert not left
