@@ -34,10 +34,9 @@ class Workspace:
         """Return the real path of a client's file, or of a folder with the files in it."""
         if not isinstance(given, str) or not given or "\0" in given:
             raise QadError(f"{name} is a path inside the workspace {self.root}, got {given!r}.")
-        if self._data and self._data == Path(os.path.realpath(self.root / given)):
-            return self._data
-        if (made := Path(os.path.realpath(self.root / given))).parent.parent == self.runs / _FILES:
-            return made
+        named = Path(os.path.realpath(self.root / given))
+        if named == self._data or self._made_by_a_tool(named):
+            return named
         path = self._inside(self.root / given, f"{name} {given!r}")
         if not os.path.exists(path):  # noqa: PTH110 (Path's raises for a name that is too long)
             raise QadError(f"There is no {given!r} in the workspace {self.root}.")
@@ -72,6 +71,12 @@ class Workspace:
     def run_ids(self) -> list[str]:
         """Return the finished runs' ids, newest first."""
         return [saved.folder.name for saved in reversed(list_runs(self.runs))]
+
+    def _made_by_a_tool(self, real: Path) -> bool:
+        """Tell whether this is a file of `new_file`, which may lie outside the workspace."""
+        hidden = any(part.startswith(".") for part in real.parts[-2:])
+        placed = real.parent.parent == self.runs / _FILES
+        return placed and not hidden and os.path.isfile(real)  # noqa: PTH113 (as in `data`)
 
     def _inside(self, path: Path, what: str, top: Path | None = None) -> Path:
         real = Path(os.path.realpath(path))

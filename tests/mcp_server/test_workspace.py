@@ -93,3 +93,17 @@ def test_the_only_key_that_names_a_file_is_the_confined_one(study):
             yield from paths(member, f"{key}.{name}")
 
     assert list(paths(schema, "")) == [".data.path"]
+
+
+def test_only_a_tools_plain_files_skip_the_checks(tmp_path):
+    inside, elsewhere = Workspace(tmp_path / "w"), Workspace(tmp_path / "w", tmp_path / "runs")
+    for workspace in inside, elsewhere:
+        made = workspace.new_file("model.qad")
+        (folder := made.with_name("folder")).mkdir(parents=True)
+        (folder / "link").symlink_to(tmp_path / "secret")
+        for file in made, made.with_name(".hidden"):
+            file.touch()
+        assert workspace.data(str(made)) == made
+        for refused in folder, made.with_name(".hidden"):
+            with pytest.raises(QadError, match=r"outside the workspace|hidden file"):
+                workspace.data(str(refused))
