@@ -23,7 +23,7 @@ from qad_core.runs.store import SavedRun
 from qad_core.studies.compression import STUDY
 from qad_core.studies.compression.hardware import gate_counts
 from qad_core.studies.compression.samples import open_source
-from qad_core.studies.compression.trials import Trial, variants
+from qad_core.studies.compression.trials import CompressionTrial, variants
 from qad_core.variational.learner.ansatz import Ansatz
 from qad_core.variational.learner.density import DensityModel
 from qad_core.variational.learner.pure import PureModel
@@ -98,7 +98,7 @@ def speed(out: str) -> None:
     pure, density = variants(spec)
 
     def repeat(variant):
-        trial = Trial(variant, sample, spec.learning_rate)
+        trial = CompressionTrial(variant, sample, spec.learning_rate)
         fits = trial.greedy()
         frontier = [trial.measure(fit) | gate_counts(spec, trial, fit) for fit in fits]
         return frontier, list(trial.published_ablation(fits))
@@ -116,7 +116,9 @@ def speed(out: str) -> None:
     print("  the same as a command, with its imports:", shown(best_seconds(cold)))
 
     peer = pure._replace(model=JaxModel())
-    ours, theirs = (Trial(v, sample, 0.05).from_scratch(0, None, 50) for v in (pure, peer))
+    ours, theirs = (
+        CompressionTrial(v, sample, 0.05).from_scratch(0, None, 50) for v in (pure, peer)
+    )
     np.testing.assert_allclose(ours.parameters, theirs.parameters, atol=1e-6)
     first = best_seconds(lambda: repeat(peer), budget=0, least=1)
     again = best_seconds(lambda: repeat(peer), budget=0, least=1)
@@ -172,7 +174,7 @@ def rounding(out: str) -> None:
     def frontier(variant, task, repeat):
         sample = boards.sample(task, repeat, 2)
         sample.train.features[:] += rng.normal(0, 1e-13, sample.train.features.shape)
-        trial = Trial(variant, sample, spec.learning_rate)
+        trial = CompressionTrial(variant, sample, spec.learning_rate)
         fits = trial.greedy()
         return [trial.measure(fits[terms])["accuracy"] for terms in TERMS]
 

@@ -8,7 +8,7 @@ from qad_core.devices.calibration import Calibration
 from qad_core.devices.programs import programs
 from qad_core.devices.snapshots import snapshot
 from qad_core.devices.transpiling import compile_for
-from qad_core.noise.source import Request
+from qad_core.noise.source import OverlapRequest
 from qad_core.quantum.maps import feature_circuit
 
 N_TRAIN, N_QUERY = 100, 200
@@ -18,7 +18,7 @@ CASES = ("fake_manila", 5, 200), ("fake_guadalupe", 8, 10)  # device, qubits, pa
 def compare(device: str, n_qubits: int, n_sampled: int) -> None:
     backend, circuit = snapshot(device), feature_circuit("dense", n_qubits)
     rows = np.random.default_rng(0).normal(scale=0.3, size=(N_TRAIN + N_QUERY, n_qubits))
-    request = Request(circuit, rows[:N_TRAIN], rows[N_TRAIN:], (1,), None, 0)
+    request = OverlapRequest(circuit, rows[:N_TRAIN], rows[N_TRAIN:], (1,), None, 0)
     source = Calibration(device)
     ours = best_seconds(lambda: source.measure(request))
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from qad_core.runs.blas import blas_threads
+from qad_core.numerics.blas import blas_threads
 from qad_core.studies.eeg.folds import make_folds
 from qad_core.studies.eeg.methods import fit_method
 from qad_core.studies.eeg.recordings import read_recordings

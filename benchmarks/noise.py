@@ -21,11 +21,11 @@ from qad_core.noise.kernel import noisy_grams, relative_error
 from qad_core.noise.mitigation import mitigate
 from qad_core.noise.settings import MITIGATIONS, MitigationSpec, NoiseSpec
 from qad_core.noise.simulators import NoiseModel
-from qad_core.noise.source import Blocks, Request, sample
+from qad_core.noise.source import Blocks, OverlapRequest, sample
+from qad_core.numerics.blas import blas_threads
 from qad_core.quantum.kernel import grams
 from qad_core.quantum.maps import feature_circuit
 from qad_core.quantum.planner import plan
-from qad_core.runs.blas import blas_threads
 
 RATES = NoiseSpec(error=0.005)
 
@@ -87,7 +87,7 @@ def speed(_):
     for name, qubits, sampled in (("dense", 5, 200), ("zz", 5, 200), ("dense", 8, 20)):
         circuit = feature_circuit(name, qubits, 2, "linear" if name == "zz" else None)
         rows = np.random.default_rng(0).uniform(0, 1, (300, qubits))
-        request = Request(circuit, rows[:200], rows[200:], (1,), None, 0)
+        request = OverlapRequest(circuit, rows[:200], rows[200:], (1,), None, 0)
         [ours] = NoiseModel(RATES).measure(request)
         seconds = best_seconds(lambda request=request: NoiseModel(RATES).measure(request))
         cells, difference = [name, qubits, shown(seconds)], 0.0
@@ -132,7 +132,7 @@ def mitigation(arguments):
             rows = maps.angles_of(drawn.latent, circuit)
             train, test = rows.train, rows.query[data.n_val :]
             exact = Blocks(*grams(plan(circuit, len(train), len(test)), train, test), np.ones(100))
-            request = Request(circuit, train, test, (1, 3, 5), None, seed)
+            request = OverlapRequest(circuit, train, test, (1, 3, 5), None, seed)
             chances = NoiseModel(RATES).measure(request)
             for recipe in ("exact", *MITIGATIONS):
                 blocks = exact

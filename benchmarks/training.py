@@ -18,7 +18,7 @@ from timing import best_seconds, shown
 from qad_core.variational.ansatz import layered_simulator
 from qad_core.variational.optimisers import Adam
 from qad_core.variational.settings import Training
-from qad_core.variational.training import Descent, Examples, initial_parameters, train
+from qad_core.variational.training import Descent, EncodedExamples, initial_parameters, train
 
 
 def pennylane_layers(weights, rows, n):
@@ -75,7 +75,7 @@ def main():
     n, rng = args.qubits, np.random.default_rng(0)
     simulator = layered_simulator(n, args.layers)
     rows, labels = rng.uniform(0, np.pi, (2000, n)), rng.integers(2, size=2000)
-    examples = Examples(simulator.encode(rows), labels, np.ones(2000))
+    examples = EncodedExamples(simulator.encode(rows), labels, np.ones(2000))
     batch, start = examples.take(slice(args.batch)), initial_parameters(simulator, 2, rng)
     _, expected = simulator.loss_and_gradient(start, batch.encoded, batch.labels)
 

@@ -13,7 +13,7 @@ from langgraph.types import Command, interrupt
 from qad_agents.records import Case, Role
 from qad_agents.report import write_answer
 from qad_agents.roles import evaluator, infra, planner, quantum
-from qad_agents.turn import Desk, Turn
+from qad_agents.turn import Session, Turn
 from qad_core.base.errors import QadError
 
 
@@ -21,43 +21,43 @@ class State(TypedDict):
     case: dict[str, Any]  # a `Case` as JSON, so that a checkpoint names no class
 
 
-class Step(NamedTuple):
+class GraphStep(NamedTuple):
     role: Role
     act: Callable[[Turn], str]
     leads_to: tuple[str, ...]
     closing: bool = False  # after the search, where a failure is the run's own
 
 
-def build(desk: Desk, out: Path, checkpoints: BaseCheckpointSaver) -> CompiledStateGraph:
+def build(session: Session, out: Path, checkpoints: BaseCheckpointSaver) -> CompiledStateGraph:
     def report(turn: Turn) -> str:
         turn.case.folder = str(write_answer(turn, out))
         return END
 
     steps = {
-        "planner": Step("planner", planner.plan, ("quantum",)),
-        "quantum": Step("quantum", quantum.propose, ("infra", "release")),
-        "infra": Step("infra", infra.place, ("experiment", "suspend", "release")),
-        "suspend": Step("infra", _suspend, ("arrival",), closing=True),
-        "arrival": Step("infra", infra.arrive, ("experiment", "suspend", "release")),
-        "experiment": Step("quantum", _experiment, ("release",)),
-        "release": Step("infra", infra.release, ("evaluator", "close"), closing=True),
-        "evaluator": Step("evaluator", evaluator.judge, ("quantum", "close", "release")),
-        "close": Step("quantum", _close, ("confirmation",), closing=True),
-        "confirmation": Step("evaluator", evaluator.confirm, ("reading",), closing=True),
-        "reading": Step("evaluator", evaluator.read, ("report",), closing=True),
-        "report": Step("evaluator", report, (END,), closing=True),
+        "planner": GraphStep("planner", planner.plan, ("quantum",)),
+        "quantum": GraphStep("quantum", quantum.propose, ("infra", "release")),
+        "infra": GraphStep("infra", infra.place, ("experiment", "suspend", "release")),
+        "suspend": GraphStep("infra", _suspend, ("arrival",), closing=True),
+        "arrival": GraphStep("infra", infra.arrive, ("experiment", "suspend", "release")),
+        "experiment": GraphStep("quantum", _experiment, ("release",)),
+        "release": GraphStep("infra", infra.release, ("evaluator", "close"), closing=True),
+        "evaluator": GraphStep("evaluator", evaluator.judge, ("quantum", "close", "release")),
+        "close": GraphStep("quantum", _close, ("confirmation",), closing=True),
+        "confirmation": GraphStep("evaluator", evaluator.confirm, ("reading",), closing=True),
+        "reading": GraphStep("evaluator", evaluator.read, ("report",), closing=True),
+        "report": GraphStep("evaluator", report, (END,), closing=True),
     }
     graph = StateGraph(State)
     for name, step in steps.items():
-        graph.add_node(name, _node(desk, step), destinations=step.leads_to)
+        graph.add_node(name, _node(session, step), destinations=step.leads_to)
     graph.add_edge(START, "planner")
     return graph.compile(checkpoints)
 
 
-def _node(desk: Desk, step: Step) -> Callable[..., Command]:
+def _node(session: Session, step: GraphStep) -> Callable[..., Command]:
     def node(state: State) -> Command:
         case = Case.model_validate(state["case"])
-        turn = Turn(desk, case, step.role, step.closing)
+        turn = Turn(session, case, step.role, step.closing)
         try:
             following = step.act(turn)
         except QadError as error:
@@ -66,7 +66,7 @@ def _node(desk: Desk, step: Step) -> Callable[..., Command]:
                 raise
             case.stopped, following = str(error), "release"
             turn.say(f"Stop. {error}")
-        case.usage.seconds = monotonic() - desk.zero
+        case.usage.seconds = monotonic() - session.started_at
         return Command(update={"case": case.model_dump(mode="json")}, goto=following)
 
     return node
@@ -79,7 +79,7 @@ def _suspend(turn: Turn) -> str:
 
 def _experiment(turn: Turn) -> str:
     # In one step, so that the check is repeated whenever the experiment is.
-    infra.check_machine(Turn(turn.desk, turn.case, "infra"))
+    infra.check_machine(Turn(turn.session, turn.case, "infra"))
     return quantum.experiment(turn)
 
 

@@ -7,7 +7,7 @@ from qad_agents.records import Answer, Case, Usage
 from qad_agents.request import Limits
 from qad_agents.turn import Turn
 from qad_core.base.text import count
-from qad_core.report.blocks import Column, Page, Section, Table
+from qad_core.report.blocks import Column, Page, PageSection, PageTable
 from qad_core.runs.folders import result_folder
 from qad_core.runs.text import cost_paragraphs, verdict_paragraph
 from qad_core.sweeps.summary import SweepSummary
@@ -18,7 +18,7 @@ def write_answer(turn: Turn, out: Path) -> Path:
     from qad_core.report.page import build_page, save_page
 
     case = turn.case
-    summary = turn.desk.toolbox.sweep(str(case.confirmation))
+    summary = turn.session.toolbox.sweep(str(case.confirmation))
     target = out / f"{str(summary.run_id)[:15]}-agent-{case.id}"
     answer = _answer(case, summary, target)
     page = _page(answer, case.request.limits, build_page([str(summary.folder)]))
@@ -73,7 +73,7 @@ def _page(answer: Answer, limits: Limits, sweep: Page) -> Page:
     blocks = [_trials(answer), _decisions(answer), _usage(answer.usage, limits)]
     if answer.sources:
         blocks.append(
-            Table(
+            PageTable(
                 "Sources",
                 "The passages behind the plan, in their authors' words.",
                 [Column("Where"), Column("Passage")],
@@ -81,14 +81,14 @@ def _page(answer: Answer, limits: Limits, sweep: Page) -> Page:
             )
         )
     finding = replace(sweep.finding, name=Path(answer.folder).name)
-    sections = [Section("Agents", blocks, intro), *sweep.sections]
+    sections = [PageSection("Agents", blocks, intro), *sweep.sections]
     return Page(answer.goal, f"{answer.data}. {sweep.scope}", finding, sections)
 
 
-def _trials(answer: Answer) -> Table:
+def _trials(answer: Answer) -> PageTable:
     figures = [Column(name, ".4f") for name in ("Quantum", "Classical", "No entanglers")]
     figures += [Column("Kernel mean", ".3f"), Column("Concentration", ".3g")]
-    return Table(
+    return PageTable(
         "Trials",
         "Every trial in order, with ROC-AUC on validation rows. The confirmed one is bold.",
         [
@@ -110,8 +110,8 @@ def _trials(answer: Answer) -> Table:
     )
 
 
-def _decisions(answer: Answer) -> Table:
-    return Table(
+def _decisions(answer: Answer) -> PageTable:
+    return PageTable(
         "Decisions",
         "A model's sentence is withheld if it judges the two sides, or has a number that no record "
         "has. answer.json also lists the tool calls.",
@@ -120,8 +120,8 @@ def _decisions(answer: Answer) -> Table:
     )
 
 
-def _usage(usage: Usage, limits: Limits) -> Table:
-    return Table(
+def _usage(usage: Usage, limits: Limits) -> PageTable:
+    return PageTable(
         "Limits",
         f"The model took {usage.model_seconds:,.1f} of the seconds, and "
         f"${usage.dollars_spent} was spent.",

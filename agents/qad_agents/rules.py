@@ -28,7 +28,7 @@ def next_settings(plan: Plan, trials: Sequence[Trial], size: int) -> list[Settin
     if not candidates:
         return []
     known, results = [trial.setting for trial in trials], _standardised(trials)
-    settings = _Settings([*known, *candidates])
+    settings = _Candidates([*known, *candidates])
     guess, variance = np.zeros(settings.n), np.ones(settings.n)
     factors = np.empty((0, settings.n))
 
@@ -62,7 +62,7 @@ def untried(plan: Plan, trials: Sequence[Trial]) -> Iterator[Setting]:
             yield setting
 
 
-class _Settings:
+class _Candidates:
     def __init__(self, settings: Sequence[Setting]) -> None:
         self.n = len(settings)
         self._names = np.array([[s.encoder, s.feature_map, s.scorer] for s in settings])

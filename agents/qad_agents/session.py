@@ -19,7 +19,7 @@ from qad_core.runs.folders import check_writable
 
 if TYPE_CHECKING:
     from qad_agents.toolbox import Toolbox
-    from qad_agents.turn import Desk
+    from qad_agents.turn import Session
 
 _STEPS_PER_ROUND = 10
 
@@ -58,7 +58,7 @@ def investigate(
         tell(latest.transcript[-1])
 
     from qad_agents.toolbox import connect
-    from qad_agents.turn import Desk
+    from qad_agents.turn import Session
 
     with _sole_use(store), ExitStack() as stack:
         case.flow_run_id = flow_run_id
@@ -67,8 +67,10 @@ def investigate(
         with ThreadPoolExecutor(1) as loader:
             loader.submit(import_module, "langgraph.graph")
             toolbox = toolbox or stack.enter_context(connect(store.out, request.data))
-        desk = Desk(toolbox, model, flow_run_id is not None, started - case.usage.seconds, show)
-        case = _advance(desk, store, case)
+        session = Session(
+            toolbox, model, flow_run_id is not None, started - case.usage.seconds, show
+        )
+        case = _advance(session, store, case)
         case.flow_run_id = flow_run_id
         store.show(case)
         if case.folder:
@@ -76,7 +78,7 @@ def investigate(
     return case
 
 
-def _advance(desk: "Desk", store: Store, case: Case) -> Case:
+def _advance(session: "Session", store: Store, case: Case) -> Case:
     from langgraph.checkpoint.sqlite import SqliteSaver
     from langgraph.types import Command
     from langsmith import tracing_context
@@ -95,7 +97,7 @@ def _advance(desk: "Desk", store: Store, case: Case) -> Case:
         SqliteSaver.from_conn_string(str(store.checkpoints)) as saver,
         tracing_context(enabled=False),
     ):
-        graph = build(desk, store.out, saver)
+        graph = build(session, store.out, saver)
         saved = graph.get_state(config)
         start: Any = None if saved.values else {"case": case.model_dump(mode="json")}
         state = graph.invoke(

@@ -45,21 +45,21 @@ class OutOfTime(QadError):
 
 
 @dataclass(frozen=True)
-class Desk:
-    """What every role works with. `zero` is when the clock would have read no seconds."""
+class Session:
+    """What every role works with. `started_at` is shifted to leave out time spent suspended."""
 
     toolbox: Toolbox
     model: Model | None
     machines: bool
-    zero: float
+    started_at: float
     tell: Callable[[Case], None]
 
 
 class Turn:
-    def __init__(self, desk: Desk, case: Case, role: Role, closing: bool = False) -> None:
-        self.desk, self.case, self.limits = desk, case, case.request.limits
+    def __init__(self, session: Session, case: Case, role: Role, closing: bool = False) -> None:
+        self.session, self.case, self.limits = session, case, case.request.limits
         self._role = role
-        self._deadline = desk.zero + self.limits.seconds * (1 if closing else SEARCH_SHARE)
+        self._deadline = session.started_at + self.limits.seconds * (1 if closing else SEARCH_SHARE)
 
     @property
     def seconds_left(self) -> float:
@@ -73,7 +73,7 @@ class Turn:
     def record(self, kind: Any, text: str, reason: str = "", withheld: int = 0) -> None:
         entry = Entry(role=self._role, kind=kind, text=text, reason=reason, withheld=withheld)
         self.case.transcript.append(entry)
-        self.desk.tell(self.case)
+        self.session.tell(self.case)
 
     def call(self, tool: str, **arguments: Any) -> dict[str, Any]:
         if self.case.usage.tool_calls >= self.limits.tool_calls:
@@ -137,19 +137,19 @@ class Turn:
         )
 
     def _use(self, tool: str, arguments: dict[str, Any], seconds: float) -> dict[str, Any]:
-        if tool not in TOOLS[self._role] or (tool in MACHINE_TOOLS and not self.desk.machines):
+        if tool not in TOOLS[self._role] or (tool in MACHINE_TOOLS and not self.session.machines):
             raise PermissionError(f"{tool} is no tool of the {self._role} agent.")
-        return self.desk.toolbox.call(tool, arguments, seconds)
+        return self.session.toolbox.call(tool, arguments, seconds)
 
     def _complete(self, messages: Messages, schema: dict[str, Any]) -> str:
-        assert self.desk.model is not None
+        assert self.session.model is not None
         usage = self.case.usage
         most = sum(len(each["content"].encode()) for each in messages) // _BYTES_PER_TOKEN
         if usage.tokens + most + REPLY_TOKENS > self.limits.tokens:
             raise QadError(f"The tokens ran out; --max-tokens is {self.limits.tokens}.")
         seconds, start = self._time(), monotonic()
         try:
-            reply = self.desk.model.complete(messages, schema, REPLY_TOKENS, seconds)
+            reply = self.session.model.complete(messages, schema, REPLY_TOKENS, seconds)
         finally:
             usage.model_calls += 1
             usage.model_seconds += monotonic() - start

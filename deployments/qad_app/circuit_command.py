@@ -65,16 +65,19 @@ def devices(
         _calibrations(as_json)
         return
     from qad_core.base.text import printable
-    from qad_infra.devices import books
+    from qad_infra.devices import device_budget
     from qad_infra.ledger import transaction
 
     if cancel is not None:
-        books.cancel(cancel)
+        device_budget.cancel(cancel)
     if forget is not None:
-        books.forget(forget)
-    books.settle_usage(fake=False)
+        device_budget.forget(forget)
+    device_budget.settle_usage(fake=False)
     with transaction() as ledger:
-        budgets = {"real": books.budget(ledger), "fake": books.budget(ledger, fake=True)}
+        budgets = {
+            "real": device_budget.budget(ledger),
+            "fake": device_budget.budget(ledger, fake=True),
+        }
         jobs = ledger.device_jobs()
     if as_json:
         listed = [job.model_dump(mode="json") for job in jobs]

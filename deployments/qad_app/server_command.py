@@ -62,11 +62,11 @@ def up(
 
         from qad_agents.waking import waking
         from qad_app.up.runner import serve
-        from qad_flows.machines.steward import stewarding
+        from qad_flows.machines.supervisor import supervising
 
         def on_ready() -> None:
             announce(server)
-            stack.enter_context(stewarding(server))
+            stack.enter_context(supervising(server))
             stack.enter_context(waking(server))
             print(f"qad is up. The Prefect UI is at {server.ui_url}\n{login}", end="")
             print(

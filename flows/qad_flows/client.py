@@ -16,8 +16,8 @@ from pydantic_core import to_jsonable_python
 from requests.adapters import HTTPAdapter, Retry
 
 from qad_core.base.errors import QadError
+from qad_core.base.progress import Progress
 from qad_core.base.web import is_local
-from qad_core.data.progress import Progress
 from qad_flows.presence import find_server
 
 _TIMEOUT_SECONDS = (5, 60)  # To connect, and for the reply.

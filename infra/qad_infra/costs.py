@@ -9,7 +9,7 @@ from pydantic import Field
 from qad_core.base.errors import QadError, lookup
 from qad_infra.hyperstack import Flavor, Hyperstack
 from qad_infra.ledger import over_cap, transaction
-from qad_infra.records import Budget, Quote, Record
+from qad_infra.records import Budget, LedgerRecord, Quote
 from qad_infra.settings import MachineSettings, Price, load_settings, settings_file
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ MIN_HOURS, MAX_HOURS = Decimal("0.001"), Decimal(168)
 QUICK_SECONDS = 600
 
 
-class LocalEstimate(Record):
+class LocalEstimate(LedgerRecord):
     """The planner's figures for this computer. They cover the kernels, not the scorers."""
 
     seconds: float | None = Field(description="For all seeds and cells; null if it cannot run.")
@@ -35,7 +35,7 @@ class LocalEstimate(Record):
     advice: str
 
 
-class CostEstimate(Record):
+class CostEstimate(LedgerRecord):
     quote: Quote | None = Field(description="Null if no flavour was named.")
     budget: Budget
     within_cap: bool | None

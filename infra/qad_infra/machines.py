@@ -14,7 +14,7 @@ from qad_infra import leases
 from qad_infra.approvals import id_in
 from qad_infra.hyperstack import ProviderError
 from qad_infra.ledger import transaction
-from qad_infra.records import Approval, Budget, Lease, Record, clock, now
+from qad_infra.records import Approval, Budget, Lease, LedgerRecord, clock, now
 from qad_infra.settings import Host, MachineSettings, load_settings
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ State = Literal[
 WAITING: tuple[State, ...] = "awaiting_approval", "starting"
 
 
-class Machine(Record):
+class Machine(LedgerRecord):
     name: str
     state: State
     detail: str = ""
@@ -48,7 +48,7 @@ class Machine(Record):
     cost: Decimal | None = Field(default=None, description="US dollars so far.")
 
 
-class Overview(Record):
+class Overview(LedgerRecord):
     """The ledger as it stands. Nothing is asked of the provider or of any host."""
 
     budget: Budget

@@ -6,11 +6,11 @@ from qad_core.base.errors import QadError
 from qad_infra import leases, timer
 from qad_infra.hyperstack import Hyperstack
 from qad_infra.ledger import transaction
-from qad_infra.records import Lease, Record, clock, dollars, now
+from qad_infra.records import Lease, LedgerRecord, clock, dollars, now
 from qad_infra.settings import load_settings
 
 
-class Reaping(Record):
+class Reaping(LedgerRecord):
     closed: list[Lease]
     open: list[Lease]
     problems: list[str]

@@ -27,11 +27,11 @@ def clock(moment: datetime) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M %Z}"
 
 
-class Record(BaseModel):
+class LedgerRecord(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
-class Quote(Record):
+class Quote(LedgerRecord):
     """total = (base + gpus × gpu_price) × hours."""
 
     flavor: str
@@ -53,14 +53,14 @@ class Quote(Record):
         )
 
 
-class Budget(Record):
+class Budget(LedgerRecord):
     cap: Decimal
     spent: Decimal = Field(description="Booked for machines that are gone.")
     reserved: Decimal = Field(description="Held for machines that exist, or may.")
     left: Decimal
 
 
-class DeviceQuote(Record):
+class DeviceQuote(LedgerRecord):
     """The jobs of a plan that nobody has paid for yet."""
 
     plan: str
@@ -82,7 +82,7 @@ class DeviceQuote(Record):
         )
 
 
-class DeviceBudget(Record):
+class DeviceBudget(LedgerRecord):
     """In seconds of device time."""
 
     cap: float
@@ -91,7 +91,7 @@ class DeviceBudget(Record):
     left: float
 
 
-class DeviceJob(Record):
+class DeviceJob(LedgerRecord):
     """One job of a plan. `submitting` is written before IBM is called."""
 
     tag: str = Field(description="Finds the job at IBM if its id was never stored.")
@@ -107,7 +107,7 @@ class DeviceJob(Record):
     note: str = ""
 
 
-class Approval(Record):
+class Approval(LedgerRecord):
     """One exact request, which can be carried out once."""
 
     id: str
@@ -148,7 +148,7 @@ class Approval(Record):
         )
 
 
-class Lease(Record):
+class Lease(LedgerRecord):
     """A rented machine. `creating` is written before the provider is called, and only once."""
 
     name: str

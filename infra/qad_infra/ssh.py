@@ -16,7 +16,7 @@ from pydantic import Field
 from qad_core.base.errors import QadError
 from qad_core.base.text import printable
 from qad_infra import keys
-from qad_infra.records import Record
+from qad_infra.records import LedgerRecord
 from qad_infra.settings import Host
 
 CONNECT_SECONDS = 20
@@ -45,7 +45,7 @@ class Unreachable(QadError):
     """No login or a broken connection, which a machine that is still booting also causes."""
 
 
-class CommandResult(Record):
+class CommandResult(LedgerRecord):
     exit_code: int | None = Field(description="Null if the command was stopped at its time limit.")
     timed_out: bool
     stdout: str

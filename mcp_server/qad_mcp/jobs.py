@@ -10,8 +10,8 @@ from qad_core.base.errors import QadError
 from qad_core.runs.store import SavedRun, find_flow_run
 from qad_flows.machines import service
 from qad_flows.presence import find_server
-from qad_mcp.pool import Pool
-from qad_mcp.records import Job, Records
+from qad_mcp.pool import WorkerPool
+from qad_mcp.records import JobRecord, Records
 from qad_mcp.results import UNDER_WAY, Kind, Run, RunLine, State, of_saved
 from qad_mcp.workspace import Workspace
 
@@ -35,8 +35,8 @@ class Jobs:
     def __init__(self, workspace: Workspace, direct: bool = False) -> None:
         self.workspace, self._direct = workspace, direct
         self._records = Records(workspace)
-        self._pool = Pool()
-        self._here: dict[str, tuple[Job, asyncio.Task]] = {}
+        self._pool = WorkerPool()
+        self._here: dict[str, tuple[JobRecord, asyncio.Task]] = {}
         self._confirmations: dict[str, str] = {}  # job ids, by search
         self._confirming = asyncio.Lock()
 
@@ -58,7 +58,7 @@ class Jobs:
     async def start(self, work: str, parameters: dict[str, Any], machine: str | None = None) -> str:
         """Start one of the worker's works, such as `run` or `study-noise`, and return its id."""
         kind = _KINDS.get(work.partition("-")[0], "sweep")
-        job = Job(kind=kind, search_id=parameters.get("search_id"))
+        job = JobRecord(kind=kind, search_id=parameters.get("search_id"))
         if work not in _NO_FLOW:
             parameters = parameters | {"out": str(self.workspace.runs)}
             if await asyncio.to_thread(self._start_flow, job, work, parameters, machine):
@@ -149,7 +149,7 @@ class Jobs:
             return RunLine(run_id=run_id, state="unknown", detail=str(error))
 
     def _start_flow(
-        self, job: Job, work: str, parameters: dict[str, Any], machine: str | None
+        self, job: JobRecord, work: str, parameters: dict[str, Any], machine: str | None
     ) -> bool:
         """Hand the job to Prefect, unless it is for this computer and no server is up."""
         if machine is not None:
@@ -161,7 +161,7 @@ class Jobs:
         self._records.save(job)
         return True
 
-    async def _carry_out(self, job: Job, work: str, parameters: dict[str, Any]) -> None:
+    async def _carry_out(self, job: JobRecord, work: str, parameters: dict[str, Any]) -> None:
         def progress(done: float) -> None:
             job.state, job.progress = "running", done
 
@@ -173,19 +173,19 @@ class Jobs:
         else:
             self._end(job, "completed", "")
 
-    async def _stop(self, job: Job, task: asyncio.Task, state: State, detail: str) -> None:
+    async def _stop(self, job: JobRecord, task: asyncio.Task, state: State, detail: str) -> None:
         if not task.cancelling():
             task.cancel()
         await asyncio.wait([task])
         if job.state in UNDER_WAY:
             self._end(job, state, detail)
 
-    def _end(self, job: Job, state: State, detail: str) -> None:
+    def _end(self, job: JobRecord, state: State, detail: str) -> None:
         job.detail, job.progress, job.state = detail, None, state
         self._records.save(job)
         del self._here[job.id]
 
-    def _job(self, run_id: str) -> Job | None:
+    def _job(self, run_id: str) -> JobRecord | None:
         """Return a job as it stands now, or None if this is no job's id."""
         if here := self._here.get(run_id):
             return here[0].model_copy()
@@ -200,7 +200,7 @@ class Jobs:
             job.state, job.detail = "failed", _INTERRUPTED
         return job
 
-    def _follow(self, job: Job, flow_run_id: str) -> None:
+    def _follow(self, job: JobRecord, flow_run_id: str) -> None:
         server = find_server()
         if server is None:
             job.state, job.detail = "unknown", "`qad up` has stopped. The user must start it again."

@@ -19,7 +19,7 @@ SIZE = min(4, max(2, (os.cpu_count() or 2) // 2))
 _GRACE_SECONDS = 1
 
 
-class Pool:
+class WorkerPool:
     def __init__(self) -> None:
         self._places = asyncio.Semaphore(SIZE)
         self._idle: list[Process] = []

@@ -29,7 +29,7 @@ def _identity(pid: int) -> tuple[int, float] | None:
         return None
 
 
-class Job(BaseModel):
+class JobRecord(BaseModel):
     model_config = ConfigDict(validate_assignment=True)
 
     format_version: Literal[1] = 1
@@ -54,30 +54,30 @@ class Records:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
 
-    def save(self, job: Job) -> None:
+    def save(self, job: JobRecord) -> None:
         try:
             with atomic_file(self._workspace.jobs / f"{job.id}.json") as temporary:
                 temporary.write_text(job.model_dump_json(), "utf-8")
         except OSError as error:
             raise QadError(f"Cannot write in {self._workspace.runs}: {error.strerror}.") from error
 
-    def read(self, job_id: str) -> Job | None:
+    def read(self, job_id: str) -> JobRecord | None:
         path = self._workspace.jobs / f"{job_id}.json"
         return _load(path) if RUN_ID.fullmatch(job_id) and path.is_file() else None
 
-    def unsaved(self) -> list[Job]:
+    def unsaved(self) -> list[JobRecord]:
         """Return the jobs that have no run folder to stand for them, newest first."""
         jobs = []
         for path in sorted(self._workspace.jobs.glob("*.json"), reverse=True):
             try:
                 jobs.append(_load(path))
             except QadError:
-                jobs.append(Job(id=path.stem, kind="run", state="unknown"))
+                jobs.append(JobRecord(id=path.stem, kind="run", state="unknown"))
         return [job for job in jobs if job.run_id is None]
 
 
-def _load(path: Path) -> Job:
+def _load(path: Path) -> JobRecord:
     try:
-        return Job.model_validate_json(path.read_bytes())
+        return JobRecord.model_validate_json(path.read_bytes())
     except (OSError, ValidationError) as error:
         raise QadError(f"{path} is damaged, or from another version of qad.") from error

@@ -22,12 +22,12 @@ Kind = Literal["run", "sweep", "study", "download", "detect", "fit", "score"]
 UNDER_WAY: tuple[State, ...] = "queued", "running", "awaiting_approval"
 
 
-class Scores(BaseModel):
+class MethodScores(BaseModel):
     roc_auc: float
     average_precision: float
 
 
-class Trial(BaseModel):
+class CellLine(BaseModel):
     """One cell of a sweep or a search, on validation rows."""
 
     cell: int
@@ -77,13 +77,13 @@ class Run(RunLine):
     verdict: Verdict | None = Field(
         default=None, description="Computed by qad. Null within a search."
     )
-    results: dict[str, Scores] | None = Field(
+    results: dict[str, MethodScores] | None = Field(
         default=None, description="A run's means on test rows."
     )
     concentration: float | None = Field(default=None, description="Of a run's quantum kernel.")
     comparisons: list[Best] | None = None
     n_cells: int | None = None
-    cells: list[Trial] | None = Field(
+    cells: list[CellLine] | None = Field(
         default=None, description=f"Up to {PAGE}, the best quantum first."
     )
     study: StudyResult | None = None
@@ -113,7 +113,9 @@ def of_saved(saved: SavedRun, offset: int = 0) -> Run:
     )
     if isinstance(summary, Summary):
         run.kind, run.concentration = "run", _concentration(summary)
-        run.results = {name: Scores(**dict(result)) for name, result in summary.results.items()}
+        run.results = {
+            name: MethodScores(**dict(result)) for name, result in summary.results.items()
+        }
     else:
         _add_sweep(run, summary, offset)
     return run
@@ -144,11 +146,11 @@ def _add_sweep(run: Run, summary: SweepSummary, offset: int) -> None:
     run.detail = " ".join(filter(None, sentences))
 
 
-def _trial(cell: CellResult) -> Trial:
+def _trial(cell: CellResult) -> CellLine:
     figures = {name: result.val_roc_auc for name, result in cell.results.items()}
     quantum, *others = sides(list(figures))
     shown = quantum + [max(side, key=figures.__getitem__) for side in others if side]
-    return Trial(
+    return CellLine(
         cell=cell.cell,
         settings=cell.settings,
         val_roc_auc={name: figures[name] for name in shown},

@@ -41,12 +41,12 @@ def main(replies: TextIO) -> None:
     # Its own stream: Python cannot shut down while a thread is reading `sys.stdin`.
     source = os.fdopen(os.dup(0))
     threading.Thread(target=_read, args=[requests, source], daemon=True).start()
-    from qad_mcp.works import WORKS
+    from qad_mcp.handlers import HANDLERS
 
     for line in iter(requests.get, ""):
         work, parameters = json.loads(line)
         try:
-            send(**WORKS[work](lambda done, total: send(done=done / total), **parameters))
+            send(**HANDLERS[work](lambda done, total: send(done=done / total), **parameters))
         except QadError as error:
             send(error=str(error))
         except Exception as error:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from qad_core.base.errors import DownloadError, QadError
 from qad_core.base.files import atomic_file
-from qad_core.data.progress import progress
+from qad_core.base.progress import progress
 
 _TIMEOUT_SECONDS = (10, 60)  # To connect, and between two pieces of the reply.
 _REMEDY = "Try again, or fetch the file another way and pass it with --data."

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from qad_core.base.errors import QadError
+from qad_core.base.progress import Progress
 from qad_core.data.cells import Spelling
 from qad_core.data.columns import find_columns, find_named
 from qad_core.data.dates import EITHER_ORDER, day_comes_first
@@ -19,7 +20,6 @@ from qad_core.data.formats import Block, open_stored
 from qad_core.data.kinds import find_kind, typed_column
 from qad_core.data.layout import decimal_mark
 from qad_core.data.paths import check_file, naming_file
-from qad_core.data.progress import Progress
 from qad_core.data.whole_columns import as_cells, is_text
 
 _TOTAL = r"^\s*((grand|sub) ?)?(totals?|sum|summe|gesamt|average|mean)\W*$"
@@ -28,7 +28,7 @@ _SERIAL_DAYS = 36526, 51136  # The years 2000 to 2039, as spreadsheets number th
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class RowBlock:
     """Some consecutive data rows."""
 
     first_row: int
@@ -84,7 +84,9 @@ class TableFile:
             frame[name] = typed_column(as_cells(frame[name]), name, "category")
         return frame
 
-    def blocks(self, kinds: Mapping[str, Any], progress: Progress | None = None) -> Iterator[Rows]:
+    def blocks(
+        self, kinds: Mapping[str, Any], progress: Progress | None = None
+    ) -> Iterator[RowBlock]:
         """Read about a million cells at a time, with the named columns as these kinds."""
         with naming_file(self.path):
             positions = find_columns(self.names, list(kinds), "Columns are matched by name.")
@@ -95,7 +97,7 @@ class TableFile:
                     for i, (name, kind) in zip(positions, kinds.items(), strict=True)
                 }
                 frame = pd.DataFrame(columns, index=range(len(stored[0])), copy=False)
-                yield Rows(first_row, stored, frame)
+                yield RowBlock(first_row, stored, frame)
                 first_row += len(stored[0])
 
     @cached_property

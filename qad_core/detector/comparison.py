@@ -11,7 +11,7 @@ from qad_core.base.errors import QadError
 from qad_core.detector.folds import mostly_normal
 from qad_core.detector.model import Detection, training_and_calibration
 from qad_core.detector.ranker import encoded_blocks, folds, shuffled
-from qad_core.detector.records import Budget, Comparison
+from qad_core.detector.records import AlertBudget, DetectorComparison
 from qad_core.detector.rivals import PRODUCT_TWIN, RAW_DETECTORS, detector_name, rival_scores
 from qad_core.detector.settings import DetectorSettings
 from qad_core.encoders.columns import ColumnEncoder
@@ -29,7 +29,7 @@ def compare(
     detection: Detection,
     settings: DetectorSettings | None = None,
     train: Any = None,
-) -> Comparison:
+) -> DetectorComparison:
     """Judge a detection of `rows` by their labels, where 1 is an anomaly.
 
     It came from a detector with these settings, fitted on `train` or, if that is None, out of fold.
@@ -51,11 +51,11 @@ def compare(
         results = {method: curve(truth, values).roc_auc() for method, values in scores.items()}
         verdict = decide_fitted(truth, scores, name, sides(list(scores))[1], PRODUCT_TWIN)
 
-    def budget(alerts: int, caught: float) -> Budget:
+    def budget(alerts: int, caught: float) -> AlertBudget:
         precision = caught / alerts if alerts else None
-        return Budget(alerts=alerts, precision=precision, recall=caught / anomalies)
+        return AlertBudget(alerts=alerts, precision=precision, recall=caught / anomalies)
 
-    return Comparison(
+    return DetectorComparison(
         rows=len(labels),
         anomalies=anomalies,
         roc_auc=whole.roc_auc(),

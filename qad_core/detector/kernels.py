@@ -9,11 +9,11 @@ import numpy as np
 from qad_core.base.arrays import Floats
 from qad_core.detector.settings import DetectorSettings
 from qad_core.encoders.angles import TanhAngles, default_bandwidth, default_max_angle
+from qad_core.numerics.distances import default_gamma, rbf_gram
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.engine import Engine
 from qad_core.quantum.maps import feature_circuit
 from qad_core.quantum.planner import options, plan
-from qad_core.scorers.distances import default_gamma, rbf_gram
 
 # The share of a run's automatic bandwidth. The scorer adds every narrower width by itself, and a
 # wide kernel still tells distant rows apart.

@@ -14,7 +14,7 @@ from qad_core.detector.kernels import Against, FidelityKernel, Kernel
 from qad_core.detector.nearest import SAME, local_variance, mean_distance
 from qad_core.detector.settings import MOST_LANDMARKS
 from qad_core.detector.shapes import check_floats
-from qad_core.quantum.threads import in_pieces
+from qad_core.numerics.threads import in_pieces
 
 _DECAY = 0.3  # of the process's correlation, over the typical distance between two landmarks
 _BLOCK_ENTRIES = 1 << 20

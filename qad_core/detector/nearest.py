@@ -7,7 +7,7 @@ of those rows. A row's sums run in one order, so its result is the same in any b
 import numpy as np
 
 from qad_core.base.arrays import Floats
-from qad_core.quantum.compiling import njit
+from qad_core.numerics.compiling import njit
 
 SAME = 1e-13  # 1 − k of two rows that differ by rounding only
 

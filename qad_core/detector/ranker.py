@@ -13,7 +13,7 @@ from qad_core.detector.kernels import FitKernel, fit_fidelity
 from qad_core.detector.scorer import Scorer, distinct_rows
 from qad_core.detector.settings import DetectorSettings
 from qad_core.detector.shapes import check_floats
-from qad_core.encoders.columns import Column, ColumnEncoder
+from qad_core.encoders.columns import ColumnEncoder, InputColumn
 from qad_core.encoders.rows import take
 
 LEADING = 3
@@ -95,7 +95,7 @@ class Ranker:
 def _without_single_levels(columns: ColumnEncoder, n_rows: int) -> ColumnEncoder:
     """Where new levels keep coming, count those seen once as unseen, and so learn how common."""
 
-    def thinned(column: Column) -> Column:
+    def thinned(column: InputColumn) -> InputColumn:
         singles = round(column.seen_once * n_rows)
         if singles < max(_OFTEN_NEW * n_rows, 5):
             return column

@@ -7,7 +7,7 @@ import numpy as np
 
 from qad_core.base.arrays import Floats
 from qad_core.detector.shapes import check_floats
-from qad_core.quantum.compiling import njit
+from qad_core.numerics.compiling import njit
 
 _QUANTILES = 1000
 _WINDOW = 0.35  # on either side of a value, in standard deviations

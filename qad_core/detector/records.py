@@ -6,7 +6,7 @@ from qad_core.evaluation.fitted import FEWEST_PER_CLASS
 from qad_core.evaluation.verdict import Verdict
 
 
-class Budget(BaseModel):
+class AlertBudget(BaseModel):
     """What a number of alerts catches. Rows that tie at the edge count by their share."""
 
     model_config = ConfigDict(frozen=True)
@@ -16,7 +16,7 @@ class Budget(BaseModel):
     recall: float
 
 
-class Comparison(BaseModel):
+class DetectorComparison(BaseModel):
     """The first figures are of all rows; `results` and `verdict` are of the compared rows."""
 
     model_config = ConfigDict(frozen=True)
@@ -25,9 +25,9 @@ class Comparison(BaseModel):
     anomalies: int
     roc_auc: float
     average_precision: float
-    at_budget: Budget
+    at_budget: AlertBudget
     """The flagged rows."""
-    at_anomaly_rate: Budget
+    at_anomaly_rate: AlertBudget
     """As many of the highest scores as there are anomalies."""
     compared_rows: int
     """Distinct rows that repeat no known-good training row; at most 10,000 of each class."""

@@ -7,8 +7,8 @@ import numpy as np
 
 from qad_core.base.arrays import Floats
 from qad_core.detector.shapes import check_floats
-from qad_core.quantum.compiling import njit
-from qad_core.scorers.distances import squared_euclidean
+from qad_core.numerics.compiling import njit
+from qad_core.numerics.distances import squared_euclidean
 
 _NEIGHBOURS = 5
 _SHRINKAGE = 0.3  # of the mean variance: it bounds how far a quiet direction is stretched

@@ -7,7 +7,7 @@ import numpy as np
 from qad_core.base.errors import QadError, lookup, require
 from qad_core.devices.cost import device_time
 from qad_core.devices.sources import needs_approval
-from qad_core.devices.tasks import Executor, Expectations, Measured
+from qad_core.devices.tasks import Executor, Expectations, TaskResult
 from qad_core.quantum.expressions import Evaluator
 from qad_core.quantum.qiskit_io import with_angle_parameters
 
@@ -20,7 +20,7 @@ def expectations(
     device: str = "fake_manila",
     seed: int = 0,
     executor: Executor | None = None,
-) -> list[Measured]:
+) -> list[TaskResult]:
     """Measure each task. `exact` draws no shots, and `noisy` draws them from `seed`."""
     lookup(BACKENDS, backend, "back end")
     if backend == "exact":
@@ -38,7 +38,7 @@ def expectations(
     return executor.observe(tasks)
 
 
-def _exact(task: Expectations) -> Measured:
+def _exact(task: Expectations) -> TaskResult:
     info = require("qiskit.quantum_info", extra="qiskit", purpose="The back end exact")
     circuit, sources = with_angle_parameters(task.circuit)
     wanted = [sources[parameter] for parameter in circuit.parameters]
@@ -47,4 +47,4 @@ def _exact(task: Expectations) -> Measured:
         info.Statevector(circuit.assign_parameters(angles))
         for angles in Evaluator(task.circuit.nodes, wanted)(task.rows).T
     )
-    return Measured(np.array([[s.expectation_value(p).real for p in paulis] for s in states]))
+    return TaskResult(np.array([[s.expectation_value(p).real for p in paulis] for s in states]))

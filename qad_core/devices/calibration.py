@@ -11,14 +11,14 @@ import numpy as np
 
 from qad_core.base.arrays import Floats
 from qad_core.base.errors import require
-from qad_core.devices.programs import Program, assemble, halves, programs, support
+from qad_core.devices.programs import DeviceProgram, assemble, halves, programs, support
 from qad_core.devices.snapshots import calibrated_on, snapshot
-from qad_core.devices.tasks import LEVEL, Expectations, Measured, Observer
+from qad_core.devices.tasks import LEVEL, Expectations, Observer, TaskResult
 from qad_core.devices.transpiling import Compiled, compile_for, count_two_qubit
 from qad_core.noise import density
 from qad_core.noise.channels import Channel, NoisyCircuit, Step, gate_transfer
 from qad_core.noise.expectations import sample_expectations
-from qad_core.noise.source import Request, sample
+from qad_core.noise.source import OverlapRequest, sample
 from qad_core.quantum.circuit import Circuit
 
 
@@ -37,7 +37,7 @@ class Calibration(Observer):
         self.facts["qubits"] = list(compiled.qubits)
         self.facts["two_qubit_gates"] = 2 * count_two_qubit(compiled.circuit)
 
-    def measure(self, request: Request) -> Floats:
+    def measure(self, request: OverlapRequest) -> Floats:
         compiled = _compiled(request.circuit, self._device, LEVEL)
         readout = np.ones((len(compiled.qubits), 2))
         for wire in compiled.inputs:
@@ -48,7 +48,7 @@ class Calibration(Observer):
             chances.append(density.overlaps(prepare, undo, readout, request.train, request.query))
         return sample(np.array(chances), request.shots, request.seed)
 
-    def observe(self, tasks: Sequence[Expectations]) -> list[Measured]:
+    def observe(self, tasks: Sequence[Expectations]) -> list[TaskResult]:
         """Each observable's shots are drawn by themselves, even where a device would share them."""
         found = []
         for position, task in enumerate(tasks):
@@ -56,10 +56,10 @@ class Calibration(Observer):
             values = assemble(task, [self._parities(each) for each in programs(task, compiled)])
             seed = np.random.SeedSequence([self._seed, task.repeat, position]).generate_state(1)
             values = sample_expectations(values, task.shots, int(seed[0]))
-            found.append(Measured(values, count_two_qubit(compiled.circuit)))
+            found.append(TaskResult(values, count_two_qubit(compiled.circuit)))
         return found
 
-    def _parities(self, program: Program) -> Floats:
+    def _parities(self, program: DeviceProgram) -> Floats:
         state = self._noisy(program.stages[0], program.qubits)
         misread = []
         for wire in program.measured:

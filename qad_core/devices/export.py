@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from qad_core.base.errors import QadError
-from qad_core.devices.programs import Program, halves
+from qad_core.devices.programs import DeviceProgram, halves
 from qad_core.devices.snapshots import snapshot
 from qad_core.devices.transpiling import compile_for
 from qad_core.quantum.circuit import Circuit
@@ -29,6 +29,6 @@ def device_qasm(
     stages = halves(compiled, scale)[: len(rows)]
     measured = compiled.inputs if overlap else compiled.outputs
     picks = [[stage] for stage in range(len(rows))]
-    program = Program(stages, compiled.qubits, measured, rows, lambda: picks, 1)
+    program = DeviceProgram(stages, compiled.qubits, measured, rows, lambda: picks, 1)
     placed = program.to_qiskit(backend.num_qubits)
     return write_qasm(placed.assign_parameters(program.angles(0, 1)[0]))

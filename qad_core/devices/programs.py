@@ -9,13 +9,13 @@ import numpy as np
 from qad_core.base.arrays import Floats
 from qad_core.devices.tasks import Task
 from qad_core.devices.transpiling import Compiled, folded, in_basis, undone
-from qad_core.noise.source import Request, n_pairs
+from qad_core.noise.source import OverlapRequest, n_pairs
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.expressions import Evaluator
 
 
 @dataclass(frozen=True, eq=False)
-class Program:
+class DeviceProgram:
     """Runs `stages` one after the other, `size` times, each stage on the row that `picks` names."""
 
     stages: tuple[Circuit, ...]
@@ -60,17 +60,17 @@ class Program:
         return np.column_stack([1 - 2 * each.mean(axis=-1) for each in odd])
 
 
-def programs(task: Task, compiled: Compiled) -> list[Program]:
+def programs(task: Task, compiled: Compiled) -> list[DeviceProgram]:
     """Return one program per scale of an overlap, or per basis of observables."""
     rows, qubits = task.rows, compiled.qubits
-    if isinstance(task, Request):
+    if isinstance(task, OverlapRequest):
         size = n_pairs(len(task.train), len(task.query))
         return [
-            Program(halves(compiled, scale), qubits, compiled.inputs, rows, task.pairs, size)
+            DeviceProgram(halves(compiled, scale), qubits, compiled.inputs, rows, task.pairs, size)
             for scale in task.scales
         ]
     return [
-        Program(
+        DeviceProgram(
             (in_basis(folded(compiled.circuit, task.scale), compiled.outputs, basis),),
             *(qubits, compiled.outputs, rows, lambda: [np.arange(len(rows))], len(rows)),
             parities=[task.paulis[member] for member in members],
@@ -82,7 +82,7 @@ def programs(task: Task, compiled: Compiled) -> list[Program]:
 def assemble(task: Task, values: Sequence[Floats]) -> Floats:
     """Join what a task's programs have read."""
     joined = np.hstack(values)
-    if isinstance(task, Request):
+    if isinstance(task, OverlapRequest):
         return joined.T
     return joined[:, np.argsort(np.concatenate(list(task.bases.values())))]
 

@@ -3,7 +3,7 @@
 from qad_core.base.errors import QadError
 from qad_core.devices.cost import DeviceTime, device_time, gram_circuits
 from qad_core.devices.names import calibration_for, is_paid
-from qad_core.noise.source import Source
+from qad_core.noise.source import OverlapSource
 from qad_core.quantum.circuit import Circuit
 
 
@@ -13,7 +13,7 @@ def device_source(
     n_train: int,
     n_query: int,
     workload: tuple[int, int] | None = None,
-) -> Source:
+) -> OverlapSource:
     """Return a calibration that can run this job. `workload` is its circuits, and their shots."""
     if is_paid(name):
         raise needs_approval(

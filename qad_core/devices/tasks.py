@@ -11,9 +11,9 @@ import numpy as np
 from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
 from qad_core.noise.expectations import bloch_words
-from qad_core.noise.source import Request, Source
+from qad_core.noise.source import OverlapRequest, OverlapSource
+from qad_core.numerics.distances import rbf_gram
 from qad_core.quantum.circuit import Circuit
-from qad_core.scorers.distances import rbf_gram
 
 LEVEL = 2  # of the transpiler, for kernels
 
@@ -55,11 +55,11 @@ class Expectations:
         return {"".join(basis): members for basis, members in groups}
 
 
-Task = Request | Expectations
+Task = OverlapRequest | Expectations
 
 
 @dataclass(frozen=True, eq=False)
-class Measured:
+class TaskResult:
     """`values` is (n_rows, n_paulis), or (n_scales, n_pairs) for overlaps."""
 
     values: Floats
@@ -67,23 +67,23 @@ class Measured:
     job_ids: tuple[str, ...] = ()
 
 
-class Executor(Source, Protocol):
+class Executor(OverlapSource, Protocol):
     """A paid device as the core sees it. Only a flow makes one, after approval."""
 
     @property
     def facts(self) -> Mapping[str, Any]:
         """What a record should keep, as JSON: the device, its jobs and their seconds."""
 
-    def observe(self, tasks: Sequence[Expectations]) -> list[Measured]: ...
+    def observe(self, tasks: Sequence[Expectations]) -> list[TaskResult]: ...
 
 
 class Observer(ABC):
     """Gives the projected kernel its Bloch vectors, from whatever measures Pauli observables."""
 
     @abstractmethod
-    def observe(self, tasks: Sequence[Expectations]) -> list[Measured]: ...
+    def observe(self, tasks: Sequence[Expectations]) -> list[TaskResult]: ...
 
-    def expectations(self, request: Request) -> Floats:
+    def expectations(self, request: OverlapRequest) -> Floats:
         """Return (n_scales, n_rows, n_qubits, 3), from three circuits a row and scale."""
         n, rows = request.circuit.n_qubits, request.rows
         paulis = bloch_words(n)
@@ -95,13 +95,13 @@ class Observer(ABC):
 
 
 def level_of(task: Task) -> int:
-    return LEVEL if isinstance(task, Request) else task.level
+    return LEVEL if isinstance(task, OverlapRequest) else task.level
 
 
 def digest(task: Task) -> str:
     """Identify a task across processes, whose arithmetic may differ in the last digits."""
     settings: tuple[Any, ...]
-    if isinstance(task, Request):
+    if isinstance(task, OverlapRequest):
         settings = len(task.train), tuple(map(int, task.scales)), int(task.seed)
     else:
         settings = tuple(task.paulis), task.level, int(task.scale), int(task.repeat)
@@ -117,17 +117,17 @@ class Rehearsal(Observer):
     name: str = "rehearsal"
     facts: Mapping[str, Any] = field(default_factory=dict)
 
-    def measure(self, request: Request) -> Floats:
+    def measure(self, request: OverlapRequest) -> Floats:
         self.tasks[digest(request)] = request
         first, second = request.pairs()
         values, apart = np.ones(len(first)), first != second
         values[apart] = rbf_gram(request.train, request.rows, 0.25)[first[apart], second[apart]]
         return np.tile(values, (len(request.scales), 1))
 
-    def observe(self, tasks: Sequence[Expectations]) -> list[Measured]:
+    def observe(self, tasks: Sequence[Expectations]) -> list[TaskResult]:
         self.tasks |= {digest(task): task for task in tasks}
         sizes = [(len(task.rows), len(task.paulis)) for task in tasks]
-        return [Measured(np.random.default_rng(0).uniform(-0.5, 0.5, size), 0) for size in sizes]
+        return [TaskResult(np.random.default_rng(0).uniform(-0.5, 0.5, size), 0) for size in sizes]
 
 
 @dataclass(frozen=True)
@@ -136,15 +136,15 @@ class Collected(Observer):
 
     name: str
     facts: Mapping[str, Any]
-    results: Mapping[str, Measured]
+    results: Mapping[str, TaskResult]
 
-    def measure(self, request: Request) -> Floats:
+    def measure(self, request: OverlapRequest) -> Floats:
         return self._find(request).values.copy()
 
-    def observe(self, tasks: Sequence[Expectations]) -> list[Measured]:
+    def observe(self, tasks: Sequence[Expectations]) -> list[TaskResult]:
         return [self._find(task) for task in tasks]
 
-    def _find(self, task: Task) -> Measured:
+    def _find(self, task: Task) -> TaskResult:
         if (found := self.results.get(digest(task))) is None:
             raise QadError(
                 "The work asks for other circuits than those that were approved and measured. "

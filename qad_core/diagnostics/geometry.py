@@ -7,7 +7,7 @@ import numpy as np
 
 from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
-from qad_core.scorers.distances import default_gamma, squared_euclidean
+from qad_core.numerics.distances import default_gamma, squared_euclidean
 
 RIDGE = 1e-3  # λ, against eigenvalues whose mean is 1
 MAX_TRAINING_ERROR = 0.045

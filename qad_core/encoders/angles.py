@@ -12,9 +12,9 @@ import numpy as np
 
 from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
+from qad_core.numerics.distances import default_gamma
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.kernel import circuit_gram
-from qad_core.scorers.distances import default_gamma
 
 Scaling = Literal["tanh", "minmax"]
 

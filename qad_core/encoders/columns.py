@@ -24,7 +24,7 @@ _TRUTHS = {"yes": "true", "y": "true", "no": "false", "n": "false"}  # as JSON o
 
 
 @dataclass(frozen=True)
-class Column:
+class InputColumn:
     """One input column, as the training rows had it."""
 
     name: str
@@ -82,7 +82,7 @@ class ColumnEncoder:
 
     inputs: tuple[str, ...]
     """Every column of the training rows, in their order, which is how an array is matched."""
-    columns: tuple[Column, ...]
+    columns: tuple[InputColumn, ...]
     """Those that are used, in order of name, so that the order of a file's columns is nothing."""
     left_out: dict[str, str]
     """The reason for each of the others."""
@@ -106,7 +106,7 @@ class ColumnEncoder:
                 if found and (reason := identifier(values, name)):
                     left_out[name] = reason
                 else:
-                    columns.append(Column.fit(name, values))
+                    columns.append(InputColumn.fit(name, values))
         if not columns:
             raise QadError(f"No column is left to use. Left out: {list_names(list(left_out))}.")
         return cls(tuple(names), tuple(columns), left_out, found is not None)
@@ -126,7 +126,7 @@ class ColumnEncoder:
         else:
             positions = self._find(rows := as_rows(rows))
         columns = (
-            Column.fit(
+            InputColumn.fit(
                 c.name, pd.Series(typed_column(as_cells(column_at(rows, i)), c.name, c.kind))
             )
             for c, i in zip(self.columns, positions, strict=True)
@@ -202,7 +202,7 @@ class ColumnEncoder:
         return _positions(found, self.names)
 
     def _read(self, rows: Any, first_row: int) -> Floats:
-        """(n, columns), as `Column.read` gives them."""
+        """(n, columns), as `InputColumn.read` gives them."""
         if are_records(rows):
             picked = [self._pick(row, i) for i, row in enumerate(rows, first_row)]
             return self._read_cells(picked, first_row)

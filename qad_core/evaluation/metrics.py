@@ -77,11 +77,3 @@ def placements(labels: np.ndarray, scores: Floats) -> Floats:
         beaten = others.searchsorted(own, "left") + others.searchsorted(own, "right")
         result[side] = beaten / (2 * len(others))
     return result
-
-
-def concentration(gram: Floats) -> tuple[float, float]:
-    """Return the mean and variance of a training Gram's off-diagonal entries."""
-    n = len(gram)
-    # Dropping the first entry lines the diagonal up as the last column.
-    off_diagonal = gram.ravel()[1:].reshape(n - 1, n + 1)[:, :-1]
-    return float(off_diagonal.mean(dtype=np.float64)), float(off_diagonal.var(dtype=np.float64))

@@ -20,12 +20,12 @@ from qad_core.noise.channels import NoisyCircuit
 from qad_core.noise.expectations import bloch_words
 from qad_core.noise.fusion import fuse
 from qad_core.noise.source import Blocks
+from qad_core.numerics.threads import N_THREADS, in_pieces
 from qad_core.quantum.buffers import aligned_empty
 from qad_core.quantum.engine import HOST_BYTES, free_host_bytes
 from qad_core.quantum.expressions import Evaluator
 from qad_core.quantum.planner import MAX_SECONDS
 from qad_core.quantum.statevector.lanes import LANES
-from qad_core.quantum.threads import N_THREADS, in_pieces
 
 MAX_CONNECTED = 12
 
@@ -35,7 +35,7 @@ _SPARE = -1  # a wire that pads a lone qubit to a pair, and multiplies every ove
 _ZERO = np.array([1.0, 0, 0, 1])
 
 
-class Cost(NamedTuple):
+class DensityCost(NamedTuple):
     peak_bytes: int
     seconds: float
 
@@ -103,7 +103,7 @@ class _Half:
 def overlaps(
     prepare: NoisyCircuit, undo: NoisyCircuit, readout: ArrayLike, train: Floats, query: Floats
 ) -> Floats:
-    """Return the chance of all zeros for each pair, in the order of `Request.pairs`.
+    """Return the chance of all zeros for each pair, in the order of `OverlapRequest.pairs`.
 
     `prepare` runs on the first row of a pair, and `undo` on the second. `readout` is
     (n_qubits, 2): the chance of reading 0 from |0⟩, and from |1⟩.
@@ -139,7 +139,7 @@ def bloch_vectors(prepare: NoisyCircuit, rows: Floats) -> Floats:
 
 def check_fits(
     prepare: NoisyCircuit, n_train: int, n_query: int, undo: NoisyCircuit | None = None
-) -> Cost:
+) -> DensityCost:
     """Estimate a job, or refuse one that is too wide or too long."""
     width, n_rows = max(map(len, _groups(prepare, undo or prepare))), n_train + n_query
     remedy = "Use fewer qubits or rows, or `quantum.shots` without noise, which works at any width."
@@ -165,7 +165,7 @@ def check_fits(
             f"{free_host_bytes() / 1e9:.0f} GB are free, and the limit is "
             f"{MAX_SECONDS // 3600} hours. {remedy}"
         )
-    return Cost(peak, seconds)
+    return DensityCost(peak, seconds)
 
 
 def _multiply(

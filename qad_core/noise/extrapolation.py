@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from qad_core.base.arrays import Floats
 from qad_core.base.errors import unknown_name
 from qad_core.noise.settings import EXTRAPOLATIONS
-from qad_core.quantum.threads import in_pieces
+from qad_core.numerics.threads import in_pieces
 
 _RATE_SPREAD = 0.15  # of one value's decay rate about the common one, as a share of that
 _MOST_RATE = 2.0  # times the common one

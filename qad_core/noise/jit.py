@@ -7,7 +7,7 @@ Pauli operator on the d-th wire to have joined.
 import numpy as np
 
 from qad_core.base.arrays import Floats, Integers
-from qad_core.quantum.compiling import njit
+from qad_core.numerics.compiling import njit
 from qad_core.quantum.statevector.lanes import LANES, by_bit, load, store
 
 _compiled = njit(nogil=True, fastmath={"contract"}, error_model="numpy")

@@ -12,7 +12,7 @@ from qad_core.base.errors import QadError
 from qad_core.noise.mitigation import mitigate
 from qad_core.noise.settings import MitigationSpec, NoiseSpec, Shots
 from qad_core.noise.simulators import NoiseModel
-from qad_core.noise.source import Blocks, Request, sample
+from qad_core.noise.source import Blocks, OverlapRequest, sample
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.kernel import checked_rows, grams
 from qad_core.quantum.planner import plan
@@ -37,15 +37,15 @@ def noisy_grams(
     how = how if rates.active else how.for_shots_alone()
     train = checked_rows(train, "the training rows", circuit.n_features)
     rows = train, checked_rows(query, "the query rows", circuit.n_features)
-    request = Request(circuit, *rows, how.measured_scales, how.circuit_shots(shots), seed)
+    request = OverlapRequest(circuit, *rows, how.measured_scales, how.circuit_shots(shots), seed)
     if rates.active:
         return mitigate(NoiseModel(rates).measure(request), request, how)
     exact = grams(plan(circuit, len(rows[0]), len(rows[1])), *rows)
     return mitigate(sample_exact(*exact, request), request, how)
 
 
-def sample_exact(train: Floats, query: Floats, request: Request) -> Floats:
-    """Measure an exact kernel with shots alone, as `Source.measure` would."""
+def sample_exact(train: Floats, query: Floats, request: OverlapRequest) -> Floats:
+    """Measure an exact kernel with shots alone, as `OverlapSource.measure` would."""
     chances = Blocks(train, query, np.ones(len(query))).to_pairs()
     return sample(np.tile(chances, (len(request.scales), 1)), request.shots, request.seed)
 

@@ -12,8 +12,8 @@ from qad_core.noise.kernel import sample_exact
 from qad_core.noise.mitigation import mitigate, mitigate_expectations
 from qad_core.noise.settings import MitigationSpec
 from qad_core.noise.shots import shots_needed
-from qad_core.noise.source import Blocks, Request
-from qad_core.quantum.planner import Plan
+from qad_core.noise.source import Blocks, OverlapRequest
+from qad_core.quantum.planner import KernelPlan
 from qad_core.quantum.projected import Gamma, projected_block, projected_gamma
 
 Facts = dict[str, float]
@@ -39,11 +39,11 @@ class Measurement(Section):
     peak_bytes: Annotated[int, Field(exclude=True)] = 0
 
     def estimate(
-        self, plan: Plan, train: Floats, query: Floats, exact: Blocks, seed: int, gamma: Gamma
+        self, plan: KernelPlan, train: Floats, query: Floats, exact: Blocks, seed: int, gamma: Gamma
     ) -> Estimate:
         """Measure and mitigate. `exact` gives the errors, and the chances if there is no noise."""
         scales = self.mitigation.measured_scales
-        request = Request(plan.circuit, train, query, scales, self.shots, seed)
+        request = OverlapRequest(plan.circuit, train, query, scales, self.shots, seed)
         if plan.kernel == "projected":
             raw, mitigated, facts = self._projected(plan, request, gamma)
         else:
@@ -54,7 +54,7 @@ class Measurement(Section):
         values = [own.query.ravel()[picked] for own in (exact, raw, mitigated)]
         return Estimate(mitigated, facts | errors, np.array(values, dtype=np.float32))
 
-    def _fidelities(self, request: Request, exact: Blocks) -> tuple[Blocks, Blocks, Facts]:
+    def _fidelities(self, request: OverlapRequest, exact: Blocks) -> tuple[Blocks, Blocks, Facts]:
         if self.source is None:
             measured = sample_exact(exact.train, exact.query, request)
         else:
@@ -70,7 +70,7 @@ class Measurement(Section):
         return raw, mitigate(measured, request, self.mitigation), facts
 
     def _projected(
-        self, plan: Plan, request: Request, gamma: Gamma
+        self, plan: KernelPlan, request: OverlapRequest, gamma: Gamma
     ) -> tuple[Blocks, Blocks, Facts]:
         if self.source is None:
             measured = sample_expectations(

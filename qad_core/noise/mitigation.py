@@ -6,7 +6,7 @@ from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError, lookup
 from qad_core.noise.extrapolation import extrapolate
 from qad_core.noise.settings import MitigationSpec
-from qad_core.noise.source import Blocks, Request
+from qad_core.noise.source import Blocks, OverlapRequest
 
 _SIGMAS = 3  # A diagonal must stand this far above a fully mixed state's.
 
@@ -15,7 +15,7 @@ class Repaired(Blocks):
     removed = 0.0  # the `deficit` that was clipped or flipped away
 
 
-def mitigate(measured: Floats, request: Request, how: MitigationSpec) -> Blocks:
+def mitigate(measured: Floats, request: OverlapRequest, how: MitigationSpec) -> Blocks:
     """Extrapolate, correct and repair what a source measured for `request`."""
     n_qubits, n_train, n_query = request.circuit.n_qubits, len(request.train), len(request.query)
     values = measured[0]
@@ -37,7 +37,7 @@ def mitigate(measured: Floats, request: Request, how: MitigationSpec) -> Blocks:
     return blocks if how.repair == "none" else repair(blocks, how.repair)
 
 
-def mitigate_expectations(measured: Floats, request: Request, how: MitigationSpec) -> Floats:
+def mitigate_expectations(measured: Floats, request: OverlapRequest, how: MitigationSpec) -> Floats:
     """Extrapolate (n_scales, n_rows, …) Pauli expectations, with training rows first."""
     if how.zne == "none":
         return measured[0]

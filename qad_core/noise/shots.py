@@ -2,8 +2,9 @@
 
 from math import ceil
 
+import numpy as np
+
 from qad_core.base.arrays import Floats
-from qad_core.evaluation.metrics import concentration
 
 TOLERANCE = 0.1
 MOST = 10**18  # stands for any larger number
@@ -32,3 +33,11 @@ def shots_for_moments(shot_variance: float, spread: float, tolerance: float = TO
 
 def _whole(shots: float) -> int:
     return max(ceil(min(shots * (1 - 1e-12), MOST)), 1)
+
+
+def concentration(gram: Floats) -> tuple[float, float]:
+    """Return the mean and variance of a training Gram's off-diagonal entries."""
+    n = len(gram)
+    # Dropping the first entry lines the diagonal up as the last column.
+    off_diagonal = gram.ravel()[1:].reshape(n - 1, n + 1)[:, :-1]
+    return float(off_diagonal.mean(dtype=np.float64)), float(off_diagonal.var(dtype=np.float64))

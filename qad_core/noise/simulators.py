@@ -10,7 +10,7 @@ from qad_core.noise import density
 from qad_core.noise.channels import Channel, Inverse, NoisyCircuit, Step, damping, depolarising
 from qad_core.noise.expectations import sample_expectations
 from qad_core.noise.settings import NoiseSpec
-from qad_core.noise.source import Request, sample
+from qad_core.noise.source import OverlapRequest, sample
 from qad_core.quantum.circuit import Circuit, Gate
 
 # The gate that turns each two-qubit rotation into RZZ.
@@ -46,7 +46,7 @@ class NoiseModel:
         gates = list(native_gates(circuit))
         return noisy(gates), noisy([_inverse(gate) for gate in reversed(gates)])
 
-    def measure(self, request: Request) -> Floats:
+    def measure(self, request: OverlapRequest) -> Floats:
         flip = self.rates.readout_error
         readout = [[1 - flip, flip]] * request.circuit.n_qubits
         check_fits(request.circuit, len(request.train), len(request.query))
@@ -58,7 +58,7 @@ class NoiseModel:
         ]
         return sample(np.array(chances), request.shots, request.seed)
 
-    def expectations(self, request: Request) -> Floats:
+    def expectations(self, request: OverlapRequest) -> Floats:
         """Return (n_scales, n_rows, n_qubits, 3) measured ⟨X⟩, ⟨Y⟩ and ⟨Z⟩."""
         rates = self.rates
         halves = (self.halves(request.circuit, scale)[0] for scale in request.scales)
@@ -71,7 +71,7 @@ class NoiseModel:
         )
 
 
-def check_fits(circuit: Circuit, n_train: int, n_query: int) -> density.Cost:
+def check_fits(circuit: Circuit, n_train: int, n_query: int) -> density.DensityCost:
     """Estimate one noise scale of a circuit's kernel, or refuse it."""
     gates = NoisyCircuit(circuit.n_qubits, circuit.nodes, circuit.gates)
     return density.check_fits(gates, n_train, n_query)

@@ -13,7 +13,7 @@ _CHUNK = 1 << 13
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class OverlapRequest:
     """The overlap circuits of one training Gram and one query block, at each noise scale.
 
     The circuit of a pair is U(first), then U†(second), then a measurement of every qubit. At the
@@ -43,12 +43,12 @@ class Request:
         return np.hstack([first, trains, own]), np.hstack([second, n + queries, own])
 
 
-class Source(Protocol):
+class OverlapSource(Protocol):
     @property
     def name(self) -> str:
         """Tell this source from any that would measure other values. Caches key on it."""
 
-    def measure(self, request: Request) -> Floats:
+    def measure(self, request: OverlapRequest) -> Floats:
         """Return (n_scales, n_pairs): the share of shots that read all zeros, in `pairs` order."""
 
 
@@ -66,7 +66,7 @@ class Blocks(NamedTuple):
 
     @classmethod
     def from_pairs(cls, values: Floats, n_train: int, n_query: int) -> "Blocks":
-        """Arrange values that are in the order of `Request.pairs`."""
+        """Arrange values that are in the order of `OverlapRequest.pairs`."""
         upper = ~np.tri(n_train, dtype=bool)
         ends = np.cumsum([n_train * (n_train - 1) // 2, n_query * n_train, n_train])
         pairs, query, diagonal, query_diagonal = np.split(values, ends)
@@ -75,14 +75,14 @@ class Blocks(NamedTuple):
         return cls(train, query.reshape(n_query, n_train).copy(), query_diagonal.copy())
 
     def to_pairs(self) -> Floats:
-        """List the values in the order of `Request.pairs`, reading `train` above its diagonal."""
+        """List the values in the order of `OverlapRequest.pairs`; `train` counts as symmetric."""
         upper = self.train[~np.tri(len(self.train), dtype=bool)]
         return np.hstack([upper, self.query.ravel(), self.train.diagonal(), self.query_diagonal])
 
 
 def sample(probabilities: Floats, shots: int | None, seed: int) -> Floats:
     """Return the share of `shots` that succeed, for each probability."""
-    from qad_core.quantum.threads import in_pieces
+    from qad_core.numerics.threads import in_pieces
 
     if shots is None:
         return probabilities

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from qad_core.quantum.compiling import njit
-from qad_core.quantum.threads import in_pieces
+from qad_core.numerics.compiling import njit
+from qad_core.numerics.threads import in_pieces
 
 _STRIP = 128
 

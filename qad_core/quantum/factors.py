@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from qad_core.quantum.compiling import njit
+from qad_core.numerics.compiling import njit
 from qad_core.quantum.engine import Rows
 from qad_core.quantum.simplify import Program
 

@@ -7,7 +7,7 @@ from qad_core.base.errors import QadError, lookup
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.engine import Block, Engine, Rows
 from qad_core.quantum.maps import FeatureMap, feature_circuit
-from qad_core.quantum.planner import KERNELS, Plan, block_rows, plan
+from qad_core.quantum.planner import KERNELS, KernelPlan, block_rows, plan
 from qad_core.quantum.projected import Gamma, projected_block, projected_gamma
 
 
@@ -66,7 +66,7 @@ def circuit_gram(circuit: Circuit, bras: Rows, kets: Rows, backend: str, precisi
     return out
 
 
-def grams(chosen: Plan, train: ArrayLike, query: ArrayLike) -> tuple[Block, Block]:
+def grams(chosen: KernelPlan, train: ArrayLike, query: ArrayLike) -> tuple[Block, Block]:
     """Return the (n_train, n_train) Gram and the (n_query, n_train) block, embedding rows once."""
     kets = checked_rows(train, "the training rows", chosen.circuit.n_features)
     bras = checked_rows(query, "the query rows", chosen.circuit.n_features)

@@ -17,7 +17,7 @@ from qad_core.quantum.backends import (
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.engine import Engine, free_host_bytes
 
-__all__ = ["BACKENDS", "KERNELS", "PRECISIONS", "Plan", "block_rows", "options", "plan"]
+__all__ = ["BACKENDS", "KERNELS", "PRECISIONS", "KernelPlan", "block_rows", "options", "plan"]
 
 MAX_SECONDS = 24 * 3600
 
@@ -26,7 +26,7 @@ _COMPILE_SHARE = 0.005
 
 
 @dataclass(frozen=True)
-class Plan:
+class KernelPlan:
     """How the Grams of a circuit will be computed, and what that should cost."""
 
     circuit: Circuit
@@ -59,7 +59,7 @@ def plan(
     *,
     train_gram: bool = True,
     kernel: str = "fidelity",
-) -> Plan:
+) -> KernelPlan:
     """Plan an (n_query, n_train) block and, if `train_gram`, the (n_train, n_train) Gram."""
     device, methods = lookup(BACKENDS, backend, "back end")
     lookup(PRECISIONS, precision, "precision")
@@ -97,11 +97,11 @@ def options(
     precision: str = "float64",
     train_gram: bool = True,
     kernel: str = "fidelity",
-) -> list[Plan]:
+) -> list[KernelPlan]:
     """Estimate the job on each engine of a device, whether or not it fits."""
     result_bytes = 8 * n_train * (n_query + train_gram * n_train)
     return [
-        Plan(
+        KernelPlan(
             *(circuit, method, device, variant, precision, engine.bond),
             *_estimate(engine, n_train, n_query, train_gram),
             result_bytes,
@@ -112,11 +112,11 @@ def options(
     ]
 
 
-def _rank(option: Plan) -> float:
+def _rank(option: KernelPlan) -> float:
     return option.seconds + _COMPILE_SHARE * option.engine.cost.compile_seconds
 
 
-def _cheapest_that_fits(considered: list[Plan]) -> Plan | None:
+def _cheapest_that_fits(considered: list[KernelPlan]) -> KernelPlan | None:
     ranked = sorted(considered, key=_rank)
     return next((o for o in ranked if o.engine.fits(o.working_bytes, o.result_bytes)), None)
 
@@ -149,7 +149,7 @@ def _estimate(engine: Engine, n_train: int, n_query: int, train_gram: bool) -> t
     return seconds, cost.scratch_bytes + cost.row_bytes * (held + min(streamed, n_streamed))
 
 
-def _refusal(best: Plan, n_train: int, n_query: int, backend: str, too_large: bool) -> str:
+def _refusal(best: KernelPlan, n_train: int, n_query: int, backend: str, too_large: bool) -> str:
     way = "statevectors" if best.bond is None else f"an MPS of bond dimension {best.bond:.3g}"
     limit = (
         f"more memory than is free ({free_host_bytes() / 1e9:.0f} GB on the host)"

@@ -11,11 +11,11 @@ from typing import Literal
 import numpy as np
 
 from qad_core.base.errors import QadError
+from qad_core.numerics.distances import default_gamma
 from qad_core.quantum.bloch.projector import fill_projected
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.engine import Block, Rows
-from qad_core.quantum.planner import Plan, plan
-from qad_core.scorers.distances import default_gamma
+from qad_core.quantum.planner import KernelPlan, plan
 
 Gamma = float | Literal["auto"]
 
@@ -55,7 +55,7 @@ def projected_block(rows: Rows, train: Rows, gamma: float) -> Block:
 
 
 def projected_grams(
-    chosen: Plan, train: Rows, query: Rows, gamma: Gamma = "auto"
+    chosen: KernelPlan, train: Rows, query: Rows, gamma: Gamma = "auto"
 ) -> tuple[Block, Block, float]:
     """Return the training Gram, the (n_query, n_train) block and the γ that both used."""
     kets, bras = chosen.engine.embed(train), chosen.engine.embed(query)

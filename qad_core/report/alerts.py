@@ -4,7 +4,7 @@ import numpy as np
 
 from qad_core.base.text import count
 from qad_core.report import charts
-from qad_core.report.blocks import Chart, Column, Figure, Json, Section, Table, clipped
+from qad_core.report.blocks import Chart, Column, Figure, Json, PageSection, PageTable, clipped
 from qad_core.report.methods import chosen, family
 from qad_core.runs.store import SavedRun
 from qad_core.runs.summary import Summary
@@ -15,7 +15,7 @@ _BUDGETS = 500
 _LATENTS = 8
 
 
-def section(run: SavedRun, summary: Summary) -> Section:
+def section(run: SavedRun, summary: Summary) -> PageSection:
     quantum, classical = (trace(run, method=name, limit=MAX_ROWS) for name in chosen(summary))
     intro = (
         f"With {count(quantum.budget, 'alert')} to spend on the {quantum.test_rows:,} test rows of "
@@ -23,7 +23,7 @@ def section(run: SavedRun, summary: Summary) -> Section:
         f"{quantum.missed:,} and raises {count(quantum.false_alarms, 'false alarm')}; "
         f"{classical.method} catches {classical.caught:,}."
     )
-    return Section("Rows", [_budgets(run, summary), _rows(quantum)], intro)
+    return PageSection("Rows", [_budgets(run, summary), _rows(quantum)], intro)
 
 
 def _budgets(run: SavedRun, summary: Summary) -> Figure:
@@ -59,14 +59,14 @@ def _budgets(run: SavedRun, summary: Summary) -> Figure:
     )
 
 
-def _rows(traced: Trace) -> Table:
+def _rows(traced: Trace) -> PageTable:
     total, width = traced.budget + traced.missed, len(traced.rows[0].latent)
     thinned = f"Shows {_LATENTS} of {width:,} latent values. " if width > _LATENTS else ""
     if len(traced.rows) < total:
         thinned += (
             f"Shows {len(traced.rows)} of {total:,} rows: the top {MAX_ROWS} of each outcome."
         )
-    return Table(
+    return PageTable(
         "Row trace",
         f"Every alert and every missed anomaly of {traced.method}. Row counts the source's data "
         "rows from 1, and sd is the distance from the training mean in standard deviations. The "

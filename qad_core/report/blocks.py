@@ -35,7 +35,7 @@ class Column(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class PageTable:
     title: str
     caption: str
     columns: Sequence[Column]
@@ -56,9 +56,9 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Section:
+class PageSection:
     title: str
-    blocks: Sequence[Figure | Table]
+    blocks: Sequence[Figure | PageTable]
     intro: str = ""
 
 
@@ -82,7 +82,7 @@ class Page:
     title: str
     scope: str
     finding: Finding | None
-    sections: Sequence[Section]
+    sections: Sequence[PageSection]
 
 
 def clipped(text: str, limit: int = 1000) -> str:

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from qad_core.base.errors import QadError
 from qad_core.report import record, run_page, sweep_page, trends, verdicts
-from qad_core.report.blocks import Column, Finding, Page, Section, Table, first
+from qad_core.report.blocks import Column, Finding, Page, PageSection, PageTable, first
 from qad_core.runs.store import SavedRun
 from qad_core.runs.summary import Summary
 
@@ -44,13 +44,13 @@ def page(runs: Sequence[SavedRun]) -> Page:
     merged = "Each point is a verdict's figure, or the mean of the runs that share it."
     if drawn := trends.figures(points, [trends.QUBITS, trends.N_TRAIN], "Test", fmean, merged):
         intro = "From the runs that share their data. To choose a setting, use a sweep instead."
-        sections.append(Section("Trends", drawn, intro))
+        sections.append(PageSection("Trends", drawn, intro))
     if measured:
         thinned = first(len(measured), sum(f.verdict is not None for f in findings), "verdict")
         columns = [label for label, _, _ in measured]
         methods = _methods(columns, [summary for _, summary, _ in measured], thinned)
         settings = _differences(columns, [spec for _, _, spec in measured], thinned)
-        sections.append(Section("Methods and settings", [methods, settings]))
+        sections.append(PageSection("Methods and settings", [methods, settings]))
     return Page(f"{len(runs):,} results side by side", verdicts.tally(findings), None, sections)
 
 
@@ -64,9 +64,9 @@ def _point(summary: Summary, data_hash: str) -> trends.Point:
     )
 
 
-def _methods(labels: list[str], summaries: list[Summary], thinned: str) -> Table:
+def _methods(labels: list[str], summaries: list[Summary], thinned: str) -> PageTable:
     names = dict.fromkeys(method for summary in summaries for method in summary.results)
-    return Table(
+    return PageTable(
         "Test ROC-AUC of every method",
         "Means over seeds; a dash is a method that was not run. A sweep's column is its "
         "confirmation.",
@@ -79,9 +79,9 @@ def _methods(labels: list[str], summaries: list[Summary], thinned: str) -> Table
     )
 
 
-def _differences(labels: list[str], specs: list[dict[str, object]], thinned: str) -> Table:
+def _differences(labels: list[str], specs: list[dict[str, object]], thinned: str) -> PageTable:
     rows = [[key, *(record.setting(spec.get(key)) for spec in specs)] for key in specs[0]]
-    return Table(
+    return PageTable(
         "Settings that differ",
         "Every other key of the spec is the same in all.",
         [Column("Key"), *map(Column, labels)],

@@ -7,7 +7,7 @@ import numpy as np
 from qad_core.base.arrays import Floats
 from qad_core.evaluation.metrics import MIN_BACKGROUND, Curve, curve
 from qad_core.report import charts
-from qad_core.report.blocks import Chart, Figure, Json, Section, first
+from qad_core.report.blocks import Chart, Figure, Json, PageSection, first
 from qad_core.report.methods import chosen, family, scorer
 from qad_core.runs.summary import Summary
 
@@ -43,7 +43,7 @@ def mean_precision(curves: Sequence[Curve], recalls: Floats) -> Floats:
     return np.mean([one.precision[one.recall.searchsorted(recalls - 1e-12)] for one in curves], 0)
 
 
-def section(summary: Summary, arrays: Mapping[str, np.ndarray], curves: Curves) -> Section:
+def section(summary: Summary, arrays: Mapping[str, np.ndarray], curves: Curves) -> PageSection:
     data, quantum = summary.data, summary.verdict.quantum.method
     normals = data.n_test - data.test_anomalies
     n_seeds = len(curves[quantum])
@@ -128,7 +128,7 @@ def section(summary: Summary, arrays: Mapping[str, np.ndarray], curves: Curves) 
         blocks.append(Figure("SIC curve", caption, sic, thinned=thinned))
     else:
         intro += f" There is no SIC curve: it needs more than {MIN_BACKGROUND} normal test rows."
-    return Section("Curves", [*blocks, _histogram(summary, arrays)], intro)
+    return PageSection("Curves", [*blocks, _histogram(summary, arrays)], intro)
 
 
 def _rate_axis(lowest: float) -> Json:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from qad_core.diagnostics.records import Diagnostics
 from qad_core.diagnostics.states import MAX_EXPRESSIBILITY_QUBITS
 from qad_core.report import charts
-from qad_core.report.blocks import Chart, Column, Figure, Section, Table
+from qad_core.report.blocks import Chart, Column, Figure, PageSection, PageTable
 from qad_core.report.methods import family
 
 _SMALLEST = 1e-8  # an eigenvalue below this share is mostly rounding
@@ -74,16 +74,16 @@ def spectrum_figure(
     )
 
 
-def section(found: Diagnostics, spectra: np.ndarray) -> Section:
+def section(found: Diagnostics, spectra: np.ndarray) -> PageSection:
     circuit, colours = found.circuit, {name: family(name).colour for name in found.kernels}
     measures = [
         [column.name, "–" if value is None else format(value, column.format), reading]
         for key, (column, reading) in CIRCUIT_COLUMNS.items()
         for value in [getattr(circuit, key)]
     ]
-    blocks: list[Figure | Table] = [
+    blocks: list[Figure | PageTable] = [
         spectrum_figure(dict(zip(found.kernels, spectra, strict=True)), colours, wide=True),
-        Table(
+        PageTable(
             "Dimension and alignment",
             KERNEL_CAPTION,
             [Column("Kernel"), *KERNEL_COLUMNS.values()],
@@ -92,7 +92,7 @@ def section(found: Diagnostics, spectra: np.ndarray) -> Section:
                 for name, kernel in found.kernels.items()
             ],
         ),
-        Table(
+        PageTable(
             "How quantum the kernel is",
             f"The closest classical kernel of the same angles is {circuit.closest_classical}, "
             f"with the ridge λ = {circuit.ridge:g}. The root of the number of rows is "
@@ -101,7 +101,7 @@ def section(found: Diagnostics, spectra: np.ndarray) -> Section:
             measures,
         ),
     ]
-    return Section(
+    return PageSection(
         "Diagnostics",
         blocks,
         f"Of the exact kernels, on {found.train_rows:,} training rows and {found.val_rows:,} "

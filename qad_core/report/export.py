@@ -3,7 +3,7 @@
 import csv
 import io
 
-from qad_core.report.blocks import Table, Value, clipped
+from qad_core.report.blocks import PageTable, Value, clipped
 
 _LATEX = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_{}"}
@@ -21,7 +21,7 @@ _LATEX = str.maketrans(
 )
 
 
-def as_csv(table: Table) -> str:
+def as_csv(table: PageTable) -> str:
     """Numbers keep all their digits. The byte order mark tells Excel that the file is UTF-8."""
     stream = io.StringIO()
     writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC)
@@ -38,7 +38,7 @@ def _inert(value: Value) -> Value:
     return f"'{text}" if text.lstrip().startswith(tuple("=+-@")) else text
 
 
-def as_latex(table: Table) -> str:
+def as_latex(table: PageTable) -> str:
     """Return a `tabular` for the booktabs package, rounded as on the page."""
 
     def line(cells: list[str]) -> str:

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from qad_core.report import charts
-from qad_core.report.blocks import Chart, Column, Figure, Json, Table
+from qad_core.report.blocks import Chart, Column, Figure, Json, PageTable
 from qad_core.report.methods import family
 from qad_core.runs.summary import Summary
 
@@ -108,7 +108,7 @@ def gram_heat_map(summary: Summary, arrays: Mapping[str, np.ndarray]) -> Figure:
     )
 
 
-def kernel_table(summary: Summary) -> Table:
+def kernel_table(summary: Summary) -> PageTable:
     fields = {
         "mean": Column("Mean value", ".3g"),
         "concentration": Column("Concentration", ".3g"),
@@ -117,7 +117,7 @@ def kernel_table(summary: Summary) -> Table:
         "gamma": Column("Gamma", ".3g"),
         "seconds": Column("Seconds a seed", ".2g"),
     }
-    return Table(
+    return PageTable(
         "Kernels",
         "Means over seeds. Concentration is the variance of the kernel's values between training "
         "rows: near 0, every row looks equally like every other and a device could not tell them "

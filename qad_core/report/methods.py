@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from qad_core.evaluation.verdict import outcome_of
 from qad_core.report import charts
-from qad_core.report.blocks import Column, Figure, Json, Section, Table, first
+from qad_core.report.blocks import Column, Figure, Json, PageSection, PageTable, first
 from qad_core.runs.summary import Summary
 from qad_core.runs.text import FAMILIES, family_title
 
@@ -80,7 +80,7 @@ def ranking(summary: Summary, per_seed: Mapping[str, Sequence[float]]) -> Figure
     )
 
 
-def results_table(summary: Summary) -> Table:
+def results_table(summary: Summary) -> PageTable:
     order = ranked(summary)
     picks = summary.verdict.quantum.seeds_chosen | summary.verdict.classical.seeds_chosen
     metrics = {
@@ -90,7 +90,7 @@ def results_table(summary: Summary) -> Table:
         "max_sic": Column("Max SIC", ".2f"),
         "val_roc_auc": Column("Validation ROC-AUC", ".3f"),
     }
-    return Table(
+    return PageTable(
         "Metrics",
         "Means over seeds, on test rows unless named otherwise; sd is the spread of ROC-AUC over "
         "seeds. Seeds chosen counts the seeds in which the verdict used the method.",
@@ -108,7 +108,7 @@ def results_table(summary: Summary) -> Table:
     )
 
 
-def twins(summary: Summary) -> Section:
+def twins(summary: Summary) -> PageSection:
     def gaps(product: bool) -> list[charts.Gap]:
         found = []
         for name, gap in summary.twins.items():
@@ -130,7 +130,7 @@ def twins(summary: Summary) -> Section:
         "circuit; if its angles were set by hand, part of the gap is theirs.",
         {"": charts.intervals(gaps(product=True), left="twin")},
     )
-    table = Table(
+    table = PageTable(
         "Gaps to the twins",
         "The quantum kernel's test ROC-AUC minus its twin's, paired by seed. The intervals are "
         "not widened for looking at several.",
@@ -150,7 +150,7 @@ def twins(summary: Summary) -> Section:
         ],
     )
     intro = "A twin changes one thing, the kernel, and keeps the rows and the scorer."
-    return Section("Twins", [rbf, ablation, table], intro)
+    return PageSection("Twins", [rbf, ablation, table], intro)
 
 
 GAP_COLUMNS = Column("Gap", "+z.4f"), Column("95% low", "+z.4f"), Column("95% high", "+z.4f")

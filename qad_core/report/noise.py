@@ -6,7 +6,7 @@ import numpy as np
 
 from qad_core.base.text import count, percent
 from qad_core.report import charts
-from qad_core.report.blocks import Chart, Column, Figure, Json, Section, Table
+from qad_core.report.blocks import Chart, Column, Figure, Json, PageSection, PageTable
 from qad_core.runs.summary import Measured, Summary
 
 _NEEDED = (
@@ -23,7 +23,7 @@ def conditions(measured: Measured) -> str:
     return ", ".join(filter(None, [noise, shots]))
 
 
-def sections(summary: Summary, arrays: Mapping[str, np.ndarray]) -> list[Section]:
+def sections(summary: Summary, arrays: Mapping[str, np.ndarray]) -> list[PageSection]:
     kernels = summary.kernels.items()
     if summary.simulation.measured is None:
         rows = [(name, own.shots_needed) for name, own in kernels if own.shots_needed]
@@ -32,15 +32,15 @@ def sections(summary: Summary, arrays: Mapping[str, np.ndarray]) -> list[Section
             "quantum.noise carry both through to the scores."
         )
         columns = [Column("Kernel"), Column("Shots needed", ",.0f")]
-        table = Table("Shots needed", caption, columns, rows, wide=False)
-        return [Section("Shots and noise", [table])] if rows else []
+        table = PageTable("Shots needed", caption, columns, rows, wide=False)
+        return [PageSection("Shots and noise", [table])] if rows else []
     fields = {
         "raw_error": Column("Measured", ".1%"),
         "error": Column("Scored", ".1%"),
         "diagonal": Column("k(x, x)", ".3f"),
         "shots_needed": Column("Shots needed", ",.0f"),
     }
-    table = Table(
+    table = PageTable(
         "Kernel error",
         "The distance from the exact kernel over its size, in the Frobenius norm: as measured, and "
         "as scored after mitigation. k(x, x) is a row's measured overlap with itself. "
@@ -53,7 +53,7 @@ def sections(summary: Summary, arrays: Mapping[str, np.ndarray]) -> list[Section
         ],
         wide=False,
     )
-    return [Section("Shots and noise", [_scatter(arrays), table])]
+    return [PageSection("Shots and noise", [_scatter(arrays), table])]
 
 
 def _scatter(arrays: Mapping[str, np.ndarray]) -> Figure:

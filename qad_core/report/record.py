@@ -5,7 +5,7 @@ from typing import Any
 
 from qad_core.base.text import duration
 from qad_core.report import charts
-from qad_core.report.blocks import Column, Figure, Table
+from qad_core.report.blocks import Column, Figure, PageTable
 
 
 def stage_times(seconds: Mapping[str, float], caption: str) -> Figure:
@@ -50,11 +50,11 @@ def assignments(settings: Mapping[str, Any]) -> str:
     return ", ".join(f"{key}={setting(value)}" for key, value in settings.items())
 
 
-def settings_table(manifest: Mapping[str, Any]) -> Table:
+def settings_table(manifest: Mapping[str, Any]) -> PageTable:
     keys = "created", "flow_run_id", "data_hash", "spec_hash", "backend", "versions", "git_commit"
     origin = {key: manifest[key] for key in keys if key in manifest}
     leaves = [*flatten(manifest["spec"]), *flatten(origin)]
-    return Table(
+    return PageTable(
         "Settings and versions",
         "What it takes to repeat this result.",
         [Column("Key"), Column("Value")],

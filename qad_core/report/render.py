@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from qad_core.report import charts
-from qad_core.report.blocks import Figure, Finding, Page, Table, clipped
+from qad_core.report.blocks import Figure, Finding, Page, PageTable, clipped
 from qad_core.report.export import as_csv, as_latex
 
 _PLOTLY = b"<script>plotly</script>"
@@ -50,9 +50,9 @@ def render(page: Page) -> bytes:
     return b"".join([before, b"<script>", plotly, b"</script>", after])
 
 
-def _content(block: Figure | Table) -> dict[str, Any]:
+def _content(block: Figure | PageTable) -> dict[str, Any]:
     """Return what the page's script needs to draw or export a block."""
-    if isinstance(block, Table):
+    if isinstance(block, PageTable):
         return {"csv": as_csv(block), "tex": as_latex(block)}
     views = [chart._asdict() for chart in block.views.values()]
     return {"title": charts.text(block.title), "views": views}

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from qad_core.base.text import count
 from qad_core.report import alerts, circuit, curves, diagnostics, kernels, methods, noise, record
-from qad_core.report.blocks import Figure, Finding, Page, Section, Table
+from qad_core.report.blocks import Figure, Finding, Page, PageSection, PageTable
 from qad_core.runs.store import SavedRun
 from qad_core.runs.summary import Summary
 from qad_core.runs.text import cost_sentence, verdict_paragraph
@@ -33,22 +33,24 @@ def finding(summary: Summary) -> Finding:
     return Finding(name, describe(summary), scope(summary), answer, verdict, cost)
 
 
-def evidence(run: SavedRun) -> list[Section]:
+def evidence(run: SavedRun) -> list[PageSection]:
     """Return the sections that explain a run's verdict."""
     summary, arrays = run.summary(), run.arrays()
     traced = curves.seed_curves(arrays)
     per_seed = {method: [one.roc_auc() for one in each] for method, each in traced.items()}
-    inside: list[Figure | Table] = [
+    inside: list[Figure | PageTable] = [
         kernels.latent_scatter(arrays),
         kernels.gram_heat_map(summary, arrays),
         kernels.kernel_table(summary),
         circuit.diagram(run.manifest()["circuit"]),
     ]
     return [
-        Section("Methods", [methods.ranking(summary, per_seed), methods.results_table(summary)]),
+        PageSection(
+            "Methods", [methods.ranking(summary, per_seed), methods.results_table(summary)]
+        ),
         curves.section(summary, arrays, traced),
         methods.twins(summary),
-        Section("Kernel", inside),
+        PageSection("Kernel", inside),
         diagnostics.section(summary.diagnostics, arrays["spectra"]),
         *noise.sections(summary, arrays),
         alerts.section(run, summary),
@@ -62,5 +64,5 @@ def page(run: SavedRun) -> Page:
         "Summed over seeds. The kernel stage includes the twins, and a stage's first call includes "
         "loading its code. Writing this page comes after.",
     )
-    closing = Section("Time and settings", [times, record.settings_table(manifest)])
+    closing = PageSection("Time and settings", [times, record.settings_table(manifest)])
     return Page(found.title, found.scope, found, [*evidence(run), closing])

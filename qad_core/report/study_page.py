@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from qad_core.report import record
-from qad_core.report.blocks import Column, Figure, Finding, Page, Section, Table
+from qad_core.report.blocks import Column, Figure, Finding, Page, PageSection, PageTable
 from qad_core.runs.store import SavedRun
 from qad_core.studies import STUDIES, find_study
 from qad_core.studies.summary import StudySummary
@@ -21,19 +21,19 @@ def finding(summary: StudySummary) -> Finding:
 def page(run: SavedRun) -> Page:
     summary, manifest = run.study_summary(), run.manifest()
     sections = find_study(summary.study).sections(run.tables(), summary.results)
-    blocks: list[Figure | Table] = [
+    blocks: list[Figure | PageTable] = [
         record.stage_times(manifest["seconds"], "Summed over the whole study."),
         record.settings_table(manifest),
     ]
     found = finding(summary)
-    ending = Section("The answer", [], summary.answer)
-    return Page(found.title, found.scope, found, [*sections, Section("Record", blocks), ending])
+    ending = PageSection("The answer", [], summary.answer)
+    return Page(found.title, found.scope, found, [*sections, PageSection("Record", blocks), ending])
 
 
 def frame_table(
     title: str, caption: str, frame: "DataFrame", columns: Mapping[str, Column], wide: bool = True
-) -> Table:
+) -> PageTable:
     """Show the frame's columns that `columns` names, each with its heading and format."""
     cells = frame[list(columns)].astype(object)
     rows = cells.where(cells.notna(), None).to_numpy().tolist()
-    return Table(title, caption, list(columns.values()), rows, wide)
+    return PageTable(title, caption, list(columns.values()), rows, wide)

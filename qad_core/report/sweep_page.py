@@ -5,7 +5,7 @@ from pathlib import Path
 
 from qad_core.base.text import count
 from qad_core.report import charts, record, run_page, trends, verdicts
-from qad_core.report.blocks import Column, Figure, Finding, Page, Section, Table, first
+from qad_core.report.blocks import Column, Figure, Finding, Page, PageSection, PageTable, first
 from qad_core.report.saved import MappedRun
 from qad_core.runs.store import SavedRun
 from qad_core.sweeps.summary import CellResult, SweepSummary
@@ -67,7 +67,7 @@ def page(run: SavedRun) -> Page:
         f"Summed over {count(summary.computed, 'computed result')}; {summary.reused:,} more were "
         "reused, at no cost. A stage's first call includes loading its code.",
     )
-    sections.append(Section("Time and settings", [times, settings]))
+    sections.append(PageSection("Time and settings", [times, settings]))
     if len(found) == 1:
         return Page(headline.title, headline.scope, headline, sections)
     side_by_side = verdicts.section(found, [comparison.label for comparison in summary.comparisons])
@@ -78,14 +78,14 @@ def _name(summary: SweepSummary) -> str:
     return Path(summary.folder or "").name
 
 
-def _search(summary: SweepSummary) -> Section:
+def _search(summary: SweepSummary) -> PageSection:
     groups = {cell: each.label for each in summary.comparisons for cell in each.cells}
     cells = [cell for cell in summary.cells if cell.cell in groups]
     best = {cell.cell: cell.best_per_side() for cell in cells}
     points = [_point(cell, groups[cell.cell], best[cell.cell]) for cell in cells]
     # The rounds of a search sweep different keys, and a cell names only those that it was given.
     keys = [key for key in summary.grid if all(key in cell.settings for cell in cells)]
-    blocks: list[Figure | Table] = [
+    blocks: list[Figure | PageTable] = [
         *trends.figures(
             points,
             dict.fromkeys([trends.QUBITS, trends.N_TRAIN, *keys]),
@@ -103,7 +103,7 @@ def _search(summary: SweepSummary) -> Section:
     if failed := [cell for cell in summary.cells if cell.error is not None]:
         intro += f" {count(len(failed), 'cell')} failed and took no part."
         blocks.append(
-            Table(
+            PageTable(
                 "Failed cells",
                 "Running the sweep again tries these again.",
                 [Column("Cell", "d"), Column("Settings"), Column("Cause")],
@@ -111,7 +111,7 @@ def _search(summary: SweepSummary) -> Section:
                 thinned=first(MAX_CELLS, len(failed), "failed cell"),
             )
         )
-    return Section("Search", blocks, intro)
+    return PageSection("Search", blocks, intro)
 
 
 def _point(cell: CellResult, group: str, best: list[float]) -> trends.Point:
@@ -151,10 +151,10 @@ def _ablation(cells: list[CellResult], best: dict[int, list[float]]) -> Figure:
 
 def _cell_table(
     summary: SweepSummary, cells: list[CellResult], best: dict[int, list[float]]
-) -> Table:
+) -> PageTable:
     winners = {comparison.quantum.cell for comparison in summary.comparisons}
     shown = sorted(cells, key=lambda cell: -best[cell.cell][0])[:MAX_CELLS]
-    return Table(
+    return PageTable(
         "Cells",
         "Each side's best mean validation ROC-AUC in each cell, best first. The quantum winner's "
         "cell is bold.",

@@ -3,19 +3,28 @@
 from collections.abc import Sequence
 
 from qad_core.report import charts
-from qad_core.report.blocks import Column, Figure, Finding, Json, Section, Table, Value, first
+from qad_core.report.blocks import (
+    Column,
+    Figure,
+    Finding,
+    Json,
+    PageSection,
+    PageTable,
+    Value,
+    first,
+)
 from qad_core.report.methods import GAP_COLUMNS
 
 MAX_DRAWN = 40
 MAX_LISTED = 500
 
 
-def section(findings: Sequence[Finding], labels: Sequence[str]) -> Section:
+def section(findings: Sequence[Finding], labels: Sequence[str]) -> PageSection:
     """`labels` are short names for the figures, which the table ties to each finding."""
     judged = [(label, f.verdict) for label, f in zip(labels, findings, strict=True) if f.verdict]
     drawn = judged[:MAX_DRAWN]
     thinned = first(len(drawn), len(judged), "verdict")
-    table = Table(
+    table = PageTable(
         "Verdicts",
         "The gap is quantum minus classical test ROC-AUC. Each interval holds for its own line, "
         "and is not widened for looking at several.",
@@ -28,7 +37,7 @@ def section(findings: Sequence[Finding], labels: Sequence[str]) -> Section:
         thinned=first(MAX_LISTED, len(findings), "line"),
     )
     if not drawn:
-        return Section("Verdicts", [table])
+        return PageSection("Verdicts", [table])
     gaps = Figure(
         "Gaps and their 95% intervals",
         "A bar wholly on one side of zero names a winner. One that holds zero is a tie (green) if "
@@ -65,7 +74,7 @@ def section(findings: Sequence[Finding], labels: Sequence[str]) -> Section:
         {"": charts.by_row(dots, [label for label, _ in drawn], charts.axis("Test ROC-AUC"), 34)},
         thinned=thinned,
     )
-    return Section("Verdicts", [gaps, levels, table])
+    return PageSection("Verdicts", [gaps, levels, table])
 
 
 def _row(label: str, finding: Finding) -> list[Value]:

@@ -10,11 +10,11 @@ from qad_core.diagnostics.diagnose import diagnose_circuit, diagnose_kernel
 from qad_core.diagnostics.records import Diagnostics
 from qad_core.diagnostics.spectrum import eigenspectrum
 from qad_core.encoders.angles import fit_angles
+from qad_core.numerics.blas import blas_threads
+from qad_core.numerics.distances import rbf_gram
 from qad_core.quantum.kernel import circuit_gram
 from qad_core.quantum.projected import bloch_vectors, projected_block
-from qad_core.runs.blas import blas_threads
 from qad_core.runs.kernels import Kernel, RbfKernel
-from qad_core.scorers.distances import rbf_gram
 
 SAMPLED_ROWS = 100  # of training rows, and of validation rows; the cost is cubic in them
 

@@ -10,15 +10,15 @@ from qad_core.base.arrays import Floats
 from qad_core.encoders.angles import Scaling, TanhAngles, fit_angles, sensitivity
 from qad_core.noise.measurement import Measurement
 from qad_core.noise.mitigation import Repaired, deficit
-from qad_core.noise.source import Blocks, Source
+from qad_core.noise.source import Blocks, OverlapSource
+from qad_core.numerics.distances import default_gamma, rbf_gram
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.kernel import grams
 from qad_core.quantum.maps import feature_circuit
-from qad_core.quantum.planner import Plan, plan
+from qad_core.quantum.planner import KernelPlan, plan
 from qad_core.quantum.projected import Gamma, projected_grams
 from qad_core.runs.measurement import plan_measurement
 from qad_core.runs.spec import RunSpec
-from qad_core.scorers.distances import default_gamma, rbf_gram
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ class CircuitKernel:
     """A feature map with its angles. Two that compare equal give the same Grams for a seed."""
 
     circuit: Circuit
-    plan: Plan = field(compare=False)
+    plan: KernelPlan = field(compare=False)
     backend: str
     precision: str
     scaling: Scaling
@@ -100,7 +100,9 @@ class RbfKernel:
 Kernel = CircuitKernel | RbfKernel
 
 
-def quantum_kernel(spec: RunSpec, width: int, executor: Source | None = None) -> CircuitKernel:
+def quantum_kernel(
+    spec: RunSpec, width: int, executor: OverlapSource | None = None
+) -> CircuitKernel:
     """Plan the spec's kernel on `width` latent values, or refuse a job that cannot run."""
     q = spec.quantum
     circuit = feature_circuit(q.feature_map, width, q.reps, q.entanglement)
@@ -141,7 +143,7 @@ def twin_kernels(
     return twins
 
 
-def _plan(spec: RunSpec, circuit: Circuit, backend: str) -> Plan:
+def _plan(spec: RunSpec, circuit: Circuit, backend: str) -> KernelPlan:
     data, q = spec.data, spec.quantum
     n_query = data.n_val + data.n_test
     return plan(circuit, data.n_train, n_query, backend, q.precision, kernel=q.kernel)

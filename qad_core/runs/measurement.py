@@ -8,7 +8,7 @@ from qad_core.devices.cost import device_time
 from qad_core.devices.sources import device_source
 from qad_core.noise.measurement import Measurement
 from qad_core.noise.simulators import NoiseModel, check_fits
-from qad_core.noise.source import Source, n_pairs
+from qad_core.noise.source import OverlapSource, n_pairs
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.engine import free_host_bytes
 from qad_core.runs.spec import RunSpec
@@ -27,7 +27,7 @@ def workload(spec: RunSpec) -> tuple[int, int | None]:
 
 
 def plan_measurement(
-    spec: RunSpec, circuit: Circuit, executor: Source | None = None
+    spec: RunSpec, circuit: Circuit, executor: OverlapSource | None = None
 ) -> Measurement | None:
     """Return how the circuit's kernel is estimated, or None if it is exact. Refuse what cannot."""
     q, sizes = spec.quantum, (spec.data.n_train, spec.data.n_val + spec.data.n_test)

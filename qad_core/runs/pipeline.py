@@ -6,12 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from qad_core.data.progress import Progress
+from qad_core.base.progress import Progress
 from qad_core.data.split import Split
-from qad_core.evaluation.metrics import concentration
 from qad_core.evaluation.trials import ScoredRows, Trial
-from qad_core.noise.shots import shots_for_moments
-from qad_core.noise.source import Source as Executor
+from qad_core.noise.shots import concentration, shots_for_moments
+from qad_core.noise.source import OverlapSource as Executor
 from qad_core.runs.diagnosis import Probe
 from qad_core.runs.evaluation import evaluate
 from qad_core.runs.extras import check_extras

@@ -23,12 +23,12 @@ from qad_core.data.datasets import load_table
 from qad_core.data.split import Split, split_table
 from qad_core.data.table import Table
 from qad_core.encoders import fit_encoder
-from qad_core.runs.blas import blas_threads
+from qad_core.numerics.blas import blas_threads
+from qad_core.numerics.distances import in_blocks
 from qad_core.runs.data_spec import DataSpec
 from qad_core.runs.kernels import CircuitKernel, Grams, Kernel
 from qad_core.runs.pools import Phase, split_pools
 from qad_core.scorers.baselines import BASELINES
-from qad_core.scorers.distances import in_blocks
 from qad_core.scorers.kernel import fit_scorer
 from qad_core.scorers.settings import ScoringSpec
 

@@ -23,7 +23,7 @@ def collect_seldom() -> None:
 
 def preload(*others: str) -> None:
     """Load ahead what most work would load on first use. A process may fork afterwards."""
-    from qad_core.quantum.compiling import start_runtime
+    from qad_core.numerics.compiling import start_runtime
     from qad_core.report.render import templates
 
     start_runtime()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from qad_core.base.arrays import Floats
-from qad_core.scorers.distances import (
+from qad_core.numerics.distances import (
     default_gamma,
     in_blocks,
     mean_of_nearest,

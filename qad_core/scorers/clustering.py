@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
-from qad_core.scorers.distances import squared_distances
+from qad_core.numerics.distances import squared_distances
 
 RESTARTS = 4
 MAX_ROUNDS = 100

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from qad_core.base.arrays import Floats
-from qad_core.quantum.compiling import njit
+from qad_core.numerics.compiling import njit
 
 TREES = 100
 ROWS_PER_TREE = 256

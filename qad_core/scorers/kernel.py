@@ -11,8 +11,8 @@ import numpy as np
 
 from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError, lookup
+from qad_core.numerics.distances import mean_of_nearest, squared_distances
 from qad_core.scorers.clustering import cluster_means, cluster_medoids
-from qad_core.scorers.distances import mean_of_nearest, squared_distances
 from qad_core.scorers.settings import ScoringSpec
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
-from qad_core.quantum.compiling import njit
+from qad_core.numerics.compiling import njit
 
 _TOLERANCE = 1e-5  # as a share of the rows' spread in feature space
 _MAX_STEPS = 10_000_000

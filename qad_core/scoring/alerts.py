@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qad_core.data.kinds import named_as_identifier
-from qad_core.data.reader import Rows, TableFile
+from qad_core.data.reader import RowBlock, TableFile
 from qad_core.detector.model import Detection
 from qad_core.scoring.output import ScoreWriter
 from qad_core.scoring.summary import Alert
 
 
 @dataclass(frozen=True, eq=False)
-class Scored:
+class ScoredBlock:
     """A `Detection`'s values for some rows."""
 
     scores: NDArray[np.float64]
@@ -39,7 +39,7 @@ class Alerts:
         self.top: list[Alert] = []
         self.rows = self.flagged = 0
 
-    def add(self, rows: Rows, scored: Scored) -> None:
+    def add(self, rows: RowBlock, scored: ScoredBlock) -> None:
         if not self.rows:
             self.name_column = self._naming(rows)
         results = {"score": scored.scores, "p_value": scored.p_values, "flag": scored.flags * 1}
@@ -51,7 +51,7 @@ class Alerts:
         self.rows += len(scored.scores)
         self.flagged += int(scored.flags.sum())
 
-    def _naming(self, rows: Rows) -> str | None:
+    def _naming(self, rows: RowBlock) -> str | None:
         """Prefer an identifier that never repeats. A first column need not be named as one."""
         unused = [name for name in self._file.names if name in self._unused]
         named = list(filter(named_as_identifier, unused))
@@ -61,7 +61,7 @@ class Alerts:
                 return name
         return named[0] if named else None
 
-    def _alert(self, rows: Rows, scored: Scored, i: int) -> Alert:
+    def _alert(self, rows: RowBlock, scored: ScoredBlock, i: int) -> Alert:
         def cell(name: str) -> str:
             value = rows.stored[self._file.names.index(name)][i].as_py()
             return "" if value is None else str(value)[:200]

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from qad_core.base.progress import Progress, unheard
 from qad_core.data.columns import column_key, find_named
 from qad_core.data.examples import Examples, read_examples
 from qad_core.data.kinds import kind_of
 from qad_core.data.labels import anomaly_labels
-from qad_core.data.progress import Progress, unheard
 from qad_core.data.reader import TableFile
 from qad_core.data.reading import Reading
 from qad_core.data.table import check_labels
@@ -14,7 +14,7 @@ from qad_core.detector.comparison import compare
 from qad_core.detector.folds import detect_out_of_fold
 from qad_core.detector.model import DetectorModel
 from qad_core.detector.settings import DetectorSettings
-from qad_core.scoring.alerts import Alerts, Scored
+from qad_core.scoring.alerts import Alerts, ScoredBlock
 from qad_core.scoring.fit import normal_examples
 from qad_core.scoring.output import check_scores_output, open_scores
 from qad_core.scoring.score import score_rows, unused_columns
@@ -69,7 +69,7 @@ def detect_file(
         alerts = Alerts(table, writer, top, examples.left_out)
         for rows in table.blocks({}):
             alerts.add(
-                rows, Scored.of(found, slice(rows.first_row, rows.first_row + len(rows.frame)))
+                rows, ScoredBlock.of(found, slice(rows.first_row, rows.first_row + len(rows.frame)))
             )
     progress(100, 100)
     return ScoreSummary(

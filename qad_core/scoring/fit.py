@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from qad_core.base.errors import QadError
+from qad_core.base.progress import Progress, unheard
 from qad_core.data.examples import Examples, read_examples
-from qad_core.data.progress import Progress, unheard
 from qad_core.data.reader import TableFile
 from qad_core.data.reading import Reading
 from qad_core.detector import conformal

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qad_core.base.errors import QadError
-from qad_core.data.progress import Progress
-from qad_core.data.reader import Rows, TableFile
+from qad_core.base.progress import Progress
+from qad_core.data.reader import RowBlock, TableFile
 from qad_core.detector import conformal
 from qad_core.detector.model import DetectorModel
 from qad_core.encoders.columns import ColumnEncoder
-from qad_core.scoring.alerts import Alerts, Scored
+from qad_core.scoring.alerts import Alerts, ScoredBlock
 from qad_core.scoring.models import classify, load_any
 from qad_core.scoring.output import check_scores_output, open_scores
 from qad_core.scoring.summary import Rates, ScoreSummary
@@ -60,13 +60,13 @@ def score_rows(
     def tally() -> tuple[np.ndarray, np.ndarray]:
         return np.array(list(counts)), np.array(list(counts.values()))
 
-    def scored() -> Iterator[tuple[Rows, Scored]]:
+    def scored() -> Iterator[tuple[RowBlock, ScoredBlock]]:
         for rows in table.blocks(model.columns.kinds, progress):
-            found = Scored.of(model.detect(rows.frame))
+            found = ScoredBlock.of(model.detect(rows.frame))
             counts.update(dict(zip(*np.unique(found.p_values, return_counts=True), strict=True)))
             yield rows, found
 
-    def by_discovery_rate() -> Iterator[tuple[Rows, Scored]]:
+    def by_discovery_rate() -> Iterator[tuple[RowBlock, ScoredBlock]]:
         """The cutoff depends on every row, so the results wait on disk for a second reading."""
         with TemporaryFile() as spool:
             for _, found in scored():
@@ -81,7 +81,7 @@ def score_rows(
             cutoff = conformal.cutoff(p, model.settings, n)
             spool.seek(0)
             for rows in table.blocks({}):
-                found = Scored(*(np.load(spool) for _ in fields(Scored)))
+                found = ScoredBlock(*(np.load(spool) for _ in fields(ScoredBlock)))
                 yield rows, replace(found, flags=found.p_values <= cutoff)
 
     with open_scores(out, table.names) as writer:

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 
 from qad_core.base.fields import Section
-from qad_core.detector.records import Comparison
+from qad_core.detector.records import DetectorComparison
 from qad_core.detector.settings import DetectorSettings, Rate
 
 
@@ -52,5 +52,5 @@ class ScoreSummary(BaseModel):
     drift: str | None = Field(default=None, description="Set if far too many rows are unusual.")
     name_column: str | None = Field(default=None, description="The identifier that names rows.")
     alerts: list[Alert] = Field(default=[], description="The highest scores, flagged or not.")
-    comparison: Comparison | None = Field(default=None, description="Given a label column.")
+    comparison: DetectorComparison | None = Field(default=None, description="Given a label column.")
     notes: list[str]

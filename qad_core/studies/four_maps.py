@@ -19,9 +19,9 @@ from qad_core.data.split import Split
 from qad_core.data.table import Table
 from qad_core.encoders.angles import fit_angles
 from qad_core.evaluation.trials import ScoredRows, Trial
+from qad_core.numerics.blas import blas_threads
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.maps import ENTANGLEMENTS, MAPS, feature_circuit
-from qad_core.runs.blas import blas_threads
 from qad_core.runs.data_spec import DATASET_SIZES, DataSpec
 from qad_core.runs.sizes import fitted_tree
 from qad_core.runs.spec import NAMES, AutoOrPositive, Seeded

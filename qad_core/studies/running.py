@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from qad_core.base.trees import Tree
-from qad_core.report.blocks import Column, Table
+from qad_core.report.blocks import Column, PageTable
 from qad_core.report.export import as_csv, as_latex
 from qad_core.report.page import build_page, save_page
 from qad_core.report.render import slug
@@ -76,10 +76,10 @@ def _export(folder: Path, tables: dict[str, dict[str, list]]) -> None:
     texts = {}
     for key, columns in tables.items():
         rows = list(zip(*columns.values(), strict=True))
-        texts[f"{slug(key)}.csv"] = as_csv(Table(key, "", list(map(Column, columns)), rows))
+        texts[f"{slug(key)}.csv"] = as_csv(PageTable(key, "", list(map(Column, columns)), rows))
     page = build_page([folder])
     for block in (block for section in page.sections for block in section.blocks):
-        if isinstance(block, Table):
+        if isinstance(block, PageTable):
             texts[f"{slug(block.title)}.tex"] = as_latex(block)
     (folder / "tables").mkdir()
     for name, text in texts.items():

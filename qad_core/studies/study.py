@@ -9,10 +9,10 @@ from typing import Any, Generic, TypeVar
 from pandas import DataFrame
 from pydantic import BaseModel
 
+from qad_core.base.progress import Progress, unheard
 from qad_core.base.trees import Tree, given_keys, validated
-from qad_core.data.progress import Progress, unheard
 from qad_core.devices.tasks import Executor
-from qad_core.report.blocks import Section
+from qad_core.report.blocks import PageSection
 from qad_core.runs.stages import Stages
 
 R = TypeVar("R")
@@ -61,7 +61,7 @@ class Study(Generic[Spec]):
     spec: type[Spec]
     reference: Tree  # the keys that give the published protocol
     compute: Callable[[Spec, Context], Findings]
-    sections: Callable[[Tables, Mapping[str, Any]], Sequence[Section]]
+    sections: Callable[[Tables, Mapping[str, Any]], Sequence[PageSection]]
 
     @property
     def presets(self) -> dict[str, Tree]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from qad_core.base.errors import QadError, require
 from qad_core.runs.identity import engine_digest
 from qad_core.runs.stages import Stages
-from qad_core.sweeps.cells import Cells
+from qad_core.sweeps.cells import SweepCells
 from qad_core.sweeps.measure import Outcome, Work, describe, measure
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ CONNECT_SECONDS = 5
 FIRST_WORKER_SECONDS = 60
 
 
-def run_batches(cells: Cells, stages: Stages, cluster: "Client | None") -> None:
+def run_batches(cells: SweepCells, stages: Stages, cluster: "Client | None") -> None:
     """Measure and record all that is left, with one `search` step per batch."""
     batches = _on_cluster(cells, cluster) if cluster else map(measure, cells.batches())
     for number, outcomes in enumerate(batches, 1):
@@ -51,7 +51,7 @@ def connect(
         yield client
 
 
-def _on_cluster(cells: Cells, cluster: "Client") -> Iterator[Iterator[Outcome]]:
+def _on_cluster(cells: SweepCells, cluster: "Client") -> Iterator[Iterator[Outcome]]:
     """Keep every worker busy, with few batches in memory, and yield each as it finishes."""
     from distributed import as_completed
 

@@ -8,7 +8,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 from qad_core.base.errors import QadError
-from qad_core.data.progress import Progress
+from qad_core.base.progress import Progress
 from qad_core.data.table import Table
 from qad_core.quantum.maps import feature_circuit
 from qad_core.runs.evaluation import mean_kernels
@@ -24,7 +24,7 @@ BATCHES_PER_WORKER = 16  # Enough to balance the workers, and few enough to cost
 MOST_SEEDS_PER_BATCH = 100  # A batch holds its seeds' rows.
 
 
-class Cells:
+class SweepCells:
     def __init__(
         self, cells: Sequence[Cell], journal: Journal, stages: Stages, progress: Progress | None
     ) -> None:

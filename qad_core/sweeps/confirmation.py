@@ -12,7 +12,7 @@ from qad_core.runs.pipeline import plan_methods, run_seeds
 from qad_core.runs.pools import fit_to_pools, pools
 from qad_core.runs.records import Evaluation, Job, SeedResult
 from qad_core.runs.stages import Stages
-from qad_core.sweeps.cells import Cells
+from qad_core.sweeps.cells import SweepCells
 from qad_core.sweeps.grid import Cell
 from qad_core.sweeps.summary import CellResult, Choice, Comparison
 
@@ -26,7 +26,7 @@ class Confirmation:
     evaluation: Evaluation
 
 
-def compare(cells: Cells, results: Sequence[CellResult]) -> list[Comparison]:
+def compare(cells: SweepCells, results: Sequence[CellResult]) -> list[Comparison]:
     """Group the cells by their rows, since a winner across datasets would only name the easiest."""
     groups: dict[tuple, list[CellResult]] = defaultdict(list)
     for result in results:
@@ -57,7 +57,7 @@ def compare(cells: Cells, results: Sequence[CellResult]) -> list[Comparison]:
     return comparisons
 
 
-def confirm(comparison: Comparison, cells: Cells, stages: Stages) -> Confirmation:
+def confirm(comparison: Comparison, cells: SweepCells, stages: Stages) -> Confirmation:
     """Measure the two choices. A classical one from another cell is named like `knn@7`."""
     own, other = (cells.cells[side.cell] for side in (comparison.quantum, comparison.classical))
     table, seeds = cells.tables[own.number], own.spec.seed_list

@@ -7,14 +7,14 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from qad_core.base.errors import QadError
-from qad_core.data.progress import Progress
+from qad_core.base.progress import Progress
 from qad_core.runs.extras import check_extras
 from qad_core.runs.folders import check_writable
 from qad_core.runs.presets import Source, spec_keys
 from qad_core.runs.stages import Stages
 from qad_core.runs.store import SavedRun
 from qad_core.sweeps.batches import run_batches
-from qad_core.sweeps.cells import Cells
+from qad_core.sweeps.cells import SweepCells
 from qad_core.sweeps.confirmation import compare, confirm
 from qad_core.sweeps.grid import Cell, Grid, axes_of, expand, make_cells
 from qad_core.sweeps.journal import Journal
@@ -89,7 +89,9 @@ def _execute(
     how = execution or Execution()
     stages = how.stages or Stages()
     with TemporaryDirectory(prefix="qad-") as scratch:
-        cells = Cells(listed, Journal(Path(scratch if out is None else out)), stages, how.progress)
+        cells = SweepCells(
+            listed, Journal(Path(scratch if out is None else out)), stages, how.progress
+        )
         run_batches(cells, stages, how.cluster)
         results = [cells.summarise(cell, keys) for cell in listed]
     comparisons = compare(cells, results)

@@ -7,14 +7,14 @@ from typing import Any
 
 from qad_core.runs import writer
 from qad_core.runs.folders import new_manifest, result_folder, write_records
-from qad_core.sweeps.cells import Cells
+from qad_core.sweeps.cells import SweepCells
 from qad_core.sweeps.confirmation import Confirmation
 from qad_core.sweeps.summary import SweepSummary
 
 
 def report(
     summary: SweepSummary,
-    cells: Cells,
+    cells: SweepCells,
     confirmations: Sequence[Confirmation],
     out: Path,
     seconds: Mapping[str, float],
@@ -58,7 +58,7 @@ def report(
     return summary
 
 
-def _write_metrics(path: Path, cells: Cells) -> None:
+def _write_metrics(path: Path, cells: SweepCells) -> None:
     with path.open("w", newline="", encoding="utf-8") as stream:
         lines = csv.writer(stream)
         lines.writerow(["cell", "seed", "method", "val_roc_auc", "val_average_precision"])

@@ -14,21 +14,21 @@ from sklearn.utils.validation import check_is_fitted
 
 from qad_core.base.arrays import Floats, Integers
 from qad_core.base.errors import QadError
+from qad_core.base.progress import progress
 from qad_core.base.trees import validated
-from qad_core.data.progress import progress
 from qad_core.encoders.columns import ColumnEncoder
 from qad_core.variational.ansatz import layered_simulator
 from qad_core.variational.embedding import Embedding
 from qad_core.variational.estimator import TableClassifier, checked_labels
 from qad_core.variational.model import ClassifierModel
 from qad_core.variational.settings import MAX_LAYERS, MAX_QUBITS, Scaling, Training
-from qad_core.variational.training import Examples, initial_parameters, train
+from qad_core.variational.training import EncodedExamples, initial_parameters, train
 
 # The loss of fewer rows is too noisy to choose an epoch by.
 _FEWEST_VALIDATION_ROWS = 20
 
 
-class _Settings(Training):
+class _ClassifierSettings(Training):
     qubits: int | None = Field(ge=1, le=MAX_QUBITS)
     layers: int = Field(ge=1, le=MAX_LAYERS)
     scaling: Scaling
@@ -81,7 +81,7 @@ class QuantumClassifier(TableClassifier):
         """Train. `X_val` and `y_val` replace the random `validation_fraction` of the rows."""
         given = self.get_params()
         del given["class_weight"], given["random_state"]
-        settings = validated(_Settings, given)
+        settings = validated(_ClassifierSettings, given)
         if (X_val is None) != (y_val is None):
             raise QadError("Give both X_val and y_val, or neither.")
         X, classes, labels, class_weights = self._training_rows(X, y)
@@ -95,9 +95,9 @@ class QuantumClassifier(TableClassifier):
         )
         simulator = layered_simulator(embedding.n_qubits, settings.layers)
 
-        def examples(values: Floats, labels: Integers) -> Examples:
+        def examples(values: Floats, labels: Integers) -> EncodedExamples:
             encoded = simulator.encode(embedding.transform(values))
-            return Examples(encoded, labels, class_weights[labels])
+            return EncodedExamples(encoded, labels, class_weights[labels])
 
         validation = examples(values[held], labels[held]) if held.any() else None
         if X_val is not None:

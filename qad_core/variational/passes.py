@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from qad_core.base.arrays import Floats, Integers
 from qad_core.quantum.statevector.lanes import LANES
-from qad_core.variational.program import Program
+from qad_core.variational.program import GradientProgram
 from qad_core.variational.sweeps import (
     add_image,
     backward,
@@ -18,7 +18,7 @@ from qad_core.variational.sweeps import (
 )
 
 
-class Workspace(NamedTuple):
+class PassBuffers(NamedTuple):
     """What one thread writes to. See `sweeps` for the layouts."""
 
     state: Floats
@@ -32,7 +32,7 @@ class Workspace(NamedTuple):
 
 @compiled
 def read_rows(
-    program: Program, space: Workspace, weights: Floats, rows: Floats, out: Floats
+    program: GradientProgram, space: PassBuffers, weights: Floats, rows: Floats, out: Floats
 ) -> None:
     """Fill `out` (n_rows, n_probed + n_observables) for encoded `rows`."""
     _set_weights(program, space.turns, weights)
@@ -45,8 +45,8 @@ def read_rows(
 
 @compiled
 def loss_and_gradient(
-    program: Program,
-    space: Workspace,
+    program: GradientProgram,
+    space: PassBuffers,
     parameters: Floats,
     rows: Floats,
     labels: Integers,
@@ -128,7 +128,7 @@ def _clear(vectors: Floats) -> None:
 
 
 @compiled
-def _set_weights(program: Program, turns: Floats, weights: Floats) -> None:
+def _set_weights(program: GradientProgram, turns: Floats, weights: Floats) -> None:
     n_weights = program.n_weights
     for slot in range(n_weights + len(program.constants)):
         half = (weights[slot] if slot < n_weights else program.constants[slot - n_weights]) / 2
@@ -137,7 +137,7 @@ def _set_weights(program: Program, turns: Floats, weights: Floats) -> None:
 
 
 @compiled
-def _read_block(program: Program, space: Workspace, rows: Floats, first: int) -> None:
+def _read_block(program: GradientProgram, space: PassBuffers, rows: Floats, first: int) -> None:
     """Run the rows from `first` on; lanes beyond the last row repeat it."""
     offset = 2 * (program.n_weights + len(program.constants))
     for lane in range(LANES):

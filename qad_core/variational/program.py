@@ -32,7 +32,7 @@ _AS_ROTATIONS = {
 _ONTO_Z = {"X": ("Y", -pi / 2), "Y": ("X", pi / 2)}
 
 
-class Program(NamedTuple):
+class GradientProgram(NamedTuple):
     """Angles live in numbered slots: the weights, the constants, then those that depend on x."""
 
     n_qubits: int
@@ -77,7 +77,7 @@ class Compiler:
                 self._apply(gate)
         self._flush(range(n))
         strings = [self._string(*_parsed(text, n)) for text in observables]
-        self.program = Program(
+        self.program = GradientProgram(
             n,
             circuit.n_weights,
             np.array(constants),

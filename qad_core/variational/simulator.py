@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 
 from qad_core.base.arrays import Floats, Integers
 from qad_core.base.errors import QadError
+from qad_core.numerics.threads import N_THREADS, in_pieces
 from qad_core.quantum.buffers import aligned_empty
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.statevector.lanes import LANES
-from qad_core.quantum.threads import N_THREADS, in_pieces
 from qad_core.variational import passes
-from qad_core.variational.passes import Workspace
-from qad_core.variational.program import Compiler, Program
+from qad_core.variational.passes import PassBuffers
+from qad_core.variational.program import Compiler, GradientProgram
 from qad_core.variational.settings import MAX_QUBITS
 
 _SECONDS_PER_AMPLITUDE = 1.5e-9  # for one step of eight rows
@@ -104,7 +104,7 @@ class Simulator:
         n = len(weights)
         return np.bincount(i * n + j, entries, n * n).astype(np.float64, copy=False).reshape(n, n)
 
-    def workspace(self, n_probed: int = 0) -> Workspace:
+    def workspace(self, n_probed: int = 0) -> PassBuffers:
         """Return this thread's memory for the functions of `passes`."""
         spaces = vars(self._local)
         if f"space{n_probed}" not in spaces:
@@ -116,15 +116,15 @@ class Simulator:
                 aligned_empty(count * LANES, np.float64)
                 for count in (*counts, n_probed + n_observables, n_observables)
             )
-            spaces[f"space{n_probed}"] = Workspace(*arrays)
+            spaces[f"space{n_probed}"] = PassBuffers(*arrays)
         return spaces[f"space{n_probed}"]
 
     @cached_property
-    def _probing(self) -> tuple[Program, Integers]:
+    def _probing(self) -> tuple[GradientProgram, Integers]:
         compiler = Compiler(self.circuit, (), probe=True)
         return compiler.program, np.array(compiler.covariances, np.int64).reshape(-1, 5).T.copy()
 
-    def _read(self, program: Program, weights: Floats, encoded: Floats) -> Floats:
+    def _read(self, program: GradientProgram, weights: Floats, encoded: Floats) -> Floats:
         self._check(encoded)
         weights = np.ascontiguousarray(weights, dtype=np.float64)
         if weights.shape != (program.n_weights,):
@@ -152,7 +152,9 @@ class Simulator:
             raise QadError(f"Expected rows from `encode`, got the shape {encoded.shape}.")
 
 
-def _share_rows(work: Callable[[slice], None], program: Program, n_rows: int, sweeps: int) -> None:
+def _share_rows(
+    work: Callable[[slice], None], program: GradientProgram, n_rows: int, sweeps: int
+) -> None:
     """Call `work` on pieces of the rows whose bounds depend on the job alone."""
     block_seconds = sweeps * (len(program.steps) + 1) * _SECONDS_PER_AMPLITUDE
     block_seconds *= 1 << program.n_qubits

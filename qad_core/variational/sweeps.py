@@ -11,7 +11,7 @@ from typing import Any
 from numba import types
 
 from qad_core.base.arrays import Floats, Integers
-from qad_core.quantum.compiling import njit
+from qad_core.numerics.compiling import njit
 from qad_core.quantum.statevector.lanes import LANES, by_bit, intrinsic, load, store
 from qad_core.variational.program import FUSED, PAIR
 

@@ -16,13 +16,13 @@ from qad_core.variational.simulator import Simulator
 T = TypeVar("T")
 
 
-class Examples(NamedTuple):
+class EncodedExamples(NamedTuple):
     encoded: Floats  # from `Simulator.encode`
     labels: Integers
     weights: Floats  # of each row in the loss
 
-    def take(self, chosen: NDArray | slice) -> "Examples":
-        return Examples(self.encoded[chosen], self.labels[chosen], self.weights[chosen])
+    def take(self, chosen: NDArray | slice) -> "EncodedExamples":
+        return EncodedExamples(self.encoded[chosen], self.labels[chosen], self.weights[chosen])
 
 
 class Epoch(NamedTuple):
@@ -62,7 +62,7 @@ class Descent:
         self._blocks = metric_blocks(simulator.circuit)
         self._metric = np.empty((0, 0))
 
-    def step(self, batch: Examples, opens_epoch: bool = True) -> float:
+    def step(self, batch: EncodedExamples, opens_epoch: bool = True) -> float:
         """Return the batch's mean loss before the step."""
         simulator, settings = self._simulator, self._settings
         loss, gradient = simulator.loss_and_gradient(
@@ -85,8 +85,8 @@ class Descent:
 def train(
     simulator: Simulator,
     initial: Floats,
-    examples: Examples,
-    validation: Examples | None,
+    examples: EncodedExamples,
+    validation: EncodedExamples | None,
     settings: Training,
     rng: np.random.Generator,
     on_epoch: Callable[[], object] = lambda: None,

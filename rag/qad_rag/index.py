@@ -10,9 +10,9 @@ from qad_core.base.errors import QadError
 from qad_rag import embedding, ranking
 from qad_rag.embedding import Embedder
 from qad_rag.indexing import Indexer, Progress, locate, stamp
-from qad_rag.records import Answer, Entry, Passage, Update
+from qad_rag.records import IndexedDocument, PaperAnswer, Passage, Update
 from qad_rag.settings import PaperSettings
-from qad_rag.store import Store, open_store
+from qad_rag.store import IndexStore, open_store
 
 MAX_PASSAGES = 20
 MAX_QUESTION = 2000
@@ -61,17 +61,17 @@ class PaperIndex:
             store.drop_unused_vectors()
         return paths
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[IndexedDocument]:
         with open_store(self._path) as store:
             self._indexer(store)
             with store.snapshot():
                 counts = store.counts()
                 return [
-                    Entry(path=path, passages=counts[path], own=document.own)
+                    IndexedDocument(path=path, passages=counts[path], own=document.own)
                     for path, document in store.documents().items()
                 ]
 
-    def ask(self, question: str, top: int = 5) -> Answer:
+    def ask(self, question: str, top: int = 5) -> PaperAnswer:
         """Return the `top` passages that fit the question best."""
         question = question.encode(errors="replace").decode()
         words = ranking.keywords(question)
@@ -93,14 +93,14 @@ class PaperIndex:
                 passages, notes = _best(store, ranking.fuse(rankings), top)
         if isinstance(model, Embedder) and not rankings[0]:
             notes.append("No passage holds any of these words, so these may not fit at all.")
-        return Answer(
+        return PaperAnswer(
             question=question,
             search="hybrid" if isinstance(model, Embedder) else "keyword",
             passages=passages,
             notes=_notes(model) + notes,
         )
 
-    def _indexer(self, store: Store) -> Indexer:
+    def _indexer(self, store: IndexStore) -> Indexer:
         indexer = Indexer(store, self._settings, self._progress)
         indexer.add_own_pages()
         return indexer
@@ -111,7 +111,7 @@ def _notes(model: Embedder | str) -> list[str]:
 
 
 def _best(
-    store: Store, ranked: list[tuple[int, float]], top: int
+    store: IndexStore, ranked: list[tuple[int, float]], top: int
 ) -> tuple[list[Passage], list[str]]:
     """Return the first passages that differ in their text, and a note for each changed file."""
     passages: dict[str, Passage] = {}

@@ -11,7 +11,7 @@ from qad_rag import arxiv, documents
 from qad_rag.embedding import Embedder
 from qad_rag.records import Failure, Update
 from qad_rag.settings import PaperSettings
-from qad_rag.store import Document, Store
+from qad_rag.store import Document, IndexStore
 
 Progress = Callable[[str, int, int], None]
 """Called with a step's name, how much of it is done, and its total."""
@@ -38,7 +38,7 @@ def locate(source: str | Path, settings: PaperSettings) -> tuple[Path, str | Non
 class Indexer:
     """One update of the index. A source that fails is named in `update`, and the rest go on."""
 
-    def __init__(self, store: Store, settings: PaperSettings, progress: Progress) -> None:
+    def __init__(self, store: IndexStore, settings: PaperSettings, progress: Progress) -> None:
         self.update = Update()
         self._store, self._settings, self._progress = store, settings, progress
         self._known = store.documents()

@@ -4,7 +4,7 @@ import re
 
 from llama_index.core.node_parser import SentenceSplitter
 
-from qad_rag.store import Piece
+from qad_rag.store import StoredPassage
 
 # About 200 of the embedding model's tokens, which reads 256.
 _CHARACTERS = 800
@@ -15,7 +15,7 @@ _BLOCK = re.compile(r"(?s).{1,50000}\Z|.{1,50000}\n\n|.{1,50000}\s|.{1,50000}")
 _SENTENCE_END = re.compile(r"(?:(?<=[.?!]\s)|(?<=\|\n))(?!\Z)")
 
 
-def split(pages: list[str], *, numbered: bool) -> list[Piece]:
+def split(pages: list[str], *, numbered: bool) -> list[StoredPassage]:
     """Cut at paragraphs and sentences, never across pages. `numbered` gives pages, else lines."""
     splitter = SentenceSplitter(
         chunk_size=_CHARACTERS,
@@ -33,5 +33,9 @@ def split(pages: list[str], *, numbered: bool) -> list[Piece]:
                 found = max(start, page.find(text, start))
                 line += page.count("\n", start, found)
                 start = found + 1
-                pieces.append(Piece(number, None, text) if numbered else Piece(None, line, text))
+                pieces.append(
+                    StoredPassage(number, None, text)
+                    if numbered
+                    else StoredPassage(None, line, text)
+                )
     return pieces

@@ -39,7 +39,7 @@ COMMIT;
 """
 
 
-class Piece(NamedTuple):
+class StoredPassage(NamedTuple):
     page: int | None
     line: int | None
     text: str
@@ -54,7 +54,7 @@ class Document(NamedTuple):
     own: bool
 
 
-class Store:
+class IndexStore:
     """One connection, for one thread."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
@@ -67,7 +67,7 @@ class Store:
     def counts(self) -> dict[str, int]:
         return dict(self._db.execute("SELECT path, count(*) FROM passages GROUP BY path"))
 
-    def put(self, document: Document, pieces: Sequence[Piece] | None) -> None:
+    def put(self, document: Document, pieces: Sequence[StoredPassage] | None) -> None:
         """Record a document, and replace its passages unless `pieces` is None."""
         with self._change():
             self._db.execute("REPLACE INTO documents VALUES (?, ?, ?, ?)", document)
@@ -131,13 +131,13 @@ class Store:
             )
         )
 
-    def passage(self, number: int) -> tuple[Document, Piece]:
+    def passage(self, number: int) -> tuple[Document, StoredPassage]:
         row = self._db.execute(
             "SELECT documents.*, page, line, text FROM passages JOIN documents USING (path) "
             "WHERE id = ?",
             [number],
         ).fetchone()
-        return Document(*row[:4]), Piece(*row[4:])
+        return Document(*row[:4]), StoredPassage(*row[4:])
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
@@ -154,7 +154,7 @@ class Store:
 
 
 @contextmanager
-def open_store(path: Path) -> Iterator[Store]:
+def open_store(path: Path) -> Iterator[IndexStore]:
     """Open the index, creating it if need be."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -168,7 +168,7 @@ def open_store(path: Path) -> Iterator[Store]:
                     connection.executescript(_SCHEMA)
             elif version != FORMAT_VERSION:
                 raise sqlite3.DatabaseError(f"its format is {version}, not {FORMAT_VERSION}")
-            yield Store(connection)
+            yield IndexStore(connection)
     except (OSError, sqlite3.OperationalError) as error:
         raise QadError(f"Cannot use {path}: {error}. QAD_HOME sets its folder.") from error
     except sqlite3.DatabaseError as error:

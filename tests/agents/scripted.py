@@ -35,7 +35,10 @@ class Scripted(ThreadingHTTPServer):
                 setting(bandwidth=["auto", 0.25, 1.0, 0.1, 2.0, 0.5][next(bandwidths)])
             ),
             "Judgement": {"reason": "Enough.", "action": "confirm_search"},
-            "Reading": lambda body: {"outcome": outcome_in(body), "advice": "Use more seeds."},
+            "VerdictComment": lambda body: {
+                "outcome": outcome_in(body),
+                "advice": "Use more seeds.",
+            },
         } | scripts
 
     def __enter__(self):

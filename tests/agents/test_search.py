@@ -141,7 +141,7 @@ def test_an_endless_wish_to_widen_and_a_false_claim_change_nothing(search):
     with Scripted(
         Round=[round_of(setting(qubits=1, scorer=name), reason=lie) for name in scorers],
         Judgement=WIDEN | {"reason": lie},
-        Reading=lambda body: {"outcome": outcome_in(body), "advice": lie},
+        VerdictComment=lambda body: {"outcome": outcome_in(body), "advice": lie},
     ) as model:
         answer = search(llm_url=model.url, limits={"rounds": 3}, **LOSING)
     assert answer.verdict.outcome == "classical" and answer.usage.rounds == 3
@@ -151,7 +151,9 @@ def test_an_endless_wish_to_widen_and_a_false_claim_change_nothing(search):
 
 def test_a_wrong_reading_withholds_the_whole_comment(search):
     wrong = {"outcome": "quantum", "advice": "Buy the hardware."}
-    with Scripted(Round=round_of(setting(qubits=1)), Judgement=WIDEN, Reading=wrong) as model:
+    with Scripted(
+        Round=round_of(setting(qubits=1)), Judgement=WIDEN, VerdictComment=wrong
+    ) as model:
         answer = search(llm_url=model.url, **LOSING)
     assert "Give settings that are new" in answer.stopped and len(answer.trials) == 1
     assert answer.verdict.outcome == "classical" and "Buy the" not in published(answer)

@@ -5,7 +5,7 @@ from typing import Literal
 from qad_agents.claims import publishable
 from qad_agents.records import Case
 from qad_agents.roles.quantum import search_id
-from qad_agents.roles.standing import standing
+from qad_agents.roles.trial_table import trial_table
 from qad_agents.rules import next_settings, untried
 from qad_agents.turn import Decision, Reason, Turn
 from qad_core.base.errors import QadError
@@ -31,7 +31,7 @@ class Judgement(Decision):
     action: Literal["widen", "confirm_search"]
 
 
-class Reading(Decision):
+class VerdictComment(Decision):
     outcome: Outcome
     advice: Reason
 
@@ -43,12 +43,12 @@ def judge(turn: Turn) -> str:
         case.stopped = f"The plan's {count(plan.rounds, 'round')} ran out."
     elif next(untried(plan, case.trials), None) is None:
         case.stopped = "Every setting has been tried."
-    elif turn.desk.model and best:
-        records = f"{standing(case)}\n{_unexplored(case)}"
+    elif turn.session.model and best:
+        records = f"{trial_table(case)}\n{_unexplored(case)}"
         chosen = turn.decide(PROMPT, f"Goal: {case.request.goal}\n{records}", Judgement)
         case.stopped = "The model saw no gain in more rounds." * (chosen.action != "widen")
         reason = chosen.reason
-    elif not turn.desk.model and not next_settings(plan, case.trials, 1):
+    elif not turn.session.model and not next_settings(plan, case.trials, 1):
         case.stopped = "The settings that are left would only concentrate the kernel."
     elif best and best.roc_auc >= PERFECT:
         case.stopped = "The best trial leaves nothing to gain."
@@ -68,13 +68,13 @@ def confirm(turn: Turn) -> str:
 def read(turn: Turn) -> str:
     """Let the model comment. The answer does not depend on it."""
     case = turn.case
-    verdict = turn.desk.toolbox.sweep(str(case.confirmation)).verdict
+    verdict = turn.session.toolbox.sweep(str(case.confirmation)).verdict
     assert verdict is not None
     text, withheld = f"Confirmed once on untouched rows: {verdict.outcome}.", 0
-    if turn.desk.model:
-        records = f"{standing(case)}\nOutcome: {verdict.outcome}. {verdict.sentence}"
+    if turn.session.model:
+        records = f"{trial_table(case)}\nOutcome: {verdict.outcome}. {verdict.sentence}"
         try:
-            reading = turn.decide(CLOSING, f"Goal: {case.request.goal}\n{records}", Reading)
+            reading = turn.decide(CLOSING, f"Goal: {case.request.goal}\n{records}", VerdictComment)
         except QadError as error:
             text += f" The model adds no comment. {error}"
         else:

@@ -39,7 +39,7 @@ def place(turn: Turn) -> str:
         return "experiment"
     if not wanted and case.local_seconds <= turn.limits.local_seconds:
         return _stay(turn, "so renting makes no sense")
-    if not turn.desk.machines:
+    if not turn.session.machines:
         return _stay(turn, "and without `qad up` there are no machines")
     if case.rental:
         return _stay(turn, "and a search asks for one machine at most")
@@ -113,7 +113,7 @@ def _choose(turn: Turn, hours: int) -> str:
     if not offers:
         return _stay(turn, "and no machine is within --max-dollars")
     flavor, reason, records = next(iter(offers)), "", ""
-    if turn.desk.model:
+    if turn.session.model:
         records = "\n".join(
             [
                 f"The round takes at least {turn.case.local_seconds:.0f} s here.",

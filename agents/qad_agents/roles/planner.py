@@ -49,7 +49,7 @@ def plan(turn: Turn) -> str:
     space = _whole_space(options["spec"], size["columns"]) | given
     sources, rounds = _passages(turn, question), request.limits.rounds
     reason = records = ""
-    if turn.desk.model:
+    if turn.session.model:
         records = f"Data: {label}, {data}.\nBudget: {rounds} rounds of "
         records += f"{request.limits.trials_per_round} trials."
         quotes = (f"Passage {n}: {each.quote!r}" for n, each in enumerate(sources, 1))
@@ -103,7 +103,7 @@ def _look_up(turn: Turn, datasets: dict[str, str]) -> tuple[str | None, str]:
     named = [request.preset] if request.preset else named
     preset, question = named[0] if len(named) == 1 else None, request.goal
     is_open = preset is None and request.data is None
-    if turn.desk.model:
+    if turn.session.model:
         fields: dict[str, Any] = {
             "action": one_of(["query_papers"]),
             "question": Annotated[str, Field(min_length=1, max_length=160)],

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field, create_model
 
 from qad_agents.records import COSTLY_ABOVE, COSTLY_MAPS, Case, Figures, Setting, Trial, grids
-from qad_agents.roles.standing import standing
+from qad_agents.roles.trial_table import trial_table
 from qad_agents.rules import next_settings
 from qad_agents.turn import Decision, Reason, Turn, one_of
 from qad_core.base.errors import QadError
@@ -31,8 +31,8 @@ _MACHINE_CALLS = 7
 def propose(turn: Turn) -> str:
     case, size = turn.case, turn.limits.trials_per_round
     reason = records = ""
-    if turn.desk.model:
-        records = standing(case)
+    if turn.session.model:
+        records = trial_table(case)
         records += f"\n{_THRIFT}" * case.planned.thrifty
         facts = f"Goal: {case.request.goal}\n{records}"
         chosen = turn.decide(PROMPT, facts, _form(case, size), lambda each: _check(case, each))
@@ -88,7 +88,9 @@ def _measure(turn: Turn, grid: dict[str, list[Any]], trials: list[Trial]) -> Non
         "run_sweep", **case.planned.job, grid=grid, machine=case.machine, search_id=search_id(case)
     )
     if run["state"] == "completed":
-        for trial, cell in zip(trials, turn.desk.toolbox.sweep(run["run_id"]).cells, strict=True):
+        for trial, cell in zip(
+            trials, turn.session.toolbox.sweep(run["run_id"]).cells, strict=True
+        ):
             trial.run_id, trial.error = run["run_id"], cell.error
             trial.validation = None if cell.error else _figures(cell)
     elif "Every cell failed" in run["detail"]:
@@ -114,7 +116,7 @@ def _check_calls(turn: Turn) -> None:
     """Start a round only if the calls that are left can end it and the search, come what may."""
     case = turn.case
     earlier, new = grids([trial.setting for trial in case.trials]), grids(case.proposed)
-    needed = 3 * len(new) + len(earlier) + 2 + _MACHINE_CALLS * turn.desk.machines
+    needed = 3 * len(new) + len(earlier) + 2 + _MACHINE_CALLS * turn.session.machines
     if case.usage.tool_calls + needed > turn.limits.tool_calls:
         limit = turn.limits.tool_calls
         raise QadError(f"Too few tool calls are left for a round; --max-tool-calls is {limit}.")

@@ -45,7 +45,7 @@ _ADVICE = {
 Power = Annotated[float, Field(strict=True, ge=0, le=1e100)]
 
 
-class Reading(Section):
+class BandPowers(Section):
     """Eight band powers, in the units of the training data."""
 
     delta: Power
@@ -74,7 +74,7 @@ class Client:
         return fmean(self.calibration) if len(self.calibration) == CALIBRATION_READINGS else None
 
 
-def analyse(bundle: EegBundle, reading: Reading, client: Client) -> dict[str, Any]:
+def analyse(bundle: EegBundle, reading: BandPowers, client: Client) -> dict[str, Any]:
     """Answer a reading and count it for the client. A refused reading changes nothing."""
     bands = np.array([getattr(reading, key) for key in BAND_KEYS])
     features = with_focus_ratio(bands[None])

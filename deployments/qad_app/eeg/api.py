@@ -10,7 +10,7 @@ from fastapi import Cookie, Depends, FastAPI, Header, HTTPException, Response
 from fastapi.responses import FileResponse, RedirectResponse
 
 from qad_app.eeg import analysis
-from qad_app.eeg.analysis import BAND_KEYS, Client, Reading, analyse
+from qad_app.eeg.analysis import BAND_KEYS, BandPowers, Client, analyse
 from qad_app.eeg.export import export_zip
 from qad_app.service.app import new_app
 from qad_core.report import charts
@@ -36,7 +36,9 @@ _POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src data:"
 def create_app(path: Path | str) -> FastAPI:
     """Load the file that `qad study eeg` left, or raise `QadError`."""
     bundle, app = EegBundle.load(path), new_app("qad EEG service")
-    analyse(bundle, Reading(**dict.fromkeys(BAND_KEYS, 1.0)), Client())  # Loads the compiled code.
+    analyse(
+        bundle, BandPowers(**dict.fromkeys(BAND_KEYS, 1.0)), Client()
+    )  # Loads the compiled code.
     _add_client_routes(app, bundle)
     _add_model_routes(app, bundle)
     return app
@@ -61,7 +63,7 @@ def _add_client_routes(app: FastAPI, bundle: EegBundle) -> None:
     Known = Annotated[str, Depends(known_id)]
 
     @app.post("/analyze")
-    async def analyze(reading: Reading, known: Known, response: Response) -> dict[str, Any]:
+    async def analyze(reading: BandPowers, known: Known, response: Response) -> dict[str, Any]:
         """A caller without an id gets one, as `client` and as a cookie."""
         key, client = known or token_urlsafe(16), clients.get(known, Client())
         answer = analyse(bundle, reading, client)

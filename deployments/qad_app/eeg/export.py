@@ -6,7 +6,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from qad_app.eeg.analysis import Client
 from qad_core.base.text import count
-from qad_core.report.blocks import Column, Table
+from qad_core.report.blocks import Column, PageTable
 from qad_core.report.export import as_csv
 from qad_core.studies.eeg.bundle import FEATURES, EegBundle
 
@@ -36,7 +36,7 @@ def export_zip(bundle: EegBundle, client: Client) -> bytes:
     ]
     packed = BytesIO()
     with ZipFile(packed, "w", ZIP_DEFLATED) as archive:
-        archive.writestr("records.csv", as_csv(Table("", "", list(map(Column, names)), rows)))
+        archive.writestr("records.csv", as_csv(PageTable("", "", list(map(Column, names)), rows)))
         archive.writestr("circuit.json", json.dumps(metadata))
         archive.writestr("report.txt", "\n\n".join(report) + "\n")
         archive.writestr("training_results.json", json.dumps(bundle.results, indent=2))

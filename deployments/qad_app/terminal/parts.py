@@ -9,8 +9,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from qad_core.base.progress import Progress, progress
 from qad_core.base.text import printable
-from qad_core.data.progress import Progress, progress
 
 _QUIET_SECONDS = 3.0
 

@@ -23,7 +23,7 @@ def approved_executor(
         return None
     from qad_flows.machines import gate
     from qad_infra import approvals
-    from qad_infra.devices.jobs import Work
+    from qad_infra.devices.jobs import DeviceWork
 
     def end(outcome: str, detail: str) -> None:
         if (asked := approvals.of_flow_run(str(flow_run.id))) and not asked.announced:
@@ -35,7 +35,7 @@ def approved_executor(
         rehearse(rehearsal := Rehearsal())
         if not rehearsal.tasks:
             raise QadError(f"This work has nothing to measure on {device}.")
-        work = Work(device, rehearsal.tasks, logger.info)
+        work = DeviceWork(device, rehearsal.tasks, logger.info)
         if approval := gate.answered(work.ask):
             if (approval := work.use(approval.id)).state != "used":
                 raise QadError(gate.turned_down(approval))

@@ -1,7 +1,7 @@
 """The one gate. It shows a request, and suspends its flow run until the ledger holds an answer.
 
 The gate never reads what a resume carries, so resuming buys nothing. An answer reaches the ledger
-from `qad approve`, or from the UI's form through `desk`, and either way with the passphrase.
+from `qad approve`, or from the UI's form through `resume_filter`, each with the passphrase.
 """
 
 from collections.abc import Callable
@@ -21,7 +21,7 @@ from qad_core.devices.names import is_fake
 from qad_flows.artifacts import markdown_text
 from qad_flows.presence import find_server
 from qad_infra import approvals, machines
-from qad_infra.devices import books
+from qad_infra.devices import device_budget
 from qad_infra.ledger import transaction
 from qad_infra.records import Approval, clock, dollars
 
@@ -30,7 +30,7 @@ OWN_SERVER = "local"
 Asked = TypeVar("Asked", bound=Approval | None)
 
 
-class Answer(RunInput):
+class ApprovalInput(RunInput):
     decision: Literal["approve", "reject"] = "approve"
     passphrase: str = Field(default="", json_schema_extra={"format": "password"})
     request: str = Field(default="", description="The request that this answers. Leave it as is.")
@@ -63,16 +63,16 @@ def _wait_for_answer(approval: Approval) -> None:
     get_run_logger().info("%s Answer with `qad approve %s`.", approval.question, approval.id)
     server, key = find_server(), uuid4().hex
     if server is None or server.deployment != OWN_SERVER:
-        # Another server has no desk: it would store the form, passphrase and all.
+        # Another server has no resume filter: it would store the form, passphrase and all.
         suspend_flow_run(key=key)
     else:
-        form = Answer.with_initial_data(description=description, request=approval.id)
+        form = ApprovalInput.with_initial_data(description=description, request=approval.id)
         suspend_flow_run(wait_for_input=form, key=key)
 
 
 def conclude(approval: Approval, outcome: str, detail: str) -> None:
     """End a request, and emit `qad.ACTION.OUTCOME` for whatever waits on it."""
-    books.release(approval.id)
+    device_budget.release(approval.id)
     resource = f"qad.{'device' if approval.device_quote else 'machine'}.{approval.machine}"
     payload: dict[str, Any] = {"approval_id": approval.id, "flow_run_id": approval.flow_run_id}
     emit_event(
@@ -95,7 +95,7 @@ def _describe(approval: Approval) -> str:
         paragraphs.append(markdown_text(left))
     if approval.device_quote:
         with transaction() as ledger:
-            seconds = books.budget(ledger, is_fake(approval.machine))
+            seconds = device_budget.budget(ledger, is_fake(approval.machine))
         paragraphs.append(f"{seconds.left:,.0f} s are left under the cap of {seconds.cap:,.0f} s.")
     if approval.purpose:
         paragraphs.append(markdown_text(f"The requester says: {approval.purpose!r}"))

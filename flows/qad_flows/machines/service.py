@@ -15,7 +15,7 @@ from qad_flows.presence import find_server
 from qad_infra import approvals, machines
 from qad_infra.costs import CostEstimate, Hours, estimate_cost
 from qad_infra.machines import Machine
-from qad_infra.records import Approval, Quote, Record
+from qad_infra.records import Approval, LedgerRecord, Quote
 from qad_infra.ssh import CommandResult
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ __all__ = [
 ]
 
 
-class PendingApproval(Record):
+class PendingApproval(LedgerRecord):
     """A request that waits for a person. Nothing has been created or deleted."""
 
     approval_id: str

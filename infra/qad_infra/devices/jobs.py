@@ -17,27 +17,27 @@ from filelock import FileLock
 from qad_core.base.errors import QadError
 from qad_core.base.files import atomic_file
 from qad_core.devices.names import is_fake
-from qad_core.devices.programs import Program, assemble
-from qad_core.devices.tasks import Collected, Measured
+from qad_core.devices.programs import DeviceProgram, assemble
+from qad_core.devices.tasks import Collected, TaskResult
 from qad_core.devices.transpiling import count_two_qubit
 from qad_infra import approvals
 from qad_infra.devices import plans
 from qad_infra.devices.accounts import Account, account_for
-from qad_infra.devices.books import RESERVED_FOR, check_cap, release, save, settle_usage
-from qad_infra.devices.plans import Piece, Plan, Tasks
+from qad_infra.devices.device_budget import RESERVED_FOR, check_cap, release, save, settle_usage
+from qad_infra.devices.plans import DevicePlan, Piece, Tasks
 from qad_infra.ledger import transaction
 from qad_infra.records import Approval, DeviceJob, DeviceQuote, now
 
 POLL_SECONDS = 0.5, 30.0  # at first, and at most
 
 
-class Work:
+class DeviceWork:
     """All that one run asks of one device. The same tasks always lead to the same jobs."""
 
     def __init__(self, device: str, tasks: Tasks, say: Callable[[str], None] = print) -> None:
         self._device, self._tasks, self._say = device.lower(), tasks, say
         self.key = plans.key_of(self._device, tasks)
-        self._programs: dict[str, list[Program]] = {}
+        self._programs: dict[str, list[DeviceProgram]] = {}
 
     def ask(self, flow_run_id: str, purpose: str = "") -> Approval | None:
         """Ask for the jobs that nobody has paid for, if there are any and the cap allows them."""
@@ -135,7 +135,7 @@ class Work:
             if not _results_file(job).exists():  # IBM still has them.
                 save(job, state="submitted")
 
-    def _submit(self, plan: Plan, job: DeviceJob) -> None:
+    def _submit(self, plan: DevicePlan, job: DeviceJob) -> None:
         planned, account = plan.jobs[job.position], self._account
         pubs = [
             (program.to_qiskit(plan.width), program.angles(piece.start, piece.stop))
@@ -149,13 +149,13 @@ class Work:
         save(job, state="submitted", job_id=job_id)
         self._say(f"Sent job {job.position + 1} of {len(plan.jobs)} to {plan.device}: {job_id}")
 
-    def _wait(self, plan: Plan) -> None:
+    def _wait(self, plan: DevicePlan) -> None:
         pauses = _pauses()
         while waiting := self._jobs("submitted"):
             if not any([self._fetch(plan, job) for job in waiting]):  # noqa: C419
                 time.sleep(next(pauses))
 
-    def _fetch(self, plan: Plan, job: DeviceJob) -> bool:
+    def _fetch(self, plan: DevicePlan, job: DeviceJob) -> bool:
         progress = self._account.progress(job_id := job.job_id or "")
         if progress.state == "failed":
             save(job, state="closed", seconds=progress.seconds, note=progress.reason)
@@ -167,7 +167,7 @@ class Work:
             self._say(f"Collected job {job.position + 1} of {len(plan.jobs)}.")
         return progress.state != "waiting"
 
-    def _results(self, plan: Plan) -> Collected:
+    def _results(self, plan: DevicePlan) -> Collected:
         done = sorted(self._jobs("done"), key=lambda job: job.position)
         if lacking := len(plan.jobs) - len(done):
             have = {job.position for job in done}
@@ -187,7 +187,7 @@ class Work:
                     parts[piece.task].setdefault(piece.program, []).append(read)
                     ids[piece.task][job.job_id or ""] = None
         results = {
-            name: Measured(
+            name: TaskResult(
                 assemble(task, [np.vstack(own) for own in parts[name].values()]),
                 count_two_qubit(plan.compiled(task).circuit),
                 tuple(ids[name]),
@@ -196,19 +196,19 @@ class Work:
         }
         return Collected(_name(plan, done), _facts(plan, done), results)
 
-    def _pieces(self, plan: Plan, job: DeviceJob) -> Iterator[tuple[Piece, Program]]:
+    def _pieces(self, plan: DevicePlan, job: DeviceJob) -> Iterator[tuple[Piece, DeviceProgram]]:
         for piece in plan.jobs[job.position].pieces:
             if piece.task not in self._programs:
                 self._programs[piece.task] = plan.programs(self._tasks[piece.task])
             yield piece, self._programs[piece.task][piece.program]
 
 
-def _name(plan: Plan, done: Sequence[DeviceJob]) -> str:
+def _name(plan: DevicePlan, done: Sequence[DeviceJob]) -> str:
     ids = hashlib.sha256(repr([job.job_id for job in done]).encode()).hexdigest()
     return f"{plan.device} ({ids[:12]})"
 
 
-def _facts(plan: Plan, done: Sequence[DeviceJob]) -> dict[str, Any]:
+def _facts(plan: DevicePlan, done: Sequence[DeviceJob]) -> dict[str, Any]:
     whole, billed = plan.quote(range(len(plan.jobs))), [job.seconds for job in done]
     return whole.model_dump(include={"device", "circuits", "shots", "two_qubit_gates"}) | {
         "qubits": sorted({qubit for placed in plan.placed.values() for qubit in placed.qubits}),

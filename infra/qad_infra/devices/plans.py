@@ -17,11 +17,11 @@ from pydantic import Field
 from qad_core.base.errors import QadError
 from qad_core.base.files import write_private
 from qad_core.devices.cost import JOB_SECONDS, MAX_EXECUTIONS, SHOT_SECONDS
-from qad_core.devices.programs import Program, programs
+from qad_core.devices.programs import DeviceProgram, programs
 from qad_core.devices.tasks import Task, level_of
 from qad_core.devices.transpiling import Compiled, compile_for, count_two_qubit
 from qad_core.quantum.circuit import Circuit
-from qad_infra.records import DeviceQuote, Record
+from qad_infra.records import DeviceQuote, LedgerRecord
 from qad_infra.settings import state_folder
 
 FORMAT_VERSION = 1
@@ -38,7 +38,7 @@ MAX_ANGLES = 2_000_000  # keeps a request near 20 MB
 Tasks = Mapping[str, Task]  # by digest
 
 
-class Piece(Record):
+class Piece(LedgerRecord):
     """Rows `start` to `stop` of one of a task's programs."""
 
     task: str
@@ -47,7 +47,7 @@ class Piece(Record):
     stop: int
 
 
-class PlannedJob(Record):
+class PlannedJob(LedgerRecord):
     pieces: list[Piece]
     shots: int
     seconds: float
@@ -61,14 +61,14 @@ class PlannedJob(Record):
         return min(ceil(LIMIT_FACTOR * self.seconds) + LIMIT_SLACK_SECONDS, MAX_JOB_SECONDS)
 
 
-class _Placed(Record):
+class _Placed(LedgerRecord):
     circuit: str
     qubits: tuple[int, ...]
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
 
 
-class Plan(Record):
+class DevicePlan(LedgerRecord):
     format_version: int = FORMAT_VERSION
     key: str
     device: str = Field(description="The one that was chosen, if the least busy was asked for.")
@@ -83,7 +83,7 @@ class Plan(Record):
             Circuit.from_json(placed.circuit), placed.qubits, placed.inputs, placed.outputs
         )
 
-    def programs(self, task: Task) -> list[Program]:
+    def programs(self, task: Task) -> list[DeviceProgram]:
         return programs(task, self.compiled(task))
 
     def quote(self, positions: Sequence[int]) -> DeviceQuote:
@@ -110,7 +110,7 @@ def folder_of(key: str) -> Path:
     return state_folder("devices", key)
 
 
-def make(key: str, tasks: Tasks, backend: Any) -> Plan:
+def make(key: str, tasks: Tasks, backend: Any) -> DevicePlan:
     placed = {}
     for task in tasks.values():
         if not task.shots or task.shots > MAX_EXECUTIONS:
@@ -123,23 +123,23 @@ def make(key: str, tasks: Tasks, backend: Any) -> Plan:
                 vars(compiled) | {"circuit": compiled.circuit.to_json()}
             )
     device = "ibm_" + backend.name.removeprefix("ibm_")
-    plan = Plan(key=key, device=device, width=backend.num_qubits, placed=placed)
+    plan = DevicePlan(key=key, device=device, width=backend.num_qubits, placed=placed)
     work = {name: plan.programs(task) for name, task in tasks.items()}
     largest = max(sum(map(count_two_qubit, p.stages)) for own in work.values() for p in own)
     jobs = list(_cut(tasks, work, backend))
     return plan.model_copy(update={"jobs": jobs, "two_qubit_gates": largest})
 
 
-def save(plan: Plan) -> None:
+def save(plan: DevicePlan) -> None:
     write_private(folder_of(plan.key) / "plan.json", plan.model_dump_json())
 
 
-def load(key: str) -> Plan:
+def load(key: str) -> DevicePlan:
     path = folder_of(key) / "plan.json"
     try:
         stored = json.loads(path.read_bytes())
         if (version := stored["format_version"]) == FORMAT_VERSION:
-            return Plan.model_validate(stored)
+            return DevicePlan.model_validate(stored)
     except (OSError, ValueError, KeyError) as error:
         raise QadError(
             f"Cannot read {path} ({type(error).__name__}), so its jobs cannot be used. "
@@ -152,7 +152,9 @@ def _circuit_key(task: Task) -> str:
     return f"{task.circuit.digest()}:{level_of(task)}"
 
 
-def _cut(tasks: Tasks, work: Mapping[str, list[Program]], backend: Any) -> Iterator[PlannedJob]:
+def _cut(
+    tasks: Tasks, work: Mapping[str, list[DeviceProgram]], backend: Any
+) -> Iterator[PlannedJob]:
     """Fill each job until it meets one of the limits. All of a job's circuits have equal shots."""
     most_seconds = (MAX_JOB_SECONDS - LIMIT_SLACK_SECONDS) / LIMIT_FACTOR - JOB_SECONDS
     limits = MAX_EXECUTIONS, MAX_INSTRUCTIONS, MAX_ANGLES, most_seconds
@@ -181,7 +183,7 @@ def _cut(tasks: Tasks, work: Mapping[str, list[Program]], backend: Any) -> Itera
         yield PlannedJob(pieces=pieces, shots=shots, seconds=JOB_SECONDS + used[-1])
 
 
-def _needs(program: Program, shots: int, backend: Any) -> tuple[int, int, int, float]:
+def _needs(program: DeviceProgram, shots: int, backend: Any) -> tuple[int, int, int, float]:
     """Return one circuit's executions, instructions on its busiest qubit, angles and seconds."""
     instructions: Counter[int] = Counter()
     for gate in (gate for stage in program.stages for gate in stage.gates):

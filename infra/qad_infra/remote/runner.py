@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 
 from qad_core.base.errors import QadError
 from qad_core.base.files import atomic_folder
-from qad_core.data.progress import Progress, unheard
+from qad_core.base.progress import Progress, unheard
 from qad_core.runs.store import SavedRun
 from qad_core.sweeps.journal import Journal
 from qad_infra import leases, machines

@@ -33,7 +33,7 @@ class Runs(BaseModel):
     runs: list[RunLine]
 
 
-class Dataset(BaseModel):
+class DatasetStatus(BaseModel):
     name: str
     ready: bool
     run_id: str | None = Field(default=None, description="For get_run, while the download goes on.")
@@ -119,16 +119,18 @@ class RunTools(WaitingTools):
         ctx: Context,
         name: Annotated[str, Field(description="A dataset that list_options names.")],
         wait_seconds: Wait = WAIT_SECONDS,
-    ) -> Dataset:
+    ) -> DatasetStatus:
         """Download a public dataset into qad's cache, and check it. Then use its name as a preset,
         with no path. A run does this by itself when it has to."""
         if await asyncio.to_thread(_is_built_in, name):
-            return Dataset(name=name, ready=True, detail="It is built in, so needs no download.")
+            return DatasetStatus(
+                name=name, ready=True, detail="It is built in, so needs no download."
+            )
         job_id = await self._jobs.start("download", {"name": name})
         run = await self._outcome(ctx, job_id, wait_seconds)
         if run.state == "completed":
-            return Dataset(name=name, ready=True, detail="It is in the cache.")
-        return Dataset(name=name, ready=False, run_id=job_id, detail=run.detail or run.state)
+            return DatasetStatus(name=name, ready=True, detail="It is in the cache.")
+        return DatasetStatus(name=name, ready=False, run_id=job_id, detail=run.detail or run.state)
 
     async def _run(
         self,

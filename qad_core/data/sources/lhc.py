@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qad_core.base.errors import QadError
+from qad_core.base.progress import progress
 from qad_core.data.columns import column_key, find_columns
 from qad_core.data.download import Remote
 from qad_core.data.hdf5 import Frame, is_hdf5, open_hdf5
 from qad_core.data.jets import FEATURES, Jets, dijet_features, leading_jets
-from qad_core.data.progress import progress
 from qad_core.data.table import Table, check_finite, make_table
 from qad_core.data.text import open_text
 

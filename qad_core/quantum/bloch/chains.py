@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qad_core.base.arrays import Integers
+from qad_core.numerics.compiling import njit
+from qad_core.numerics.threads import N_THREADS, in_pieces
 from qad_core.quantum.bloch.projector import Bloch
-from qad_core.quantum.compiling import njit
 from qad_core.quantum.engine import Rows
 from qad_core.quantum.mps.sparse import BLOCK_ROWS, SparseTensors
 from qad_core.quantum.statevector.lanes import LANES, by_bit, load, store
-from qad_core.quantum.threads import N_THREADS, in_pieces
 
 _compiled = njit(nogil=True, fastmath={"contract"})
 _LEFT, _BIT, _RIGHT, _VALUE = range(4)  # the columns of a tensor's entries

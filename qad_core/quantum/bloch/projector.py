@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from qad_core.numerics.distances import rbf_gram
+from qad_core.numerics.threads import N_THREADS
 from qad_core.quantum.buffers import mirror
 from qad_core.quantum.engine import HOST_BYTES, Block, Cost, Engine, Rows
-from qad_core.quantum.threads import N_THREADS
-from qad_core.scorers.distances import rbf_gram
 
 Bloch = NDArray[np.float64]  # (n_rows, n_qubits, 3)
 
@@ -18,7 +18,7 @@ _STRIP_PAIRS = 2**17  # stays in cache between the product and the exponential
 
 
 @dataclass(frozen=True)
-class Source:
+class BlochSource:
     """A function from rows to Bloch vectors, with what it costs."""
 
     method: str
@@ -34,7 +34,7 @@ class Source:
 class Projector(Engine):
     """Embeds a row as its 3n Pauli expectations. No state outlives its batch."""
 
-    def __init__(self, source: Source, n_qubits: int) -> None:
+    def __init__(self, source: BlochSource, n_qubits: int) -> None:
         self._source, self._width = source, 3 * n_qubits
         self.method, self.bond = source.method, source.bond
         one_each = min(N_THREADS, int(HOST_BYTES / 2 / source.row_bytes))

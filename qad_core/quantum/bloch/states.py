@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from qad_core.numerics.compiling import njit
+from qad_core.numerics.threads import in_pieces
 from qad_core.quantum.bloch.projector import Bloch
-from qad_core.quantum.compiling import njit
 from qad_core.quantum.statevector.lanes import LANE_BITS, LANES, by_bit, load, partners, store
 from qad_core.quantum.statevector.overlaps import States
-from qad_core.quantum.threads import in_pieces
 
 _RUN = 2048  # amplitudes that stay cached for all wires, and whose sum float32 can hold
 

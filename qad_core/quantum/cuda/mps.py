@@ -5,13 +5,13 @@ from itertools import pairwise
 
 import torch
 
+from qad_core.numerics.threads import N_THREADS
 from qad_core.quantum.cuda import base
 from qad_core.quantum.cuda.contraction import contraction_kernel
 from qad_core.quantum.engine import Cost, Rows
 from qad_core.quantum.mps.dense import Tensors, fidelities, tiles, workload
 from qad_core.quantum.mps.sparse import SparseTensors
-from qad_core.quantum.mps.steps import Schedule
-from qad_core.quantum.threads import N_THREADS
+from qad_core.quantum.mps.steps import ContractionSchedule
 
 # (bras, kets, warps) by the environment's size. More pairs per thread would spill registers.
 _TILES = {4: (4, 64, 1), 16: (8, 32, 4), 32: (4, 32, 4)}
@@ -23,7 +23,9 @@ _TILE_BYTES = 2**29
 class CudaFusedMps(base.CudaEngine):
     method = "mps"
 
-    def __init__(self, tensors: SparseTensors, schedule: Schedule, device: torch.device) -> None:
+    def __init__(
+        self, tensors: SparseTensors, schedule: ContractionSchedule, device: torch.device
+    ) -> None:
         super().__init__(tensors.dtype, device)
         self._tensors, self._schedule = tensors, schedule
         self.bond = tensors.bond

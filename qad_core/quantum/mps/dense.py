@@ -5,11 +5,11 @@ from itertools import pairwise
 from math import isqrt
 from typing import Any
 
+from qad_core.numerics.threads import N_THREADS, in_pieces
 from qad_core.quantum.buffers import mirror
 from qad_core.quantum.engine import Block, Cost, Engine, Rows
 from qad_core.quantum.mps.gatewise import GatewiseTensors
 from qad_core.quantum.mps.sparse import SparseTensors
-from qad_core.quantum.threads import N_THREADS, in_pieces
 
 Tensors = SparseTensors | GatewiseTensors
 Sites = Sequence[Any]  # per site, (n_rows, n_slices, left, 2, right)

@@ -7,19 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qad_core.base.arrays import Integers
+from qad_core.numerics.compiling import njit
+from qad_core.numerics.threads import N_THREADS, in_pieces
 from qad_core.quantum.buffers import aligned_empty, flat_view, mirror
-from qad_core.quantum.compiling import njit
 from qad_core.quantum.engine import Block, Cost, Engine, Rows
 from qad_core.quantum.mps.jit import address_of, call_step, lanes_of
 from qad_core.quantum.mps.sparse import BLOCK_ROWS, SparseTensors
-from qad_core.quantum.mps.steps import Schedule
-from qad_core.quantum.threads import N_THREADS, in_pieces
+from qad_core.quantum.mps.steps import ContractionSchedule
 
 
 class FusedMps(Engine):
     method = "mps"
 
-    def __init__(self, tensors: SparseTensors, schedule: Schedule) -> None:
+    def __init__(self, tensors: SparseTensors, schedule: ContractionSchedule) -> None:
         self._tensors, self._schedule = tensors, schedule
         self.bond = tensors.bond
         width = tensors.dtype.itemsize / 8

@@ -8,7 +8,7 @@ from qad_core.quantum.mps.fused import FusedMps
 from qad_core.quantum.mps.gatewise import GatewiseTensors
 from qad_core.quantum.mps.ordering import reordered
 from qad_core.quantum.mps.sparse import SparseTensors
-from qad_core.quantum.mps.steps import Schedule, schedule_of
+from qad_core.quantum.mps.steps import ContractionSchedule, schedule_of
 from qad_core.quantum.mps.trellis import trellis_of
 from qad_core.quantum.simplify import Program
 
@@ -17,7 +17,7 @@ _WIDE = 14  # Narrower circuits are quick as statevectors, in any order.
 
 def tensor_sources(
     program: Program, dtype: np.dtype
-) -> tuple[dict[str, Tensors], tuple[SparseTensors, Schedule] | None]:
+) -> tuple[dict[str, Tensors], tuple[SparseTensors, ContractionSchedule] | None]:
     """Return the sources of dense tensors by name, and the fused form if the bonds are small."""
     trellis = trellis_of(program)
     if program.n_qubits >= _WIDE and (trellis is None or schedule_of(trellis) is None):

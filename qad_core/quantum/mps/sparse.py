@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qad_core.base.arrays import Integers
+from qad_core.numerics.compiling import njit
+from qad_core.numerics.threads import in_pieces
 from qad_core.quantum.buffers import aligned_empty
-from qad_core.quantum.compiling import njit
 from qad_core.quantum.engine import Rows
 from qad_core.quantum.factors import batch_rows, factor_seconds, factor_values
 from qad_core.quantum.mps.trellis import Tensor, Trellis
-from qad_core.quantum.threads import in_pieces
 
 BLOCK_ROWS = 16
 

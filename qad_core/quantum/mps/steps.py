@@ -49,7 +49,7 @@ class Step:
 
 
 @dataclass(frozen=True, eq=False)
-class Schedule:
+class ContractionSchedule:
     steps: tuple[Step, ...]
     lines: NDArray[np.int64]  # (step number, offset of the bra's values, offset of the ket's)
 
@@ -64,7 +64,7 @@ class Schedule:
 
 
 @lru_cache(maxsize=64)
-def schedule_of(trellis: Trellis) -> Schedule | None:
+def schedule_of(trellis: Trellis) -> ContractionSchedule | None:
     """Chain the steps of every pair of slices; None if the bonds are too large for that."""
     if max(trellis.bonds) > _MAX_BOND or trellis.n_slices**2 * len(trellis.bonds) > _MAX_SCHEDULE:
         return None
@@ -79,7 +79,7 @@ def schedule_of(trellis: Trellis) -> Schedule | None:
             step = _step(bra.pattern, ket.pattern, live[site], live[site + 1], planes, *ends)
             number = numbers.setdefault(step, len(numbers))
             lines.append((number, planes * bra.offset, planes * ket.offset))
-    return Schedule(tuple(numbers), np.array(lines))
+    return ContractionSchedule(tuple(numbers), np.array(lines))
 
 
 def _live_places(sites: list[tuple[Tensor, Tensor]]) -> list[Places]:

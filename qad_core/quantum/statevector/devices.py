@@ -3,11 +3,11 @@
 import numpy as np
 
 from qad_core.base.errors import QadError, install_hint
+from qad_core.numerics.threads import N_THREADS
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.engine import Block, Cost, Engine, Rows
 from qad_core.quantum.statevector.layers import state_size
 from qad_core.quantum.statevector.overlaps import States, fill_overlaps, overlap_seconds
-from qad_core.quantum.threads import N_THREADS
 
 _BATCH_AMPLITUDES = 2**20
 

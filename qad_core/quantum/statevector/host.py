@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from qad_core.base.arrays import Integers
+from qad_core.numerics.threads import N_THREADS, in_pieces
 from qad_core.quantum.bits import xor_table
 from qad_core.quantum.buffers import aligned_empty
 from qad_core.quantum.engine import HOST_BYTES, Block, Cost, Engine, Rows
@@ -14,7 +15,6 @@ from qad_core.quantum.statevector.lanes import LANE_BITS
 from qad_core.quantum.statevector.layers import layers_of, source_masks, state_size
 from qad_core.quantum.statevector.overlaps import States, fill_overlaps, overlap_seconds
 from qad_core.quantum.statevector.sweeps import GATHER_BITS, prepare
-from qad_core.quantum.threads import N_THREADS, in_pieces
 
 
 class HostStatevector(Engine):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qad_core.base.arrays import Integers
-from qad_core.quantum.compiling import njit
+from qad_core.numerics.compiling import njit
 from qad_core.quantum.simplify import Kind
 from qad_core.quantum.statevector.lanes import LANE_BITS, LANES, by_bit, load, partners, store
 

@@ -25,13 +25,13 @@ PENALTIES = (1.0, 10.0, 100.0)  # the SVC's C; untuned, the first
 SetName = tuple[str, str]  # built for, and the recipe
 
 
-class Fit(NamedTuple):
+class ClassifierFit(NamedTuple):
     kernel: str
     val_roc_auc: float
     scores: Floats  # of every point
 
 
-class Measured(NamedTuple):
+class AdvantageSeed(NamedTuple):
     trials: dict[SetName, Trial]
     fits: list[dict[str, Any]]
     differences: dict[str, float]
@@ -40,7 +40,7 @@ class Measured(NamedTuple):
 def compute(spec: AdvantageSpec, context: Context) -> Findings:
     source = (four_maps.table_of(spec.data, context), spec.data) if spec.data else None
 
-    def work(seed: int) -> Measured:
+    def work(seed: int) -> AdvantageSeed:
         return _one_seed(spec, sets.points_of(spec, source, seed), seed)
 
     n_train = source[1].n_train if source else (spec.points or sets.POINTS) // 2
@@ -72,7 +72,7 @@ def compute(spec: AdvantageSpec, context: Context) -> Findings:
     )
 
 
-def _one_seed(spec: AdvantageSpec, points: Points, seed: int) -> Measured:
+def _one_seed(spec: AdvantageSpec, points: Points, seed: int) -> AdvantageSeed:
     train, val, test = points.parts
     penalties = PENALTIES if spec.controls else PENALTIES[:1]
     learners = {name: {name: gram} for name, gram in points.quantum.items()}
@@ -101,29 +101,29 @@ def _one_seed(spec: AdvantageSpec, points: Points, seed: int) -> Measured:
         name: closest_classical(gram[train, train], points.angles[name][train]).difference
         for name, gram in points.quantum.items()
     }
-    return Measured(trials, lines, differences)
+    return AdvantageSeed(trials, lines, differences)
 
 
 def _best(
     grams: Mapping[str, Floats], labels: np.ndarray, points: Points, penalties: Sequence[float]
-) -> Fit:
+) -> ClassifierFit:
     """Choose the kernel and the penalty on validation points."""
     from sklearn import config_context
     from sklearn.svm import SVC
 
     train, val, _ = points.parts
 
-    def fit(name: str, penalty: float) -> Fit:
+    def fit(name: str, penalty: float) -> ClassifierFit:
         svc = SVC(kernel="precomputed", C=penalty).fit(grams[name][train, train], labels[train])
         scores = svc.dual_coef_[0] @ grams[name][svc.support_] + svc.intercept_[0]
-        return Fit(name, curve(labels[val], scores[val]).roc_auc(), scores)
+        return ClassifierFit(name, curve(labels[val], scores[val]).roc_auc(), scores)
 
     with config_context(assume_finite=True, skip_parameter_validation=True):
         fits = [fit(name, penalty) for name in grams for penalty in penalties]
     return max(fits, key=lambda one: one.val_roc_auc)
 
 
-def _gap(name: SetName, measured: Sequence[Measured]) -> dict[str, Any]:
+def _gap(name: SetName, measured: Sequence[AdvantageSeed]) -> dict[str, Any]:
     n, (built_for, recipe) = len(measured), name
     gap = paired_difference(
         [one.trials[name] for one in measured], [built_for] * n, [CLASSICAL] * n

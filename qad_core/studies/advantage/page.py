@@ -6,7 +6,7 @@ from typing import Any
 from pandas import DataFrame, notna
 
 from qad_core.report import charts
-from qad_core.report.blocks import Column, Figure, Section, Table
+from qad_core.report.blocks import Column, Figure, PageSection, PageTable
 from qad_core.report.diagnostics import CIRCUIT_COLUMNS
 from qad_core.report.study_page import frame_table
 from qad_core.studies.study import Tables
@@ -14,7 +14,7 @@ from qad_core.studies.study import Tables
 _SET = {"built_for": Column("Built for"), "labels": Column("Labels")}
 
 
-def sections(tables: Tables, results: Mapping[str, Any]) -> list[Section]:
+def sections(tables: Tables, results: Mapping[str, Any]) -> list[PageSection]:
     gaps, learners = tables["gaps"], tables["learners"]
     rival = (
         "The classical side is the best, on validation points, of RBF kernels of nine widths and "
@@ -32,7 +32,7 @@ def sections(tables: Tables, results: Mapping[str, Any]) -> list[Section]:
         for row in gaps.to_dict("records")
     ]
     difference, reading = CIRCUIT_COLUMNS["geometric_difference"]
-    own: list[Figure | Table] = [
+    own: list[Figure | PageTable] = [
         Figure(
             "Each kernel on its own labels",
             f"The quantum kernel minus the classical side, with 95% intervals. {rival}",
@@ -56,7 +56,7 @@ def sections(tables: Tables, results: Mapping[str, Any]) -> list[Section]:
     ]
     crossed = [_crossed(learners, "roc_auc", "ROC-AUC"), _crossed(learners, "accuracy", "Accuracy")]
     return [
-        Section(
+        PageSection(
             "Sets built for a kernel",
             own,
             "Nearness labels split the points at their median kernel value with a random point. "
@@ -64,11 +64,11 @@ def sections(tables: Tables, results: Mapping[str, Any]) -> list[Section]:
             "kernel, over training and test points together. Both favour their kernel by "
             "construction.",
         ),
-        Section("Every kernel on every set", crossed),
+        PageSection("Every kernel on every set", crossed),
     ]
 
 
-def _crossed(learners: DataFrame, measure: str, title: str) -> Table:
+def _crossed(learners: DataFrame, measure: str, title: str) -> PageTable:
     wide = learners.pivot_table(measure, list(_SET), "learner", sort=False)
     return frame_table(
         f"{title} by kernel",

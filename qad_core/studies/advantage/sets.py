@@ -12,12 +12,12 @@ from qad_core.base.errors import QadError
 from qad_core.base.fields import among
 from qad_core.data.table import Table
 from qad_core.diagnostics.geometry import RBF_SCALES, engineered_targets
+from qad_core.numerics.distances import default_gamma, squared_euclidean
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.kernel import circuit_gram
 from qad_core.runs.data_spec import DataSpec
 from qad_core.runs.spec import Seeds
 from qad_core.runs.stages import Encoded
-from qad_core.scorers.distances import default_gamma, squared_euclidean
 from qad_core.studies import four_maps
 from qad_core.studies.four_maps import MapsSpec, Several, StudyData
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from qad_core.report.blocks import Section
+from qad_core.report.blocks import PageSection
 from qad_core.studies.compression.spec import REFERENCE, CompressionSpec
 from qad_core.studies.study import Context, Findings, Study, Tables
 
@@ -14,7 +14,7 @@ def _compute(spec: CompressionSpec, context: Context) -> Findings:
     return compute(spec, context)
 
 
-def _sections(tables: Tables, results: Mapping[str, Any]) -> Sequence[Section]:
+def _sections(tables: Tables, results: Mapping[str, Any]) -> Sequence[PageSection]:
     from qad_core.studies.compression.page import sections
 
     return sections(tables, results)

@@ -17,7 +17,7 @@ from sklearn.svm import SVC
 
 from qad_core.base.arrays import Floats
 from qad_core.encoders.scaling import Standardiser
-from qad_core.studies.compression.samples import Part, Sample
+from qad_core.studies.compression.samples import Sample, SampleRows
 from qad_core.studies.compression.trials import Record
 from qad_core.variational.learner.model import accuracy
 
@@ -62,7 +62,9 @@ def _waves(features: Floats, harmonics: int) -> Floats:
     return np.concatenate([np.cos(angles), np.sin(angles)], axis=-1) / np.sqrt(harmonics + 1)
 
 
-def _tuned(method: Any, grid: Record, parts: tuple[Part, ...], inputs: list[Floats]) -> Record:
+def _tuned(
+    method: Any, grid: Record, parts: tuple[SampleRows, ...], inputs: list[Floats]
+) -> Record:
     def score(fitted: Any, at: int) -> float:
         return accuracy(fitted.predict(inputs[at]), parts[at].labels, parts[at].shares)
 

@@ -8,15 +8,15 @@ from qad_core.devices.backends import expectations
 from qad_core.devices.tasks import Executor, Expectations
 from qad_core.devices.transpiling import two_qubit_gates
 from qad_core.studies.compression.spec import CompressionSpec, Sampling
-from qad_core.studies.compression.trials import Record, Trial
-from qad_core.variational.learner.model import Fit
+from qad_core.studies.compression.trials import CompressionTrial, Record
+from qad_core.variational.learner.model import FittedWeights
 from qad_core.variational.learner.pure import PureModel
 
 _BEST_LEVEL = 3
 _PUBLISHED_ANGLE = 0.1
 
 
-def gate_counts(spec: CompressionSpec, trial: Trial, fit: Fit) -> Record:
+def gate_counts(spec: CompressionSpec, trial: CompressionTrial, fit: FittedWeights) -> Record:
     """`gates` is the frontier's cost; `fewest_gates` is that of one row's circuit at level 3."""
     model, row = trial.variant.model, trial.sample.train.features[0]
     executed = counted = model.circuit(fit)
@@ -38,7 +38,7 @@ def infer(
     spec: CompressionSpec,
     backend: str,
     sampling: Sampling,
-    frontiers: Sequence[tuple[Trial, list[Fit]]],
+    frontiers: Sequence[tuple[CompressionTrial, list[FittedWeights]]],
     executor: Executor | None,
 ) -> Iterator[Record]:
     """Classify the first test rows on `backend`, and the same rows on Qiskit's exact states."""

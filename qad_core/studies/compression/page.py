@@ -6,7 +6,7 @@ from typing import Any
 from pandas import DataFrame
 
 from qad_core.report import charts
-from qad_core.report.blocks import Column, Figure, Section, Table
+from qad_core.report.blocks import Column, Figure, PageSection, PageTable
 from qad_core.report.study_page import frame_table
 from qad_core.studies.compression.plots import bars, lines
 from qad_core.studies.study import Tables
@@ -49,7 +49,7 @@ _COLUMNS = {
 }
 
 
-def sections(tables: Tables, results: Mapping[str, Any]) -> list[Section]:
+def sections(tables: Tables, results: Mapping[str, Any]) -> list[PageSection]:
     published, metric = results["protocol"] == "published", f"Test {results['metric']}"
     chosen_on = "training" if published else "validation"
     return [
@@ -60,7 +60,9 @@ def sections(tables: Tables, results: Mapping[str, Any]) -> list[Section]:
     ]
 
 
-def _frontier(tables: Tables, results: Mapping[str, Any], metric: str, chosen_on: str) -> Section:
+def _frontier(
+    tables: Tables, results: Mapping[str, Any], metric: str, chosen_on: str
+) -> PageSection:
     measures = ["gates", "fewest_gates", "accuracy", "test_bce", "acceptance"]
     means = _means(tables["frontier"], ["model", "task", "terms"], measures)
     models = dict(list(means.groupby("model", sort=False)))
@@ -73,7 +75,7 @@ def _frontier(tables: Tables, results: Mapping[str, Any], metric: str, chosen_on
         ]
     losses = {name: lines(rows, "task", "test_bce", "Test BCE") for name, rows in models.items()}
     compiled = means[means["task"] == results["task"]].dropna(subset="fewest_gates")
-    blocks: list[Figure | Table] = [
+    blocks: list[Figure | PageTable] = [
         Figure(
             "Accuracy against gates", f"{spread} The band is 0 to {_FEW_GATES} gates.", accuracy
         ),
@@ -134,10 +136,10 @@ def _frontier(tables: Tables, results: Mapping[str, Any], metric: str, chosen_on
         f"on down to none. Gates are counted after transpiling for {results['calibration']} at "
         f"level {results['level']}."
     )
-    return Section("Frontier", blocks, intro)
+    return PageSection("Frontier", blocks, intro)
 
 
-def _rivals(tables: Tables, chosen_on: str) -> Section:
+def _rivals(tables: Tables, chosen_on: str) -> PageSection:
     gaps = (
         f"The pure learner's size and its rival are both chosen on {chosen_on} rows, in each "
         "repeat. Method is the commonest choice. Each interval stands alone."
@@ -152,21 +154,21 @@ def _rivals(tables: Tables, chosen_on: str) -> Section:
             tables["rivals"],
             "task method learner theirs gap low high",
         ),
-        Table("Baselines", "Mean test accuracy of each method.", columns, rows),
+        PageTable("Baselines", "Mean test accuracy of each method.", columns, rows),
     ]
     intro = (
         "The Fourier SVM is classical, and has the frequencies that the circuit's encoding gives. "
         "The unentangled circuit reads products of qubits, which the learner's readout lacks. "
         "It and the unpruned circuit get as many training steps as a whole frontier."
     )
-    return Section("Rivals", blocks, intro if chosen_on == "validation" else "")
+    return PageSection("Rivals", blocks, intro if chosen_on == "validation" else "")
 
 
-def _ablation(tables: Tables, metric: str, published: bool) -> Section:
+def _ablation(tables: Tables, metric: str, published: bool) -> PageSection:
     keys = ["model", "task", "comparison", "mode", "terms"]
     means = _means(tables["mask_ablation"], keys, ["gates", "accuracy"])
     means["series"] = means["mode"] if published else means["mode"] + ", " + means["comparison"]
-    blocks: list[Figure | Table] = []
+    blocks: list[Figure | PageTable] = []
     for model, rows in means.groupby("model", sort=False):
         tasks = reversed(list(rows.groupby("task", sort=False)))
         views = {str(task): lines(part, "series", "accuracy", metric) for task, part in tasks}
@@ -201,11 +203,11 @@ def _ablation(tables: Tables, metric: str, published: bool) -> Section:
         else "Pruned: both orders start from one trained learner and retrain equally. From "
         "scratch: both masks start again from the same new weights."
     )
-    return Section("Random masks", blocks, intro)
+    return PageSection("Random masks", blocks, intro)
 
 
-def _back_ends(tables: Tables, task: str, published: bool) -> Section:
-    pooled, blocks = tables["pooled_inference"], list[Figure | Table]()
+def _back_ends(tables: Tables, task: str, published: bool) -> PageSection:
+    pooled, blocks = tables["pooled_inference"], list[Figure | PageTable]()
     caption = "The share of rows that are right, over all repeats, with a 95% binomial interval."
     for experiment, rows in pooled.groupby("experiment", sort=False):
         title = "Exact against noisy" if experiment == "noisy" else "Exact against the device"
@@ -222,7 +224,7 @@ def _back_ends(tables: Tables, task: str, published: bool) -> Section:
     weights = (
         "Each mask is trained again on other rows" if published else "The frontier's weights run"
     )
-    return Section("Back ends", blocks, f"{weights}: the pure learner, on {task}.")
+    return PageSection("Back ends", blocks, f"{weights}: the pure learner, on {task}.")
 
 
 def _means(table: DataFrame, keys: list[str], measures: Sequence[str]) -> DataFrame:
@@ -230,6 +232,6 @@ def _means(table: DataFrame, keys: list[str], measures: Sequence[str]) -> DataFr
     return groups.mean().join(groups.std().add_suffix("_sd")).reset_index()
 
 
-def _table(title: str, caption: str, frame: DataFrame, names: str) -> Table:
+def _table(title: str, caption: str, frame: DataFrame, names: str) -> PageTable:
     present = (name for name in names.split() if name in frame and frame[name].notna().any())
     return frame_table(title, caption, frame, {name: _COLUMNS[name] for name in present})

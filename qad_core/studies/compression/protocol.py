@@ -12,21 +12,21 @@ from qad_core.devices.cost import device_time
 from qad_core.devices.names import is_paid
 from qad_core.devices.sources import needs_approval
 from qad_core.devices.transpiling import two_qubit_gates
-from qad_core.quantum.threads import N_THREADS
-from qad_core.runs.blas import blas_threads
+from qad_core.numerics.blas import blas_threads
+from qad_core.numerics.threads import N_THREADS
 from qad_core.studies.compression import hardware, statistics
 from qad_core.studies.compression.answer import findings
 from qad_core.studies.compression.baselines import baselines
 from qad_core.studies.compression.samples import Source, open_source
 from qad_core.studies.compression.spec import CompressionSpec
-from qad_core.studies.compression.trials import PURE, Record, Trial, Variant, variants
+from qad_core.studies.compression.trials import PURE, CompressionTrial, Record, Variant, variants
 from qad_core.studies.study import Context, Findings
-from qad_core.variational.learner.model import Fit, check_seconds
+from qad_core.variational.learner.model import FittedWeights, check_seconds
 
 
 class Pruned(NamedTuple):
-    trial: Trial
-    fits: list[Fit]
+    trial: CompressionTrial
+    fits: list[FittedWeights]
     frontier: list[Record]
     ablation: list[Record]
     controls: list[Record]
@@ -39,7 +39,9 @@ def compute(spec: CompressionSpec, context: Context) -> Findings:
     _check(spec, models, source, context)
     sample = cache(source.sample)
     trials = [
-        Trial(variant, sample(task, repeat, variant.model.ansatz.n_qubits), spec.learning_rate)
+        CompressionTrial(
+            variant, sample(task, repeat, variant.model.ansatz.n_qubits), spec.learning_rate
+        )
         for variant in models
         for task in _tasks(variant, source)
         for repeat in range(variant.schedule.repeats)
@@ -89,14 +91,16 @@ def _check(spec: CompressionSpec, models: list[Variant], source: Source, context
         raise needs_approval(spec.device, device_time(circuits, ibm.shots))
 
 
-def _prune_all(spec: CompressionSpec, trials: list[Trial], context: Context) -> Iterator[Pruned]:
+def _prune_all(
+    spec: CompressionSpec, trials: list[CompressionTrial], context: Context
+) -> Iterator[Pruned]:
     threads = Parallel(N_THREADS, require="sharedmem", return_as="generator")
     for done, pruned in enumerate(threads(delayed(_prune)(spec, trial) for trial in trials), 1):
         context.progress(done, len(trials))
         yield pruned
 
 
-def _prune(spec: CompressionSpec, trial: Trial) -> Pruned:
+def _prune(spec: CompressionSpec, trial: CompressionTrial) -> Pruned:
     fits = trial.greedy()
     ablate = trial.published_ablation if spec.published else trial.fair_ablation
     ablation = [] if trial.variant.wider else list(ablate(fits))
@@ -132,6 +136,9 @@ def _infer(
             samples = (
                 source.sample(task, r, spec.qubits, sampling.n_rows) for r in range(len(last))
             )
-            trials = [Trial(last[0].trial.variant, each, spec.learning_rate) for each in samples]
+            trials = [
+                CompressionTrial(last[0].trial.variant, each, spec.learning_rate)
+                for each in samples
+            ]
             frontiers = [(trial, trial.greedy()) for trial in trials]
         yield from hardware.infer(spec, backend, sampling, frontiers, context.executor)

@@ -13,14 +13,14 @@ from qad_core.base.arrays import Floats, Integers
 from qad_core.base.errors import QadError
 from qad_core.data.examples import read_examples
 from qad_core.data.reader import TableFile
-from qad_core.studies.compression.spec import BOARDS, Data
+from qad_core.studies.compression.spec import BOARDS, CompressionData
 from qad_core.variational.learner.features import Features
 
 HELD_OUT = 0.3
 _FEWEST_IN_CLASS = 10
 
 
-class Part(NamedTuple):
+class SampleRows(NamedTuple):
     features: Floats  # (n, qubits) in [0, 1], for the learner
     columns: Floats  # all that is known of the rows, for classical methods
     labels: Integers
@@ -32,9 +32,9 @@ class Sample(NamedTuple):
 
     task: str
     repeat: int
-    train: Part
-    choice: Part
-    test: Part
+    train: SampleRows
+    choice: SampleRows
+    test: SampleRows
 
 
 def checkerboard(
@@ -49,7 +49,7 @@ def checkerboard(
 class Boards:
     """The published protocol splits one dataset again and again; the corrected draws afresh."""
 
-    data: Data
+    data: CompressionData
     published: bool
     overlap = 0.0  # the share of test rows that two repeats have in common
     digest = None
@@ -70,7 +70,9 @@ class Boards:
         train, held = _split(np.arange(n_rows), labels, repeat)
         places = (train, train, held) if self.published else (train, held, slice(n_rows, None))
         features = points[:, np.arange(qubits) % 2]
-        parts = (Part(features[i], points[i], labels[i], np.ones(len(points[i]))) for i in places)
+        parts = (
+            SampleRows(features[i], points[i], labels[i], np.ones(len(points[i]))) for i in places
+        )
         return Sample(task, repeat, *parts)
 
     @property
@@ -83,7 +85,7 @@ class UserTable:
 
     metric = "balanced accuracy"
 
-    def __init__(self, data: Data, published: bool) -> None:
+    def __init__(self, data: CompressionData, published: bool) -> None:
         file = TableFile(data.path or "", data.sheet)
         examples = read_examples(file, _with_first_class(file, data))
         labels = np.asarray(examples.labels)
@@ -115,10 +117,10 @@ class UserTable:
         train, held = _split(used, self._labels, repeat)
         encoding = Features.fit(self._frame.iloc[train], qubits)
 
-        def part(rows: Integers) -> Part:
+        def part(rows: Integers) -> SampleRows:
             columns, labels = encoding.columns.transform(self._frame.iloc[rows]), self._labels[rows]
             shares = compute_sample_weight("balanced", labels)
-            return Part(encoding.embed(columns), columns, labels, shares)
+            return SampleRows(encoding.embed(columns), columns, labels, shares)
 
         places = (train, train, held) if self._published else (train, held, rng.permutation(test))
         return Sample(task, repeat, *map(part, places))
@@ -127,11 +129,11 @@ class UserTable:
 Source = Boards | UserTable
 
 
-def open_source(data: Data, published: bool) -> Source:
+def open_source(data: CompressionData, published: bool) -> Source:
     return UserTable(data, published) if data.path else Boards(data, published)
 
 
-def _with_first_class(file: TableFile, data: Data) -> Data:
+def _with_first_class(file: TableFile, data: CompressionData) -> CompressionData:
     """Of just two classes either may be class 0, so the user need not say which is normal."""
     if data.normal is None:
         label = file.find([data.label or ""])

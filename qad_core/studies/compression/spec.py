@@ -20,7 +20,7 @@ Qubits = Annotated[int, Field(ge=2, le=MAX_QUBITS)]
 Rows = Annotated[int, Field(ge=20, le=5000)]  # The classical kernels grow with its square.
 
 
-class Data(Reading):
+class CompressionData(Reading):
     path: Path | None = Field(
         default=None, description="A two-class table, in place of the boards."
     )
@@ -51,7 +51,7 @@ class Data(Reading):
         return self
 
 
-class Schedule(Section):
+class TrainingSchedule(Section):
     repeats: int = Field(default=10, ge=1, le=100)
     steps: int = Field(default=600, ge=1, le=100_000, description="Of the first training.")
     retrain_steps: int = Field(default=300, ge=1, le=100_000, description="After each removal.")
@@ -81,7 +81,7 @@ class PaidSampling(Sampling):
 
 class CompressionSpec(Section):
     protocol: Literal["corrected", "published"] = "corrected"
-    data: Data = Data()
+    data: CompressionData = CompressionData()
     qubits: Qubits = 2
     wider: Distinct[Qubits] = Field(
         default=(3,), description="Other widths at which to prune a pure model."
@@ -89,8 +89,8 @@ class CompressionSpec(Section):
     layers: int = Field(default=4, ge=1, le=MAX_LAYERS)
     entanglement: Annotated[str, among("entanglement", [*ENTANGLEMENTS][1:])] = "ring"
     learning_rate: float = Field(default=0.05, gt=0, le=10)
-    pure: Schedule = Schedule()
-    density: Schedule = Schedule()
+    pure: TrainingSchedule = TrainingSchedule()
+    density: TrainingSchedule = TrainingSchedule()
     priors: Distinct[Literal["zero", "mixed"]] = Field(
         default=("zero", "mixed"),
         description="One density model for each: |0…0⟩ or maximally mixed.",

@@ -12,11 +12,11 @@ from joblib import Parallel, delayed
 
 from qad_core.base.text import count
 from qad_core.encoders.columns import ColumnEncoder
-from qad_core.quantum.threads import N_THREADS
-from qad_core.runs.blas import blas_threads
+from qad_core.numerics.blas import blas_threads
+from qad_core.numerics.threads import N_THREADS
 from qad_core.studies.eeg.bundle import BANDS, FEATURES, EegBundle, Recording
 from qad_core.studies.eeg.folds import Fold, make_folds
-from qad_core.studies.eeg.methods import Fit, fit_method
+from qad_core.studies.eeg.methods import FoldFit, fit_method
 from qad_core.studies.eeg.recordings import Recordings, read_recordings
 from qad_core.studies.eeg.spec import LABELS, METHODS, SPLITS, TITLES, EegSpec
 from qad_core.studies.eeg.tables import study_tables
@@ -50,7 +50,7 @@ def compute(spec: EegSpec, context: Context) -> Findings:
     )
 
 
-def _fit_all(data: Recordings, spec: EegSpec, context: Context) -> list[Fit]:
+def _fit_all(data: Recordings, spec: EegSpec, context: Context) -> list[FoldFit]:
     plan = {
         method: [
             fold
@@ -60,7 +60,7 @@ def _fit_all(data: Recordings, spec: EegSpec, context: Context) -> list[Fit]:
         ]
         for method in (*METHODS, *spec.variants)
     }
-    fits: list[Fit] = []
+    fits: list[FoldFit] = []
     total = sum(map(len, plan.values()))
 
     def fit_folds(method: str, folds: list[Fold]) -> None:
@@ -124,7 +124,7 @@ def _scope(data: Recordings, spec: EegSpec) -> str:
 
 
 def _bundle(
-    fits: Sequence[Fit], data: Recordings, spec: EegSpec, tables: Tables, answer: str
+    fits: Sequence[FoldFit], data: Recordings, spec: EegSpec, tables: Tables, answer: str
 ) -> EegBundle:
     """Keep the first fold's models: chosen by position, and never by their scores."""
     circuit, svm = (next(fit for fit in fits if fit.method == name) for name in ("circuit", "svm"))

@@ -21,8 +21,8 @@ from qad_core.variational.ansatz import layered_simulator
 from qad_core.variational.embedding import Embedding
 from qad_core.variational.settings import Training
 from qad_core.variational.training import (
+    EncodedExamples,
     Epoch,
-    Examples,
     Trained,
     initial_parameters,
     measure,
@@ -31,7 +31,7 @@ from qad_core.variational.training import (
 )
 
 
-class Part(NamedTuple):
+class FoldRows(NamedTuple):
     angles: Floats
     labels: Integers
     weights: Floats
@@ -45,7 +45,7 @@ class Candidate(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class FoldFit:
     method: str
     fold: Fold
     embedding: Embedding
@@ -57,13 +57,13 @@ class Fit:
     device_circuits: int
 
 
-def fit_method(method: str, fold: Fold, data: Recordings, spec: EegSpec) -> Fit:
+def fit_method(method: str, fold: Fold, data: Recordings, spec: EegSpec) -> FoldFit:
     labels = data.labels[fold.label]
     embedding = Embedding.fit(data.features[fold.train], data.features.shape[1], spec.scaling)
 
-    def part(rows: Integers) -> Part:
+    def part(rows: Integers) -> FoldRows:
         weights = np.where(labels[rows], spec.positive_weight, 1.0)
-        return Part(embedding.transform(data.features[rows]), labels[rows], weights)
+        return FoldRows(embedding.transform(data.features[rows]), labels[rows], weights)
 
     training, validation, start = part(fold.train), part(fold.validation), perf_counter()
     seed = [spec.seed, fold.repeat, fold.number]
@@ -71,7 +71,7 @@ def fit_method(method: str, fold: Fold, data: Recordings, spec: EegSpec) -> Fit:
     seconds = perf_counter() - start
     best = max(tried, key=lambda c: curve(validation.labels, c.scores(validation.angles)).roc_auc())
     scores, circuits = best.scores(part(fold.test).angles), sum(c.device_circuits for c in tried)
-    return Fit(method, fold, embedding, best.setting, best.trained, scores, seconds, circuits)
+    return FoldFit(method, fold, embedding, best.setting, best.trained, scores, seconds, circuits)
 
 
 def _settings(spec: EegSpec, optimiser: Any = "adam") -> Iterator[Training]:
@@ -80,13 +80,15 @@ def _settings(spec: EegSpec, optimiser: Any = "adam") -> Iterator[Training]:
 
 
 def _circuits(
-    training: Part, validation: Part, spec: EegSpec, seed: list[int], natural: bool = False
+    training: FoldRows, validation: FoldRows, spec: EegSpec, seed: list[int], natural: bool = False
 ) -> Iterator[Candidate]:
     """Both optimisers get the same start and the same batches, but in the published variant."""
     n_rows, n_qubits = training.angles.shape
     simulator = layered_simulator(n_qubits, spec.layers)
     n_weights, published = simulator.circuit.n_weights, spec.natural_variant == "published"
-    seen, watched = (Examples(simulator.encode(p.angles), *p[1:]) for p in (training, validation))
+    seen, watched = (
+        EncodedExamples(simulator.encode(p.angles), *p[1:]) for p in (training, validation)
+    )
     # On a device, a row's gradient takes two shifted circuits for each weight, and its metric one
     # circuit for each block.
     n_metric_rows = natural * (1 if published else n_rows)
@@ -104,11 +106,15 @@ def _circuits(
         yield Candidate(settings.learning_rate, trained, scores, per_epoch * len(trained.history))
 
 
-def _mlps(training: Part, validation: Part, spec: EegSpec, seed: list[int]) -> Iterator[Candidate]:
+def _mlps(
+    training: FoldRows, validation: FoldRows, spec: EegSpec, seed: list[int]
+) -> Iterator[Candidate]:
     return (_mlp(training, validation, settings, seed) for settings in _settings(spec))
 
 
-def _mlp(training: Part, validation: Part, settings: Training, seed: list[int]) -> Candidate:
+def _mlp(
+    training: FoldRows, validation: FoldRows, settings: Training, seed: list[int]
+) -> Candidate:
     network = MLPClassifier(
         (18, 18),
         alpha=0,
@@ -131,7 +137,7 @@ def _mlp(training: Part, validation: Part, settings: Training, seed: list[int]) 
     )
 
 
-def _svms(training: Part, _: Part, spec: EegSpec, seed: list[int]) -> Iterator[Candidate]:
+def _svms(training: FoldRows, _: FoldRows, spec: EegSpec, seed: list[int]) -> Iterator[Candidate]:
     gamma = 1 / (training.angles.shape[1] * training.angles.var())  # scikit-learn's `scale`
     for c in spec.svm_c:
         fitted = SVC(C=c, gamma=gamma).fit(training.angles, training.labels)
@@ -139,7 +145,7 @@ def _svms(training: Part, _: Part, spec: EegSpec, seed: list[int]) -> Iterator[C
         yield Candidate(c, Trained(svm, [], 0), svm.scores)
 
 
-def _constant(training: Part, *_: object) -> Iterator[Candidate]:
+def _constant(training: FoldRows, *_: object) -> Iterator[Candidate]:
     """The one answer with the least training loss."""
     zeros, ones = np.bincount(training.labels, training.weights)
     yield Candidate(

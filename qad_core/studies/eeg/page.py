@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from qad_core.report import charts
-from qad_core.report.blocks import Chart, Column, Figure, Json, Section, Table
+from qad_core.report.blocks import Chart, Column, Figure, Json, PageSection, PageTable
 from qad_core.report.study_page import frame_table
 from qad_core.studies.eeg.spec import LABELS, SPLITS, TITLES
 from qad_core.studies.study import Tables
@@ -26,7 +26,7 @@ _INTERVAL = {
 }
 
 
-def sections(tables: Tables, results: Mapping[str, Any]) -> list[Section]:
+def sections(tables: Tables, results: Mapping[str, Any]) -> list[PageSection]:
     scores, gaps = tables["scores"], tables["gaps"]
     by_row = Figure(
         "ROC-AUC of single readings",
@@ -71,9 +71,11 @@ def sections(tables: Tables, results: Mapping[str, Any]) -> list[Section]:
         "rows of a recording are not independent."
     )
     return [
-        Section("Scores", [by_row, by_recording, ranking, answers], intro),
-        Section("Comparisons", [comparisons]),
-        Section("Training", [_losses(tables["losses"], results["split"]), _costs(tables["fits"])]),
+        PageSection("Scores", [by_row, by_recording, ranking, answers], intro),
+        PageSection("Comparisons", [comparisons]),
+        PageSection(
+            "Training", [_losses(tables["losses"], results["split"]), _costs(tables["fits"])]
+        ),
     ]
 
 
@@ -120,7 +122,7 @@ def _losses(losses: pd.DataFrame, split: str) -> Figure:
     return Figure("Loss curves", caption, views)
 
 
-def _costs(fits: pd.DataFrame) -> Table:
+def _costs(fits: pd.DataFrame) -> PageTable:
     columns = {
         "train_rows": Column("Rows", ",.0f"),
         "kept_epoch": Column("Epoch kept", ".1f"),

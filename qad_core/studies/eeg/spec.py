@@ -30,7 +30,7 @@ Few = Annotated[Distinct[T], Field(max_length=8)]
 Positive = Annotated[float, Field(gt=0, le=100)]
 
 
-class Data(Section):
+class EegData(Section):
     path: Path | None = Field(default=None, description="The table of band powers, ids and labels.")
     deduplicate: bool = Field(
         default=True, description="Drop each row whose band powers came before."
@@ -38,7 +38,7 @@ class Data(Section):
 
 
 class EegSpec(Section):
-    data: Data = Data()
+    data: EegData = EegData()
     labels: Few[Annotated[str, among("label", LABELS)]] = Field(
         ("self_report", "predefined"), min_length=1, description="The first is the saved model's."
     )

@@ -19,29 +19,29 @@ from qad_core.base.arrays import Floats, Integers
 from qad_core.evaluation.metrics import curve
 
 
-class Scored(NamedTuple):
+class FoldScores(NamedTuple):
     """What one model made of its test rows."""
 
     labels: Integers
     scores: Floats
     groups: Integers
 
-    def averaged(self, units: Integers) -> "Scored":
+    def averaged(self, units: Integers) -> "FoldScores":
         """Return one row for each unit, such as a recording, with its mean score."""
         _, first, unit = np.unique(units, return_index=True, return_inverse=True)
         # Centred, so that rounding cannot tell equal scores apart.
         means = np.bincount(unit, self.scores - self.scores[0]) / np.bincount(unit)
-        return Scored(self.labels[first], means, self.groups[first])
+        return FoldScores(self.labels[first], means, self.groups[first])
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class MetricEstimate:
     value: float
     left_out: Floats  # the value without each group
     crossed: bool  # whether the test rows of one model train another
     n_units: int  # the groups; or pairs of them, if no group holds both classes
 
-    def __sub__(self, other: "Estimate") -> "Estimate":
+    def __sub__(self, other: "MetricEstimate") -> "MetricEstimate":
         return replace(
             self, value=self.value - other.value, left_out=self.left_out - other.left_out
         )
@@ -57,7 +57,7 @@ class Estimate:
         return max(self.value - float(half), least), min(self.value + float(half), 1.0)
 
 
-def roc_auc(models: Sequence[Scored], n_groups: int) -> Estimate:
+def roc_auc(models: Sequence[FoldScores], n_groups: int) -> MetricEstimate:
     """Rank a row only against others of its own model, since each model has its own offset."""
     right, pairs = np.zeros((2, n_groups + 1))
     for labels, scores, groups in models:
@@ -69,7 +69,7 @@ def roc_auc(models: Sequence[Scored], n_groups: int) -> Estimate:
     values = np.divide(right, pairs, out=np.full(len(pairs), np.nan), where=pairs > 0)
     seen = np.unique(np.concatenate([2 * m.groups.astype(np.int64) + m.labels for m in models]))
     n_units = n_groups if len(seen) > n_groups else n_groups // 2
-    return Estimate(float(values[-1]), values[:-1], len(models) > 1, n_units)
+    return MetricEstimate(float(values[-1]), values[:-1], len(models) > 1, n_units)
 
 
 def _ranked_pairs(labels: Integers, scores: Floats) -> tuple[float, float]:

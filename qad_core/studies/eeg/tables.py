@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import precision_recall_fscore_support
 
-from qad_core.studies.eeg.methods import Fit
+from qad_core.studies.eeg.methods import FoldFit
 from qad_core.studies.eeg.recordings import Recordings
-from qad_core.studies.eeg.statistics import Estimate, Scored, roc_auc
+from qad_core.studies.eeg.statistics import FoldScores, MetricEstimate, roc_auc
 
 _PAIRS = (
     *(("circuit", rival) for rival in ("svm", "mlp")),
@@ -18,7 +18,7 @@ _PAIRS = (
 )
 
 
-def study_tables(fits: Sequence[Fit], data: Recordings) -> dict[str, pd.DataFrame]:
+def study_tables(fits: Sequence[FoldFit], data: Recordings) -> dict[str, pd.DataFrame]:
     cells = defaultdict(list)
     for fit in fits:
         cells[fit.fold.label, fit.fold.split, fit.method].append(fit)
@@ -43,12 +43,14 @@ def study_tables(fits: Sequence[Fit], data: Recordings) -> dict[str, pd.DataFram
     }
 
 
-def judge_fits(fits: Sequence[Fit], data: Recordings) -> tuple[Estimate, dict[str, object]]:
+def judge_fits(
+    fits: Sequence[FoldFit], data: Recordings
+) -> tuple[MetricEstimate, dict[str, object]]:
     """Score one method on one label and split, over its folds and repeats."""
     fold, recordings = fits[0].fold, data.recordings
     groups = data.videos if fold.split == "video" else data.subjects
     labels, n_groups = data.labels[fold.label], len(groups.categories)
-    rows = [Scored(labels[f.fold.test], f.test_scores, groups.codes[f.fold.test]) for f in fits]
+    rows = [FoldScores(labels[f.fold.test], f.test_scores, groups.codes[f.fold.test]) for f in fits]
     averaged = [part.averaged(recordings[f.fold.test]) for part, f in zip(rows, fits, strict=True)]
     # The ROC-AUC of yes-or-no answers is their balanced accuracy.
     answers = [part._replace(scores=np.heaviside(part.scores, 0)) for part in rows]
@@ -71,7 +73,7 @@ def judge_fits(fits: Sequence[Fit], data: Recordings) -> tuple[Estimate, dict[st
     }
 
 
-def _judged(name: str, estimate: Estimate, null: float) -> dict[str, object]:
+def _judged(name: str, estimate: MetricEstimate, null: float) -> dict[str, object]:
     low, high = estimate.interval(least=0.0 if null else -1.0)
     side = (low > null) - (high < null)
     words = (
@@ -82,13 +84,13 @@ def _judged(name: str, estimate: Estimate, null: float) -> dict[str, object]:
     return {name: estimate.value, "low": low, "high": high, "outcome": words[side]}
 
 
-def _key(fit: Fit) -> dict[str, object]:
+def _key(fit: FoldFit) -> dict[str, object]:
     fold = fit.fold
     place = {"label": fold.label, "split": fold.split, "repeat": fold.repeat, "fold": fold.number}
     return place | {"method": fit.method}
 
 
-def _fit_row(fit: Fit) -> dict[str, object]:
+def _fit_row(fit: FoldFit) -> dict[str, object]:
     return _key(fit) | {
         "train_rows": len(fit.fold.train),
         "test_rows": len(fit.fold.test),

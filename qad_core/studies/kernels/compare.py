@@ -16,6 +16,7 @@ from qad_core.diagnostics.spectrum import eigenspectrum
 from qad_core.evaluation.sides import sides
 from qad_core.evaluation.trials import Trial
 from qad_core.evaluation.verdict import Verdict, decide
+from qad_core.numerics.distances import rbf_gram
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.kernel import circuit_gram
 from qad_core.quantum.planner import plan
@@ -23,7 +24,6 @@ from qad_core.report.charts import OUTCOMES
 from qad_core.runs.kernels import Grams
 from qad_core.runs.stages import Encoded, baselines, encode, score
 from qad_core.scorers.baselines import BASELINES
-from qad_core.scorers.distances import rbf_gram
 from qad_core.scorers.kernel import SCORERS
 from qad_core.studies import four_maps
 from qad_core.studies.four_maps import DetectorsSpec, Draw, Several
@@ -56,7 +56,7 @@ class Kernel(NamedTuple):
     circuit: Circuit | None = None
 
 
-class Measured(NamedTuple):
+class KernelsSeed(NamedTuple):
     trial: Trial
     diagnostics: list[dict[str, Any]]
     spectra: dict[str, Floats]
@@ -70,7 +70,7 @@ def compute(spec: KernelsSpec, context: Context) -> Findings:
         context.step("load torch", lambda: require("torch", extra="torch", purpose=purpose))
     table, data = four_maps.table_of(spec.data, context), spec.data
 
-    def work(seed: int) -> Measured:
+    def work(seed: int) -> KernelsSeed:
         return _one_seed(spec, four_maps.draw(table, data, spec.quantum.qubits, seed))
 
     measured = four_maps.each_seed(spec.seed_list, context, "models", data.n_train, work)
@@ -94,7 +94,7 @@ def compute(spec: KernelsSpec, context: Context) -> Findings:
     )
 
 
-def _one_seed(spec: KernelsSpec, drawn: Draw) -> Measured:
+def _one_seed(spec: KernelsSpec, drawn: Draw) -> KernelsSeed:
     seed, classical = drawn.seed, spec.quantum.for_classical(drawn.latent)
     labels = drawn.rows.test.labels
     # Anomalies first, so that a sample of the test rows holds some.
@@ -117,7 +117,7 @@ def _one_seed(spec: KernelsSpec, drawn: Draw) -> Measured:
         scores |= {
             f"raw:{name}": baselines(raw, name, spec.scoring, seed) for name in RAW_BASELINES
         }
-    return Measured(drawn.trial(scores), diagnostics, spectra)
+    return KernelsSeed(drawn.trial(scores), diagnostics, spectra)
 
 
 def _kernels(spec: KernelsSpec, latent: Encoded, classical: Encoded) -> Iterator[Kernel]:
@@ -139,7 +139,7 @@ def _kernels(spec: KernelsSpec, latent: Encoded, classical: Encoded) -> Iterator
     yield Kernel(_POLYNOMIAL, Encoded(train, query), lambda a, b: (a @ b.T) ** 3, own)
 
 
-def _tables(spec: KernelsSpec, measured: list[Measured]) -> dict[str, DataFrame]:
+def _tables(spec: KernelsSpec, measured: list[KernelsSeed]) -> dict[str, DataFrame]:
     seeds = DataFrame(
         {"seed": seed, "model": model, **measure(one.trial, model)}
         for seed, one in zip(spec.seed_list, measured, strict=True)

@@ -6,19 +6,19 @@ from typing import Any
 from pandas import DataFrame
 
 from qad_core.report import charts, diagnostics
-from qad_core.report.blocks import Chart, Column, Figure, Json, Section, Table
+from qad_core.report.blocks import Chart, Column, Figure, Json, PageSection, PageTable
 from qad_core.report.methods import family
 from qad_core.report.study_page import frame_table
 from qad_core.studies.study import Tables
 
 
-def sections(tables: Tables, results: Mapping[str, Any]) -> list[Section]:
+def sections(tables: Tables, results: Mapping[str, Any]) -> list[PageSection]:
     seeds, kernels = tables["models by seed"], tables["kernels"]
     colours = charts.colours_of(kernels.kernel)
     spectra = diagnostics.spectrum_figure(tables["spectra"].to_dict("list"), colours)
     circuits = {key: column for key, (column, _) in diagnostics.CIRCUIT_COLUMNS.items()}
     name = {"kernel": Column("Kernel")}
-    why: list[Figure | Table] = [
+    why: list[Figure | PageTable] = [
         spectra,
         _dimension_figure(kernels, colours, results["scorer"]),
         frame_table(
@@ -35,8 +35,8 @@ def sections(tables: Tables, results: Mapping[str, Any]) -> list[Section]:
         ),
     ]
     return [
-        Section("Models", [_ranking(tables["models"], seeds), _table(tables["models"], seeds)]),
-        Section(
+        PageSection("Models", [_ranking(tables["models"], seeds), _table(tables["models"], seeds)]),
+        PageSection(
             "Why",
             why,
             f"Means over seeds, on {results['diagnosed_rows']:,} training rows. The spectrum is "
@@ -63,7 +63,7 @@ def _ranking(models: DataFrame, seeds: DataFrame) -> Figure:
     )
 
 
-def _table(models: DataFrame, seeds: DataFrame) -> Table:
+def _table(models: DataFrame, seeds: DataFrame) -> PageTable:
     more = seeds.groupby("model").agg(std=("roc_auc", "std"), best=("f1_in_hindsight", "mean"))
     return frame_table(
         "Results",

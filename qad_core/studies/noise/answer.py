@@ -12,7 +12,13 @@ from qad_core.evaluation.trials import Trial
 from qad_core.noise.simulators import check_fits
 from qad_core.runs.data_spec import DataSpec
 from qad_core.studies import four_maps
-from qad_core.studies.noise.grid import PUBLISHED, Cell, Measured, NoiseStudySpec, measure_seed
+from qad_core.studies.noise.grid import (
+    PUBLISHED,
+    NoiseSeed,
+    NoiseSetting,
+    NoiseStudySpec,
+    measure_seed,
+)
 from qad_core.studies.study import Context, Findings
 
 _MEASURES = ["val_roc_auc", "val_loss", "roc_auc", "kernel_error", "correlation"]
@@ -25,17 +31,17 @@ def compute(spec: NoiseStudySpec, context: Context) -> Findings:
         check_fits(circuit, spec.data.n_train, n_query)
     table, data = four_maps.table_of(spec.data, context), spec.data
 
-    def work(seed: int) -> Measured:
+    def work(seed: int) -> NoiseSeed:
         return measure_seed(spec, four_maps.draw(table, data, spec.quantum.qubits, seed))
 
     measured = four_maps.each_seed(spec.seed_list, context, "noisy kernels", data.n_train, work)
     trials = [one.trial for one in measured]
     by_seed = DataFrame(line for one in measured for line in one.cells)
-    by_seed = by_seed.reindex(columns=["seed", *Cell._fields, *_MEASURES])
+    by_seed = by_seed.reindex(columns=["seed", *NoiseSetting._fields, *_MEASURES])
     maps = DataFrame(line for one in measured for line in one.maps).drop(columns="seed")
     maps = maps.groupby("map", sort=False).mean()
     # A cell that one seed could not mitigate has no mean.
-    seeds = by_seed.groupby(list(Cell._fields), sort=False)
+    seeds = by_seed.groupby(list(NoiseSetting._fields), sort=False)
     cells = seeds[_MEASURES].mean(skipna=False)
     cells = cells.assign(val_loss_error=seeds.val_loss.sem().fillna(0)).reset_index()
     cells["keeps_quality"] = keeps_quality(cells, spec.tolerance)
@@ -82,11 +88,11 @@ def cheapest_settings(cells: DataFrame, data: DataSpec) -> DataFrame:
     return ranked.drop_duplicates(["map", "error"]).sort_values(["map", "error"])[_LIMITS]
 
 
-def _cells(frame: DataFrame) -> list[Cell]:
-    return [Cell(*row) for row in frame[list(Cell._fields)].itertuples(index=False)]
+def _cells(frame: DataFrame) -> list[NoiseSetting]:
+    return [NoiseSetting(*row) for row in frame[list(NoiseSetting._fields)].itertuples(index=False)]
 
 
-def _cost(cell: Cell, data: DataSpec) -> DeviceTime:
+def _cost(cell: NoiseSetting, data: DataSpec) -> DeviceTime:
     """Return the time to fit the detector and to score the test rows."""
     scales = len(cell.how.measured_scales)
     return device_time(gram_circuits(data.n_train, data.n_test, scales), cell.shots // scales)

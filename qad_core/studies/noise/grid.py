@@ -19,11 +19,11 @@ from qad_core.noise.mitigation import mitigate, repair
 from qad_core.noise.settings import MAX_SHOTS, MITIGATIONS, MitigationSpec, NoiseSpec
 from qad_core.noise.shots import shots_needed
 from qad_core.noise.simulators import NoiseModel
-from qad_core.noise.source import Blocks, Request, sample
+from qad_core.noise.source import Blocks, OverlapRequest, sample
+from qad_core.numerics.threads import in_pieces
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.kernel import grams
 from qad_core.quantum.planner import plan
-from qad_core.quantum.threads import in_pieces
 from qad_core.runs.kernels import Grams, RbfKernel
 from qad_core.runs.spec import Seeds
 from qad_core.runs.stages import score
@@ -65,7 +65,7 @@ class NoiseStudySpec(DetectorsSpec):
         return self
 
 
-class Cell(NamedTuple):
+class NoiseSetting(NamedTuple):
     map: str
     mitigation: str
     error: float
@@ -80,7 +80,7 @@ class Cell(NamedTuple):
         return how if self.error else how.for_shots_alone()
 
 
-class Measured(NamedTuple):
+class NoiseSeed(NamedTuple):
     """A trial's methods are `rbf`, each exact map, and each cell that could be mitigated."""
 
     trial: Trial
@@ -88,7 +88,7 @@ class Measured(NamedTuple):
     maps: list[dict[str, Any]]
 
 
-def measure_seed(spec: NoiseStudySpec, drawn: Draw) -> Measured:
+def measure_seed(spec: NoiseStudySpec, drawn: Draw) -> NoiseSeed:
     circuits = spec.quantum.circuits()
     names, parts = list(circuits), {}
 
@@ -105,7 +105,7 @@ def measure_seed(spec: NoiseStudySpec, drawn: Draw) -> Measured:
         scores |= own_scores
         cells += own_cells
         maps.append(facts)
-    return Measured(drawn.trial(scores), cells, maps)
+    return NoiseSeed(drawn.trial(scores), cells, maps)
 
 
 def _measure_map(
@@ -129,7 +129,7 @@ def _measure_map(
 
     facts = {"seed": drawn.seed, "map": name, **detect(name, exact)}
     facts["shots_needed"] = shots_needed(exact.train)
-    cells, request = [], Request(circuit, *rows, (1,), None, drawn.seed)
+    cells, request = [], OverlapRequest(circuit, *rows, (1,), None, drawn.seed)
     for cell, blocks in _noisy_blocks(spec, name, request):
         line = {"seed": drawn.seed, **cell._asdict()}
         if blocks is not None:
@@ -143,13 +143,13 @@ def _measure_map(
 
 
 def _noisy_blocks(
-    spec: NoiseStudySpec, name: str, request: Request
-) -> Iterator[tuple[Cell, Blocks | None]]:
+    spec: NoiseStudySpec, name: str, request: OverlapRequest
+) -> Iterator[tuple[NoiseSetting, Blocks | None]]:
     """Yield each cell's kernel, or None where its diagonal is too small to correct."""
     for error in spec.errors:
         chances = _Chances(request, error)
         for mitigation, shots in product(spec.mitigations, spec.shots):
-            cell = Cell(name, mitigation, error, shots)
+            cell = NoiseSetting(name, mitigation, error, shots)
             # A cell's shots do not depend on which other cells there are.
             seed = int(
                 np.random.SeedSequence([request.seed, *str(cell).encode()]).generate_state(1)[0]
@@ -169,7 +169,7 @@ def _noisy_blocks(
 class _Chances(dict[tuple[float, int], Floats]):
     """The chances of all zeros by (factor on the error rates, folding scale), each evolved once."""
 
-    def __init__(self, request: Request, error: float) -> None:
+    def __init__(self, request: OverlapRequest, error: float) -> None:
         self.request, self._error = request, error
 
     def __missing__(self, key: tuple[float, int]) -> Floats:

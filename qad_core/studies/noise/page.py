@@ -8,7 +8,7 @@ from pandas import DataFrame
 
 from qad_core.base.text import duration, percent
 from qad_core.report import charts
-from qad_core.report.blocks import Chart, Column, Figure, Json, Section, Table
+from qad_core.report.blocks import Chart, Column, Figure, Json, PageSection, PageTable
 from qad_core.report.study_page import frame_table
 from qad_core.studies.noise.grid import PUBLISHED
 from qad_core.studies.study import Tables
@@ -17,7 +17,7 @@ _DASHES = ("dot", "solid", "dash", "dashdot", "longdash")
 _GAPS = " A line ends where the measured diagonal is too small to correct."
 
 
-def sections(tables: Tables, results: Mapping[str, Any]) -> list[Section]:
+def sections(tables: Tables, results: Mapping[str, Any]) -> list[PageSection]:
     grid, maps = tables["grid"], tables["maps"].set_index("map")
     order = sorted(maps.index, key=lambda name: name != results["map"])
     own = {name: grid[grid["map"] == name] for name in order}
@@ -43,9 +43,9 @@ def sections(tables: Tables, results: Mapping[str, Any]) -> list[Section]:
         {name: _lines(cells, "correlation", "Pearson's r") for name, cells in own.items()},
     )
     return [
-        Section("Detector", [quality, _maps_table(tables["maps"])]),
-        Section("Kernel", [error, correlation, _recovery_table(grid)]),
-        Section("What it takes", [_settings_table(tables["settings by map"], tolerance)]),
+        PageSection("Detector", [quality, _maps_table(tables["maps"])]),
+        PageSection("Kernel", [error, correlation, _recovery_table(grid)]),
+        PageSection("What it takes", [_settings_table(tables["settings by map"], tolerance)]),
     ]
 
 
@@ -70,7 +70,7 @@ def _banded(chart: Chart, exact: float, tolerance: float) -> Chart:
     return Chart(chart.data, chart.layout | {"shapes": [band | {"line": {"width": 0}}]})
 
 
-def _maps_table(maps: DataFrame) -> Table:
+def _maps_table(maps: DataFrame) -> PageTable:
     return frame_table(
         "Without noise",
         "Means over seeds. At the shots needed, shot noise is a tenth of the spread of the "
@@ -85,7 +85,7 @@ def _maps_table(maps: DataFrame) -> Table:
     )
 
 
-def _recovery_table(grid: DataFrame) -> Table:
+def _recovery_table(grid: DataFrame) -> PageTable:
     shots, mitigations = grid.shots.max(), list(grid.mitigation.unique())
     cells = grid[grid.shots == shots].astype({"kernel_error": float})
     errors = cells.groupby(["error", "mitigation"]).kernel_error.mean(skipna=False).unstack()
@@ -104,7 +104,7 @@ def _recovery_table(grid: DataFrame) -> Table:
     )
 
 
-def _settings_table(settings: DataFrame, tolerance: float) -> Table:
+def _settings_table(settings: DataFrame, tolerance: float) -> PageTable:
     return frame_table(
         "Fewest shots at each error rate",
         f"The cheapest setting whose validation ROC-AUC stays within {tolerance:g} of the exact "

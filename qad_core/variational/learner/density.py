@@ -5,15 +5,15 @@ from numpy.typing import ArrayLike
 
 from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError, lookup
+from qad_core.numerics.compiling import njit
 from qad_core.quantum.buffers import aligned_empty
 from qad_core.quantum.circuit import GATES
-from qad_core.quantum.compiling import njit
 from qad_core.quantum.engine import HOST_BYTES
 from qad_core.quantum.expressions import Evaluator
 from qad_core.quantum.statevector.lanes import LANES
 from qad_core.variational.learner import paulis
 from qad_core.variational.learner.ansatz import Ansatz
-from qad_core.variational.learner.model import Batch, Model
+from qad_core.variational.learner.model import LearnerModel, WeightedRows
 from qad_core.variational.optimisers import adam_update
 
 # Tr(ρP) of one wire, for P = I, X, Y, Z.
@@ -21,7 +21,7 @@ PRIORS = {"zero": (1.0, 0.0, 0.0, 1.0), "mixed": (1.0, 0.0, 0.0, 0.0)}
 _ENTRY_SECONDS = 2.5e-10  # per row and gate of a training step
 
 
-class DensityModel(Model):
+class DensityModel(LearnerModel):
     """After each layer, wire q is filtered by K = exp(−α(a x + c)Z/2) and then damped towards |0⟩
     at the rate sigmoid(u x + v), where x is its feature.
 
@@ -47,7 +47,7 @@ class DensityModel(Model):
             column = n + 2 * untrained.index(gate.angle) if weight is None else -1
             gates.append((kind, -1 if weight is None else weight, column))
         self._angles = Evaluator(circuit.nodes, untrained)  # type: ignore[arg-type]
-        self._program = paulis.Program(
+        self._program = paulis.PauliProgram(
             np.array(gates),
             np.array(ansatz.layer_ends),
             np.array([paulis.turned_pairs(axes, wires, n) for axes, wires in kinds]),
@@ -70,7 +70,7 @@ class DensityModel(Model):
     def acceptance(self, parameters: Floats, encoded: Floats) -> Floats:
         return self._read(parameters, encoded, self._program)[:, 0]
 
-    def loss_and_gradient(self, parameters: Floats, batch: Batch) -> tuple[float, Floats]:
+    def loss_and_gradient(self, parameters: Floats, batch: WeightedRows) -> tuple[float, Floats]:
         gradient = np.empty(len(parameters))
         space = self._workspace()
         return paulis.loss_and_gradient(
@@ -81,7 +81,7 @@ class DensityModel(Model):
         return _ENTRY_SECONDS * n_rows * self.ansatz.layer_ends[-1] * 4**self.ansatz.n_qubits
 
     def _descend(
-        self, parameters: Floats, free: Floats, batch: Batch, steps: int, rate: float
+        self, parameters: Floats, free: Floats, batch: WeightedRows, steps: int, rate: float
     ) -> None:
         _descend(self._program, self._workspace(), parameters, free, batch, steps, rate)
 
@@ -91,26 +91,26 @@ class DensityModel(Model):
         # Drawn as (a, c) for each wire and then (u, v) for each, but kept letter by letter.
         return np.r_[1.0, rng.normal(0, 0.3, (2, self.ansatz.n_qubits, 2)).mT.ravel()]
 
-    def _read(self, parameters: Floats, encoded: Floats, program: paulis.Program) -> Floats:
+    def _read(self, parameters: Floats, encoded: Floats, program: paulis.PauliProgram) -> Floats:
         out = np.empty((len(encoded), 1 + len(program.reads)))
         paulis.read_rows(program, self._workspace(), parameters, encoded, out)
         return out
 
-    def _workspace(self) -> paulis.Workspace:
+    def _workspace(self) -> paulis.PauliBuffers:
         size, n_gates = len(self._program.prior), len(self._program.gates)
         channels = paulis.CHANNEL_SIZE * self.ansatz.n_qubits
         counts = (self._n_states * size, size, 2 * n_gates, n_gates, channels, channels)
         arrays = [aligned_empty(count * LANES, np.float64) for count in counts]
-        return paulis.Workspace(*arrays, np.empty(1))  # type: ignore[call-arg]
+        return paulis.PauliBuffers(*arrays, np.empty(1))  # type: ignore[call-arg]
 
 
 @njit(nogil=True)
 def _descend(
-    program: paulis.Program,
-    space: paulis.Workspace,
+    program: paulis.PauliProgram,
+    space: paulis.PauliBuffers,
     parameters: Floats,
     free: Floats,
-    batch: Batch,
+    batch: WeightedRows,
     steps: int,
     rate: float,
 ) -> None:

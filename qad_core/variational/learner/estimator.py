@@ -19,13 +19,13 @@ from qad_core.variational.estimator import TableClassifier
 from qad_core.variational.learner.ansatz import Ansatz, Mask
 from qad_core.variational.learner.density import PRIORS, DensityModel
 from qad_core.variational.learner.features import Features
-from qad_core.variational.learner.model import Batch, Fit, check_seconds
+from qad_core.variational.learner.model import FittedWeights, WeightedRows, check_seconds
 from qad_core.variational.learner.pruning import prune
 from qad_core.variational.learner.pure import PureModel
 from qad_core.variational.settings import MAX_LAYERS, MAX_QUBITS, Scaling
 
 
-class _Settings(Section):
+class _LearnerSettings(Section):
     qubits: int = Field(ge=1, le=MAX_QUBITS)
     layers: int = Field(ge=1, le=MAX_LAYERS)
     prior: Annotated[str, among("prior", PRIORS)] | None
@@ -81,7 +81,7 @@ class BayesianLearner(TableClassifier):
     def prune(self, X: Any, y: ArrayLike) -> list[Self]:
         """Fit, prune greedily, and return fitted learners: the one at place k keeps k terms."""
         batch, settings = self._fit(X, y, pruning=True)
-        whole, rate = Fit(self.parameters_, self.mask_), settings.learning_rate
+        whole, rate = FittedWeights(self.parameters_, self.mask_), settings.learning_rate
         fits = prune(self.model_, whole, batch, settings.retrain_steps, rate)
         learners = [copy(self)._adopt(fit, batch) for fit in fits]
         return [each.set_params(mask=each.mask_.tolist()) for each in reversed(learners)]
@@ -109,8 +109,10 @@ class BayesianLearner(TableClassifier):
         features = self.features(X)
         return self.model_.encode(features)
 
-    def _fit(self, X: Any, y: ArrayLike, pruning: bool) -> tuple[Batch, _Settings]:
-        settings = validated(_Settings, {key: getattr(self, key) for key in _Settings.model_fields})
+    def _fit(self, X: Any, y: ArrayLike, pruning: bool) -> tuple[WeightedRows, _LearnerSettings]:
+        settings = validated(
+            _LearnerSettings, {key: getattr(self, key) for key in _LearnerSettings.model_fields}
+        )
         ansatz = Ansatz(settings.qubits, settings.layers, settings.entanglement)
         mask = self._checked_mask(ansatz)
         X, classes, labels, class_weights = self._training_rows(X, y)
@@ -139,7 +141,7 @@ class BayesianLearner(TableClassifier):
             )
         return mask.astype(bool)
 
-    def _adopt(self, fit: Fit, batch: Batch) -> Self:
+    def _adopt(self, fit: FittedWeights, batch: WeightedRows) -> Self:
         self.parameters_, self.mask_ = fit
         self.circuit_ = self.model_.circuit(fit)
         _, self.loss_ = self.model_.score(fit.parameters, batch)

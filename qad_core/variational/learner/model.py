@@ -19,7 +19,7 @@ from qad_core.variational.optimisers import Adam
 _LONGEST_COMPILED_FIT = 1.0
 
 
-class Batch(NamedTuple):
+class WeightedRows(NamedTuple):
     """Encoded rows, their 0/1 labels, and each row's share of a loss or an accuracy."""
 
     rows: Floats
@@ -27,7 +27,7 @@ class Batch(NamedTuple):
     shares: Floats
 
 
-class Fit(NamedTuple):
+class FittedWeights(NamedTuple):
     """The weight of a term that `mask` drops is zero."""
 
     parameters: Floats
@@ -38,7 +38,7 @@ class Fit(NamedTuple):
         return int(self.mask.sum())
 
 
-class Model(ABC):
+class LearnerModel(ABC):
     """Maps rows with one feature in [0, 1] per qubit to the log-odds of class 1.
 
     Parameters are the circuit's weights, the channel's numbers if there is one, a coefficient per
@@ -57,7 +57,7 @@ class Model(ABC):
         """Return (n_rows, n_observables)."""
 
     @abstractmethod
-    def loss_and_gradient(self, parameters: Floats, batch: Batch) -> tuple[float, Floats]:
+    def loss_and_gradient(self, parameters: Floats, batch: WeightedRows) -> tuple[float, Floats]:
         """Return the cross-entropy, and its gradient by all parameters."""
 
     @abstractmethod
@@ -66,7 +66,7 @@ class Model(ABC):
 
     @abstractmethod
     def _descend(
-        self, parameters: Floats, free: Floats, batch: Batch, steps: int, rate: float
+        self, parameters: Floats, free: Floats, batch: WeightedRows, steps: int, rate: float
     ) -> None:
         """Take all the steps in one compiled loop, in place."""
 
@@ -77,25 +77,29 @@ class Model(ABC):
     def _draw_channel(self, rng: np.random.Generator) -> Floats:
         return np.empty(0)
 
-    def batch(self, rows: ArrayLike, labels: ArrayLike, shares: Floats | None = None) -> Batch:
+    def batch(
+        self, rows: ArrayLike, labels: ArrayLike, shares: Floats | None = None
+    ) -> WeightedRows:
         encoded, labels = self.encode(rows), np.array(labels, dtype=np.int64)
         shares = np.ones(len(labels)) if shares is None else shares
         if not labels.shape == shares.shape == (len(encoded),) or np.any(labels >> 1):
             raise QadError(f"Expected a label, 0 or 1, for each of {len(encoded):,} rows.")
-        return Batch(encoded, labels, shares / shares.sum())
+        return WeightedRows(encoded, labels, shares / shares.sum())
 
-    def start(self, seed: int | Sequence[int] | None, mask: Mask | None = None) -> Fit:
+    def start(self, seed: int | Sequence[int] | None, mask: Mask | None = None) -> FittedWeights:
         """Draw first parameters, which are the same under every mask but for its zeros."""
         rng, ansatz = np.random.default_rng(seed), self.ansatz
         weights, channel = rng.normal(0, 0.3, ansatz.n_weights), self._draw_channel(rng)
         head = rng.normal(0, 0.1, len(ansatz.observables))
-        whole = Fit(np.r_[weights, channel, head, 0.0], ansatz.mask())
+        whole = FittedWeights(np.r_[weights, channel, head, 0.0], ansatz.mask())
         return whole if mask is None else self.masked(whole, mask)
 
-    def masked(self, fit: Fit, mask: Mask) -> Fit:
-        return Fit(fit.parameters * self._free(fit.parameters, mask), mask)
+    def masked(self, fit: FittedWeights, mask: Mask) -> FittedWeights:
+        return FittedWeights(fit.parameters * self._free(fit.parameters, mask), mask)
 
-    def train(self, fit: Fit, batch: Batch, steps: int, rate: float) -> Fit:
+    def train(
+        self, fit: FittedWeights, batch: WeightedRows, steps: int, rate: float
+    ) -> FittedWeights:
         """Continue from `fit` with full-batch Adam, whose moments start afresh."""
         parameters, free = fit.parameters.copy(), self._free(*fit)
         if steps * self.step_seconds(len(batch.rows)) < _LONGEST_COMPILED_FIT:
@@ -106,7 +110,7 @@ class Model(ABC):
                 adam.step(free * self.loss_and_gradient(parameters, batch)[1])
         if not np.isfinite(parameters).all():
             raise QadError(f"Training diverged at a learning rate of {rate:g}. Lower it.")
-        return Fit(parameters, fit.mask)
+        return FittedWeights(parameters, fit.mask)
 
     def logits(self, parameters: Floats, encoded: Floats) -> Floats:
         return self.head(parameters)(self.expectations(parameters, encoded))
@@ -116,13 +120,13 @@ class Model(ABC):
         coefficients = parameters[-len(self.ansatz.observables) - 1 : -1]
         return lambda expectations: expectations @ coefficients + parameters[-1]
 
-    def score(self, parameters: Floats, batch: Batch) -> tuple[float, float]:
+    def score(self, parameters: Floats, batch: WeightedRows) -> tuple[float, float]:
         """Return the accuracy and the cross-entropy, both weighted by the batch's shares."""
         logits = self.logits(parameters, batch.rows)
         losses = -log_expit((2 * batch.labels - 1) * logits)
         return accuracy(logits > 0, batch.labels, batch.shares), float(batch.shares @ losses)
 
-    def circuit(self, fit: Fit) -> Circuit:
+    def circuit(self, fit: FittedWeights) -> Circuit:
         """Return the gates with their trained angles. A density model's channel is not in it."""
         return self.ansatz.circuit(fit.mask).with_weights(fit.parameters[: self.ansatz.n_weights])
 

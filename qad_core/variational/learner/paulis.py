@@ -23,7 +23,7 @@ _II, _IZ, _ZI, _ZZ, _XY, _UP, _DOWN, _RATE, _FEATURE = range(9)
 CHANNEL_SIZE = 9
 
 
-class Program(NamedTuple):
+class PauliProgram(NamedTuple):
     """Rotations in layers, each followed by the channel on every wire.
 
     An encoded row is a feature for each wire, then the cosine and sine of each untrained angle.
@@ -38,7 +38,7 @@ class Program(NamedTuple):
     channel: int  # where α, a, c, u and v start among the parameters, or −1 for no channel
 
 
-class Workspace(NamedTuple):
+class PauliBuffers(NamedTuple):
     """Flat arrays in units of one vector."""
 
     states: Floats  # one before each wire's channel in each layer, and the last
@@ -70,7 +70,7 @@ def turned_pairs(axes: str, wires: tuple[int, ...], n_qubits: int) -> Integers:
 
 @compiled
 def read_rows(
-    program: Program, space: Workspace, parameters: Floats, rows: Floats, out: Floats
+    program: PauliProgram, space: PauliBuffers, parameters: Floats, rows: Floats, out: Floats
 ) -> None:
     """Fill `out` with each row's acceptance probability and then its expectations."""
     _set_weights(program, space, parameters)
@@ -85,8 +85,8 @@ def read_rows(
 
 @compiled
 def loss_and_gradient(
-    program: Program,
-    space: Workspace,
+    program: PauliProgram,
+    space: PauliBuffers,
     parameters: Floats,
     rows: Floats,
     labels: Integers,
@@ -125,7 +125,7 @@ def loss_and_gradient(
 
 
 @compiled
-def _set_weights(program: Program, space: Workspace, parameters: Floats) -> None:
+def _set_weights(program: PauliProgram, space: PauliBuffers, parameters: Floats) -> None:
     for g in range(len(program.gates)):
         if program.gates[g, 1] >= 0:
             angle = parameters[program.gates[g, 1]]
@@ -135,7 +135,7 @@ def _set_weights(program: Program, space: Workspace, parameters: Floats) -> None
 
 @compiled
 def _set_rows(
-    program: Program, space: Workspace, parameters: Floats, rows: Floats, first: int
+    program: PauliProgram, space: PauliBuffers, parameters: Floats, rows: Floats, first: int
 ) -> None:
     """Load the rows from `first` on; lanes beyond the last row repeat it."""
     gates, n, at, out = program.gates, program.n_qubits, program.channel, space.channels
@@ -163,7 +163,7 @@ def _set_rows(
 
 
 @compiled
-def _forward(program: Program, space: Workspace) -> int:
+def _forward(program: PauliProgram, space: PauliBuffers) -> int:
     """Evolve the loaded rows, and return where their state starts in `space.states`."""
     pairs, size, states, channels = program.pairs, len(program.prior), space.states, space.channels
     for i in range(size):
@@ -195,7 +195,7 @@ def _forward(program: Program, space: Workspace) -> int:
 
 
 @compiled
-def _backward(program: Program, space: Workspace, at: int) -> None:
+def _backward(program: PauliProgram, space: PauliBuffers, at: int) -> None:
     """Carry the adjoint back from the state that `_forward` left at `at`.
 
     Rotations are undone. Damping cannot be, which is why `_forward` keeps the state before it.
@@ -242,7 +242,7 @@ def _backward(program: Program, space: Workspace, at: int) -> None:
 
 @compiled
 def _add_channel_gradient(
-    program: Program, space: Workspace, parameters: Floats, gradient: Floats
+    program: PauliProgram, space: PauliBuffers, parameters: Floats, gradient: Floats
 ) -> None:
     at, n, values, slopes = program.channel, program.n_qubits, space.channels, space.slopes
     for wire in range(n):

@@ -4,17 +4,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from qad_core.variational.learner.model import Batch, Fit, Model
+from qad_core.variational.learner.model import FittedWeights, LearnerModel, WeightedRows
 
 
 def prune(
-    model: Model,
-    fit: Fit,
-    batch: Batch,
+    model: LearnerModel,
+    fit: FittedWeights,
+    batch: WeightedRows,
     steps: int,
     rate: float,
     rng: np.random.Generator | None = None,
-) -> Iterator[Fit]:
+) -> Iterator[FittedWeights]:
     """Yield `fit`, and then a retrained fit with one term fewer, down to none.
 
     The term that goes is the one whose removal, before retraining, leaves the lowest loss on

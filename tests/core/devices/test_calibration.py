@@ -24,7 +24,7 @@ from qad_core.devices.snapshots import snapshot
 from qad_core.devices.sources import device_source
 from qad_core.devices.tasks import Expectations, Rehearsal, digest
 from qad_core.devices.transpiling import compile_for, count_two_qubit, folded, two_qubit_gates
-from qad_core.noise.source import Request
+from qad_core.noise.source import OverlapRequest
 from qad_core.quantum.circuit import CircuitBuilder
 from qad_core.quantum.kernel import circuit_gram
 from qad_core.quantum.maps import feature_circuit
@@ -33,7 +33,7 @@ from tests.core.quantum.conftest import random_circuit  # noqa: F401
 
 def request_for(circuit, scales=(1,), shots=None, seed=0):
     rows = np.random.default_rng(seed).uniform(-1, 1, (3, circuit.n_features))
-    return Request(circuit, rows[:2], rows[2:], scales, shots, seed)
+    return OverlapRequest(circuit, rows[:2], rows[2:], scales, shots, seed)
 
 
 def bound(program, width):
@@ -170,7 +170,7 @@ def test_a_task_is_known_by_its_content():
     request = request_for(feature_circuit("dense", 2), shots=10)
 
     def changed(**changes):
-        return digest(Request(**vars(request) | changes))
+        return digest(OverlapRequest(**vars(request) | changes))
 
     assert changed(train=request.train + 1e-15) == digest(request)
     others = {"shots": 11}, {"seed": 1}, {"scales": (3,)}, {"query": request.query + 1e-4}
@@ -179,7 +179,7 @@ def test_a_task_is_known_by_its_content():
 
 def test_device_time_is_ibms_baseline():
     assert gram_circuits(3, 2, scales=2) == 2 * len(
-        Request(None, np.zeros((3, 1)), np.zeros((2, 1)), (1,), 1, 0).pairs()[0]
+        OverlapRequest(None, np.zeros((3, 1)), np.zeros((2, 1)), (1,), 1, 0).pairs()[0]
     )
     assert device_time(10, 1000).seconds == pytest.approx(2 + 0.00035 * 10_000)
     assert [device_time(n, 1000).jobs for n in (0, 10_000, 10_001)] == [0, 1, 2]

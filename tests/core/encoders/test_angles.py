@@ -6,7 +6,7 @@ from sklearn.preprocessing import MinMaxScaler
 from qad_core import gram, run
 from qad_core.base.errors import QadError
 from qad_core.encoders.angles import TanhAngles, default_max_angle, fit_angles, sensitivity
-from qad_core.evaluation.metrics import concentration
+from qad_core.noise.shots import concentration
 from qad_core.quantum.maps import MAPS, feature_circuit
 from qad_core.runs.presets import load_spec
 

@@ -3,7 +3,8 @@ import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from qad_core.base.errors import QadError
-from qad_core.evaluation.metrics import concentration, curve, placements
+from qad_core.evaluation.metrics import curve, placements
+from qad_core.noise.shots import concentration
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -8,7 +8,7 @@ from qad_core.noise import density
 from qad_core.noise.channels import Channel, NoisyCircuit, damping
 from qad_core.noise.settings import NoiseSpec
 from qad_core.noise.simulators import NoiseModel, check_fits
-from qad_core.noise.source import Blocks, Request, n_pairs
+from qad_core.noise.source import Blocks, OverlapRequest, n_pairs
 from qad_core.quantum.circuit import GATES, CircuitBuilder
 from qad_core.quantum.kernel import circuit_gram
 from qad_core.quantum.maps import MAPS, feature_circuit
@@ -19,7 +19,7 @@ RATES = NoiseSpec(error=0.004, two_qubit=0.03, readout=0.02, damping=0.01, depha
 
 def request_for(circuit, n_train=3, n_query=2, scales=(1,), seed=0):
     rows = np.random.default_rng(seed).uniform(-2, 2, (n_train + n_query, circuit.n_features))
-    return Request(circuit, rows[:n_train], rows[n_train:], scales, None, 0)
+    return OverlapRequest(circuit, rows[:n_train], rows[n_train:], scales, None, 0)
 
 
 def random_circuit(n_qubits, n_gates, seed):
@@ -149,7 +149,7 @@ def test_unconnected_qubits_work_at_any_width():
     one = feature_circuit("angle", 1)
     singles = [
         NoiseModel(RATES).measure(
-            Request(one, wide.train[:, [q]], wide.query[:, [q]], (1,), None, 0)
+            OverlapRequest(one, wide.train[:, [q]], wide.query[:, [q]], (1,), None, 0)
         )
         for q in range(40)
     ]

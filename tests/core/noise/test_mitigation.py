@@ -9,7 +9,7 @@ from qad_core.noise.kernel import noisy_grams, relative_error
 from qad_core.noise.mitigation import correct_diagonal, deficit, mitigate, repair
 from qad_core.noise.settings import MITIGATIONS, MitigationSpec, NoiseSpec
 from qad_core.noise.simulators import NoiseModel
-from qad_core.noise.source import Blocks, Request
+from qad_core.noise.source import Blocks, OverlapRequest
 from qad_core.quantum.kernel import circuit_gram
 from qad_core.quantum.maps import feature_circuit
 
@@ -108,7 +108,7 @@ def test_no_query_row_changes_the_estimate_of_another_row(recipe):
     model = NoiseModel(NoiseSpec(error=0.005, damping=0.01))
 
     def estimate(query):
-        request = Request(circuit, rows[:8], query, how.measured_scales, None, 0)
+        request = OverlapRequest(circuit, rows[:8], query, how.measured_scales, None, 0)
         return mitigate(model.measure(request), replace(request, shots=1000), how)
 
     one, many = estimate(rows[8:9]), estimate(np.vstack([rows[8:9], 3 * rows[9:]]))

@@ -3,11 +3,10 @@ import pytest
 
 from qad_core import gram
 from qad_core.base.errors import QadError
-from qad_core.evaluation.metrics import concentration
 from qad_core.noise.kernel import noisy_grams
-from qad_core.noise.shots import MOST, shots_needed
+from qad_core.noise.shots import MOST, concentration, shots_needed
 from qad_core.noise.source import sample
-from qad_core.quantum import threads
+from qad_core.numerics import threads
 from qad_core.quantum.maps import feature_circuit
 
 ROWS = np.random.default_rng(0).uniform(-np.pi, np.pi, (600, 4))

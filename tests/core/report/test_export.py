@@ -3,12 +3,12 @@ import io
 
 import pytest
 
-from qad_core.report.blocks import Column, Table
+from qad_core.report.blocks import Column, PageTable
 from qad_core.report.export import as_csv, as_latex
 
 
 def table(text, number=-0.123456789):
-    return Table("T", "", [Column(text), Column("Gap", ".2f")], [[text, number]])
+    return PageTable("T", "", [Column(text), Column("Gap", ".2f")], [[text, number]])
 
 
 @pytest.mark.parametrize("formula", ["=1+1", "+1", "-1+1", "@SUM(A1)", " =1"])

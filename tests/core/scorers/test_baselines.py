@@ -5,7 +5,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import LocalOutlierFactor, NearestNeighbors
 from sklearn.svm import OneClassSVM
 
-from qad_core.scorers import distances
+from qad_core.numerics import distances
 from qad_core.scorers.baselines import BASELINES
 from qad_core.scorers.forest import isolation_scores
 from qad_core.scorers.settings import ScoringSpec

@@ -12,7 +12,7 @@ from qad_core.studies.eeg.folds import make_folds
 from qad_core.studies.eeg.methods import fit_method
 from qad_core.studies.eeg.recordings import read_recordings
 from qad_core.studies.eeg.spec import REFERENCE, EegSpec
-from qad_core.studies.eeg.statistics import Scored, roc_auc
+from qad_core.studies.eeg.statistics import FoldScores, roc_auc
 from qad_core.studies.eeg.tables import judge_fits
 
 SMALL = {"folds": 3, "repeats": 1, "epochs": 6, "layers": 2, "learning_rates": [0.1], "svm_c": [1]}
@@ -87,13 +87,13 @@ def test_folds_keep_groups_apart_and_test_each_row_once(tmp_path, split):
 def test_roc_auc_and_its_jackknife_are_scikit_learns():
     rng = np.random.default_rng(0)
     labels, scores, groups = rng.integers(2, size=90), rng.integers(5, size=90), np.arange(90) % 3
-    estimate = roc_auc([Scored(labels, scores, groups)], 3)
+    estimate = roc_auc([FoldScores(labels, scores, groups)], 3)
     assert estimate.value == pytest.approx(roc_auc_score(labels, scores))
     without = [roc_auc_score(labels[groups != g], scores[groups != g]) for g in range(3)]
     pseudo = 3 * estimate.value - 2 * np.array(without)
     half = 4.302653 * pseudo.std(ddof=1) / np.sqrt(3)
     assert estimate.interval() == pytest.approx((estimate.value - half, estimate.value + half))
-    assert roc_auc([Scored(labels, scores, 0 * groups)], 1).interval() == (0, 1)
+    assert roc_auc([FoldScores(labels, scores, 0 * groups)], 1).interval() == (0, 1)
 
 
 def test_copies_and_incomplete_rows_are_dropped_and_counted(tmp_path):

@@ -40,7 +40,7 @@ def compute(spec, context):
 
 def sections(tables, results):
     columns = {"name": blocks.Column("Name"), "x": blocks.Column("X", ".2f")}
-    return [blocks.Section("Rows", [frame_table("All rows", "", tables["main"], columns)])]
+    return [blocks.PageSection("Rows", [frame_table("All rows", "", tables["main"], columns)])]
 
 
 @pytest.fixture(autouse=True)

@@ -6,13 +6,13 @@ from pennylane import numpy as anp
 from qad_core.variational.ansatz import layered_simulator
 from qad_core.variational.optimisers import Adam
 from qad_core.variational.settings import Training
-from qad_core.variational.training import Descent, Examples, initial_parameters
+from qad_core.variational.training import Descent, EncodedExamples, initial_parameters
 
 
 def batch_of(n_qubits, layers, n_rows):
     rng, simulator = np.random.default_rng(0), layered_simulator(n_qubits, layers)
     rows, labels = rng.uniform(0, np.pi, (n_rows, n_qubits)), np.arange(n_rows) % 2
-    examples = Examples(simulator.encode(rows), labels, 1.0 + labels)
+    examples = EncodedExamples(simulator.encode(rows), labels, 1.0 + labels)
     return simulator, rows, examples, initial_parameters(simulator, 2, rng)
 
 

@@ -19,12 +19,12 @@ from qad_core.devices.backends import expectations
 from qad_core.devices.calibration import Calibration
 from qad_core.devices.snapshots import snapshot
 from qad_core.devices.tasks import Expectations, digest
-from qad_core.noise.source import Request
+from qad_core.noise.source import OverlapRequest
 from qad_core.quantum.kernel import circuit_gram
 from qad_core.quantum.maps import feature_circuit
 from qad_infra import approvals
-from qad_infra.devices import accounts, books, jobs, plans
-from qad_infra.devices.jobs import Work
+from qad_infra.devices import accounts, device_budget, jobs, plans
+from qad_infra.devices.jobs import DeviceWork
 from qad_infra.ledger import transaction
 from qad_infra.remote.job import prepare
 from qad_infra.settings import settings_file
@@ -34,7 +34,7 @@ from tests.infra.fixtures import configure, set_passphrase
 SHOTS = 400
 CIRCUIT = feature_circuit("dense", 3, reps=1)
 ROWS = np.random.default_rng(0).uniform(-1.5, 1.5, (3, 3))
-REQUEST = Request(CIRCUIT, ROWS[:2], ROWS[2:], (1, 3), SHOTS, 0)  # 2 × 6 circuits
+REQUEST = OverlapRequest(CIRCUIT, ROWS[:2], ROWS[2:], (1, 3), SHOTS, 0)  # 2 × 6 circuits
 EXACT = circuit_gram(CIRCUIT, ROWS, ROWS, "auto", "float64")[REQUEST.pairs()]
 
 
@@ -58,7 +58,9 @@ def ibm(qad_home, monkeypatch):
 
 
 def work(*tasks, device=DEVICE):
-    return Work(device, {digest(task): task for task in tasks or [REQUEST]}, say=lambda _: None)
+    return DeviceWork(
+        device, {digest(task): task for task in tasks or [REQUEST]}, say=lambda _: None
+    )
 
 
 def paid(some):
@@ -69,13 +71,13 @@ def paid(some):
 
 def end(approval):
     """What the flow does when it ends."""
-    books.release(approval.id)
+    device_budget.release(approval.id)
     approvals.update(approval.id, announced=True)
 
 
 def budget():
     with transaction() as ledger:
-        found = books.budget(ledger)
+        found = device_budget.budget(ledger)
     return found.spent, found.reserved
 
 
@@ -120,7 +122,7 @@ def test_what_is_approved_is_what_is_sent_and_it_is_sent_once(ibm):
     assert again.ask(str(uuid4())) is None and again.use(asked.id).state == "used"
     assert again.collect().name == executor.name and len(ibm.jobs) == 6
     with pytest.raises(QadError, match="other circuits"):
-        executor.measure(Request(**vars(REQUEST) | {"seed": 1}))
+        executor.measure(OverlapRequest(**vars(REQUEST) | {"seed": 1}))
 
 
 @pytest.mark.parametrize("when", ["before", "after"])
@@ -193,7 +195,7 @@ def test_cancelling_and_forgetting(ibm, qad):
 
 
 def test_the_cap_is_checked_before_asking_and_before_spending(ibm):
-    other = Request(**vars(REQUEST) | {"seed": 1})
+    other = OverlapRequest(**vars(REQUEST) | {"seed": 1})
     asked = [work(task).ask(str(uuid4())) for task in (REQUEST, other)]
     configure(device_seconds_cap=asked[0].device_quote.limit_seconds + 1)
     for each in asked:
@@ -208,9 +210,9 @@ def test_the_cap_is_checked_before_asking_and_before_spending(ibm):
 
 def test_the_runtimes_fake_differs_from_the_calibration_only_by_its_shots(monkeypatch):
     monkeypatch.setattr(plans, "MAX_EXECUTIONS", 10**7)
-    request = Request(**vars(REQUEST) | {"shots": 5000})
+    request = OverlapRequest(**vars(REQUEST) | {"shots": 5000})
     paid(some := work(request, device="ibm_fake_manila"))
-    chances = Calibration("fake_manila").measure(Request(**vars(REQUEST) | {"shots": None}))
+    chances = Calibration("fake_manila").measure(OverlapRequest(**vars(REQUEST) | {"shots": None}))
     spread = np.sqrt(chances * (1 - chances) / request.shots)
     assert (np.abs(some.collect().measure(request) - chances) < 5.5 * spread).all()
     assert (np.abs(EXACT - chances) > 20 * spread).any()
@@ -238,7 +240,7 @@ def test_jobs_stay_within_each_of_ibms_limits(monkeypatch):
     rows, backend = np.zeros((500, 3)), snapshot("fake_manila")
 
     def plan(shots, scale):
-        request = Request(CIRCUIT, rows, rows[:1], (scale,), shots, 0)
+        request = OverlapRequest(CIRCUIT, rows, rows[:1], (scale,), shots, 0)
         found = plans.make("key", {"task": request}, backend)
         assert sum(job.circuits for job in found.jobs) == len(request.pairs()[0])
         assert max(job.limit_seconds for job in found.jobs) <= 3 * 3600

@@ -10,7 +10,7 @@ from qad_core.runs.store import SavedRun
 from qad_core.studies.compression import STUDY
 from qad_core.studies.compression.baselines import _waves
 from qad_core.studies.compression.samples import open_source
-from qad_core.studies.compression.trials import Trial, variants
+from qad_core.studies.compression.trials import CompressionTrial, variants
 from qad_core.studies.study import Context
 
 BRIEF = {"repeats": 2, "steps": 100, "retrain_steps": 30}
@@ -53,7 +53,7 @@ def table(tmp_path):
 def test_the_reference_gives_the_published_frontier(place, task, published):
     variant, boards, found = variants(STUDY.load("reference"))[place], source("reference"), []
     for repeat in range(variant.schedule.repeats):
-        trial = Trial(variant, boards.sample(task, repeat, 2), 0.05)
+        trial = CompressionTrial(variant, boards.sample(task, repeat, 2), 0.05)
         fits = trial.greedy()
         found.append([trial.measure(fits[terms])["accuracy"] for terms in published])
     np.testing.assert_allclose(np.mean(found, axis=0), list(published.values()), atol=0.04)
@@ -94,7 +94,7 @@ def test_back_ends_run_the_frontiers_own_circuits(small):
 
 def test_equal_masks_get_equal_training():
     variant = variants(STUDY.load("default", SMALL))[0]
-    trial = Trial(variant, source().sample("easy", 0, 2), 0.05)
+    trial = CompressionTrial(variant, source().sample("easy", 0, 2), 0.05)
     start = variant.model.start(0)
     random = trial._pruned(start, np.random.default_rng(1000))
     rows = pd.DataFrame(trial.fair_ablation(random))

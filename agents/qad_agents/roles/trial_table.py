@@ -5,7 +5,7 @@ from qad_agents.records import Case, Trial
 MOST_TRIALS = 60
 
 
-def standing(case: Case) -> str:
+def trial_table(case: Case) -> str:
     plan = case.planned
     lines = [f"Data: {plan.data}.", f"Rounds done: {case.usage.rounds} of {plan.rounds}."]
     if not case.trials:

@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-_FUNCTION = "from qad_core.quantum.compiling import njit\n{}\n@njit()\ndef {}(): return {}\n"
+_FUNCTION = "from qad_core.numerics.compiling import njit\n{}\n@njit()\ndef {}(): return {}\n"
 
 
 def test_a_changed_callee_in_another_file_is_compiled_again(tmp_path):

@@ -18,7 +18,7 @@ from qad_infra.records import Approval
 _RESUME = re.compile(r"/flow_runs/([^/]+)/resume$")
 
 
-class Desk:
+class ResumeFilter:
     """Wraps Prefect's app. A resume of a gate goes on only once its answer is in the ledger."""
 
     def __init__(self, app: ASGIApp, authorization: str) -> None:

@@ -19,7 +19,7 @@ MOST_RESTARTS = 3
 
 
 @contextmanager
-def stewarding(server: Server) -> Iterator[None]:
+def supervising(server: Server) -> Iterator[None]:
     stop = threading.Event()
 
     def repeat(work: Callable[[], None], seconds: float) -> None:

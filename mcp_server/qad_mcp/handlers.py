@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from qad_core.base.progress import Progress
 from qad_core.data.datasets import fetch
-from qad_core.data.progress import Progress
 from qad_core.data.reading import Reading
 from qad_core.runs import pipeline
 from qad_core.runs.startup import preload
@@ -46,7 +46,7 @@ def _on_file(work: Callable, field: str, progress: Progress, **given: Any) -> Ou
     return {field: work(**given, progress=progress)}
 
 
-WORKS: dict[str, Callable[..., Outcome]] = {
+HANDLERS: dict[str, Callable[..., Outcome]] = {
     "run": _run,
     "sweep": partial(_search, search.sweep),
     "confirm-search": partial(_search, search.confirm_search),

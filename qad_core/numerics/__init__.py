@@ -1,0 +1,1 @@
+"""Compiling, threads and distances, which every numerical part shares."""
