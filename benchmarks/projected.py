@@ -12,13 +12,14 @@ import numpy as np
 import pennylane as qml
 from timing import best_seconds, shown
 
+from qad_core import run
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.maps import feature_circuit
 from qad_core.quantum.pennylane_io import to_pennylane
 from qad_core.quantum.planner import plan
 from qad_core.quantum.projected import projected_grams
 from qad_core.runs.diagnosis import diagnose
-from qad_core.runs.pipeline import prepare, run, run_seed
+from qad_core.runs.pipeline import prepare, run_seed
 from qad_core.runs.presets import load_spec
 from qad_core.runs.stages import Stages
 

@@ -12,10 +12,10 @@ _EXPORTS = {
     "QuantumKernel": "qad_core.quantum.transformer",
     "RunSpec": "qad_core.runs.spec",
     "gram": "qad_core.quantum.kernel",
-    "run": "qad_core.runs.pipeline",
-    "study": "qad_core.studies.running",
-    "sweep": "qad_core.sweeps.search",
-    "confirm_search": "qad_core.sweeps.search",
+    "run": "qad_core.experiments",
+    "study": "qad_core.experiments",
+    "sweep": "qad_core.experiments",
+    "confirm_search": "qad_core.experiments",
 }
 
 __all__ = list(_EXPORTS)

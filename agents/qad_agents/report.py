@@ -9,8 +9,8 @@ from qad_agents.turn import Turn
 from qad_core.base.text import count
 from qad_core.report.blocks import Column, Page, PageSection, PageTable
 from qad_core.runs.folders import result_folder
+from qad_core.runs.sweep_summary import SweepSummary
 from qad_core.runs.text import cost_paragraphs, verdict_paragraph
-from qad_core.sweeps.summary import SweepSummary
 
 
 def write_answer(turn: Turn, out: Path) -> Path:

@@ -13,7 +13,7 @@ from mcp.client.stdio import stdio_client
 
 from qad_agents.records import Role
 from qad_core.base.errors import QadError
-from qad_core.sweeps.summary import SweepSummary
+from qad_core.runs.sweep_summary import SweepSummary
 
 MACHINE_TOOLS = {"provision_vm", "wait_active", "teardown_vm"}
 TOOLS: dict[Role, set[str]] = {

@@ -18,7 +18,7 @@ from qad_app.server_command import up
 from qad_app.study_command import study
 from qad_core.base.errors import QadError
 from qad_core.base.text import printable
-from qad_core.runs.startup import collect_seldom
+from qad_core.startup import collect_seldom
 
 app = typer.Typer(
     help="Does a quantum kernel find anomalies in your data better than the best classical method?",

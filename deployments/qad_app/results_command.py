@@ -64,7 +64,7 @@ def trace(
     from qad_core.runs.store import find_run
 
     saved = find_run(name, out)
-    if saved.is_study():
+    if saved.kind() == "study":
         raise QadError(f"{saved.folder.name} is a study, which keeps no rows. Name a run.")
     if saved.is_sweep():
         confirmations = saved.confirmations()

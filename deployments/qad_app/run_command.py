@@ -14,8 +14,8 @@ from qad_core.base.errors import QadError
 
 if TYPE_CHECKING:
     from qad_core.base.trees import Tree
+    from qad_core.runs.sweep_summary import SweepSummary
     from qad_core.sweeps.grid import Grid
-    from qad_core.sweeps.summary import SweepSummary
 
 Source = Annotated[
     str | None,
@@ -72,10 +72,11 @@ def run(
         show_result(through(server, "run", flow_parameters(tree, out)).summary(), as_json)
         return
 
-    from qad_core.runs import pipeline
+    from qad_core import experiments
+    from qad_core.runs.execution import Execution
 
     with late_progress(f"Running {len(spec.seed_list):,} seeds") as progress:
-        summary = pipeline.run(spec, out=out, progress=progress)
+        summary = experiments.run(spec, out=out, execution=Execution(progress=progress))
     show_result(summary, as_json)
 
 
@@ -108,7 +109,6 @@ def sweep(
     from qad_app.terminal.results import show_result
     from qad_core.base.text import printable
     from qad_core.sweeps.grid import expand, parse_grid
-    from qad_core.sweeps.text import failures
     from qad_flows.presence import find_server
 
     check_on(on, hours, direct=direct, dask=dask, cron=cron)
@@ -133,7 +133,7 @@ def sweep(
         summary = _sweep_here(tree, grid, out, dask)
     show_result(summary, as_json)
     if as_json:
-        for line in failures(summary):
+        for line in summary.failures():
             print(printable(line), file=sys.stderr)
 
 
@@ -149,9 +149,10 @@ def _tree(
 
 def _sweep_here(tree: "Tree", grid: "Grid", out: Path, dask: str | None) -> "SweepSummary":
     from qad_app.terminal.parts import late_progress
-    from qad_core.sweeps import search
+    from qad_core import experiments
+    from qad_core.runs.execution import Execution
     from qad_core.sweeps.batches import connect
 
     with late_progress("Sweeping") as progress, connect(dask) as cluster:
-        execution = search.Execution(cluster=cluster, progress=progress)
-        return search.sweep(tree, grid, out=out, execution=execution)
+        execution = Execution(cluster=cluster, progress=progress)
+        return experiments.sweep(tree, grid, out=out, execution=execution)

@@ -34,9 +34,10 @@ def study(
     from qad_app.launching import flow_parameters, overrides, through
     from qad_app.terminal.parts import late_progress
     from qad_app.terminal.results import show_result
+    from qad_core import experiments
     from qad_core.base.trees import given_keys
-    from qad_core.studies import find_study, running
-    from qad_core.studies.study import Context
+    from qad_core.runs.execution import Execution
+    from qad_core.studies import find_study
     from qad_flows.presence import find_server
 
     definition = find_study(name)
@@ -47,5 +48,5 @@ def study(
         summary = through(server, f"study-{name}", flow_parameters(tree, out)).study_summary()
     else:
         with late_progress(f"Study {name}") as progress:
-            summary = running.study(name, tree, out=out, context=Context(progress=progress))
+            summary = experiments.study(name, tree, out=out, execution=Execution(progress=progress))
     show_result(summary, as_json)

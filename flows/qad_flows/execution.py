@@ -10,9 +10,9 @@ from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
 from qad_core.base.errors import QadError, require
+from qad_core.runs.execution import Execution
 from qad_core.runs.store import AnySummary
 from qad_core.sweeps.batches import connect
-from qad_core.sweeps.search import Execution
 from qad_flows.artifacts import ProgressArtifact, publish
 from qad_flows.tasks import TaskStages
 
@@ -29,7 +29,7 @@ def carry_out(
     stages = TaskStages()
     try:
         with working_in(folder), connect(dask_address, _dask_client) as cluster:
-            summary = work(Execution(stages, cluster, flow_run.id, ProgressArtifact()))
+            summary = work(Execution(stages, ProgressArtifact(), flow_run.id, cluster=cluster))
     except QadError as error:
         return Failed(message=str(error))
     finally:

@@ -1,22 +1,23 @@
 """The flows. Their signatures and docstrings are the forms in the Prefect UI."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from prefect import flow
 from prefect.client.schemas.objects import State
 
+from qad_core import experiments
 from qad_core.encoders import ENCODERS
 from qad_core.quantum.maps import MAPS
-from qad_core.runs import pipeline
+from qad_core.runs.execution import Execution
 from qad_core.runs.folders import check_writable
 from qad_core.runs.presets import PRESETS, load_spec, spec_tree
 from qad_core.runs.spec import RunSpec
 from qad_core.runs.summary import Summary
+from qad_core.runs.sweep_summary import SweepSummary
 from qad_core.scorers.kernel import SCORERS
-from qad_core.sweeps import search
-from qad_core.sweeps.summary import SweepSummary
 from qad_flows.execution import carry_out
 from qad_flows.machines.devices import approved_executor
 
@@ -67,20 +68,15 @@ def run(
     fields = _shared(data, label, seeds) | _kernel(qubits, feature_map, encoder, scorers)
     tree = spec_tree(spec_tree(preset, fields), spec)
 
-    def work(how: search.Execution) -> Summary:
+    def work(how: Execution) -> Summary:
         check_writable(Path(out))  # before anyone pays for results
         executor = approved_executor(
             load_spec(tree).quantum.device,
-            lambda stand_in: pipeline.run(tree, out=None, executor=stand_in),
+            lambda stand_in: experiments.run(
+                tree, out=None, execution=Execution(executor=stand_in)
+            ),
         )
-        return pipeline.run(
-            tree,
-            out=out,
-            stages=how.stages,
-            flow_run_id=how.flow_run_id,
-            progress=how.progress,
-            executor=executor,
-        )
+        return experiments.run(tree, out=out, execution=replace(how, executor=executor))
 
     return carry_out(work, folder)
 
@@ -123,8 +119,8 @@ def sweep(
     tree = spec_tree(spec_tree(preset, _shared(data, label, seeds)), spec)
     axes = _kernel(qubits, feature_maps, encoders, scorers) | dict(grid)
 
-    def work(how: search.Execution) -> SweepSummary:
-        return search.sweep(tree, axes, out=out, search_id=search_id or None, execution=how)
+    def work(how: Execution) -> SweepSummary:
+        return experiments.sweep(tree, axes, out=out, search_id=search_id or None, execution=how)
 
     return carry_out(work, folder, dask_address or None)
 
@@ -138,7 +134,9 @@ def confirm_search(search_id: str, out: str = "runs", folder: str = ".") -> Stat
         out: The folder of runs that holds the search.
         folder: Where relative paths start, on the machine that runs the flow.
     """
-    return carry_out(lambda how: search.confirm_search(search_id, out=out, execution=how), folder)
+    return carry_out(
+        lambda how: experiments.confirm_search(search_id, out=out, execution=how), folder
+    )
 
 
 FLOWS = (run, sweep, confirm_search)

@@ -1,17 +1,18 @@
 """A flow for each study."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 from prefect import Flow, flow
 from prefect.client.schemas.objects import State
 
+from qad_core import experiments
+from qad_core.runs.execution import Execution
 from qad_core.runs.folders import check_writable
-from qad_core.studies import STUDIES, find_study, running
-from qad_core.studies.study import Context
-from qad_core.studies.summary import StudySummary
-from qad_core.sweeps.search import Execution
+from qad_core.runs.study_summary import StudySummary
+from qad_core.studies import STUDIES, find_study
 from qad_flows.execution import carry_out
 from qad_flows.machines.devices import approved_executor
 
@@ -35,17 +36,16 @@ def _study_flow(name: str) -> Flow:
         """
 
         def work(how: Execution) -> StudySummary:
-            assert how.stages and how.progress
             keys = ({"data.path": data} if data else {}) | dict(spec)
             definition = find_study(name)
             checked = definition.load(preset, keys)
             check_writable(Path(out))  # before anyone pays for results
             executor = approved_executor(
                 getattr(checked, "device", None),
-                lambda stand_in: definition.compute(checked, Context(executor=stand_in)),
+                lambda stand_in: definition.compute(checked, Execution(executor=stand_in)),
             )
-            context = Context(how.stages, how.progress, how.flow_run_id, executor)
-            return running.study(name, preset, keys, out=out, context=context)
+            how = replace(how, executor=executor)
+            return experiments.study(name, preset, keys, out=out, execution=how)
 
         return carry_out(work, folder)
 

@@ -4,34 +4,25 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from qad_core import experiments
 from qad_core.base.progress import Progress
 from qad_core.data.datasets import fetch
 from qad_core.data.reading import Reading
-from qad_core.runs import pipeline
-from qad_core.runs.startup import preload
+from qad_core.runs.execution import Execution
 from qad_core.scoring.detect import detect_file
 from qad_core.scoring.fit import fit_file
 from qad_core.scoring.score import score_file
 from qad_core.scoring.summary import Rates
-from qad_core.studies import STUDIES, running
-from qad_core.studies.study import Context
-from qad_core.sweeps import search
+from qad_core.startup import preload
+from qad_core.studies import STUDIES
 
 Outcome = dict[str, Any]  # fields of a `records.Job`
 
 preload()
 
 
-def _run(progress: Progress, **given: Any) -> Outcome:
-    return {"run_id": pipeline.run(**given, progress=progress).run_id}
-
-
-def _search(work: Callable, progress: Progress, **given: Any) -> Outcome:
-    return {"run_id": work(**given, execution=search.Execution(progress=progress)).run_id}
-
-
-def _study(name: str, progress: Progress, **given: Any) -> Outcome:
-    return {"run_id": running.study(name, **given, context=Context(progress=progress)).run_id}
+def _experiment(work: Callable, progress: Progress, **given: Any) -> Outcome:
+    return {"run_id": work(**given, execution=Execution(progress=progress)).run_id}
 
 
 def _download(progress: Progress, name: str) -> Outcome:
@@ -47,10 +38,10 @@ def _on_file(work: Callable, field: str, progress: Progress, **given: Any) -> Ou
 
 
 HANDLERS: dict[str, Callable[..., Outcome]] = {
-    "run": _run,
-    "sweep": partial(_search, search.sweep),
-    "confirm-search": partial(_search, search.confirm_search),
-    **{f"study-{name}": partial(_study, name) for name in STUDIES},
+    "run": partial(_experiment, experiments.run),
+    "sweep": partial(_experiment, experiments.sweep),
+    "confirm-search": partial(_experiment, experiments.confirm_search),
+    **{f"study-{name}": partial(_experiment, partial(experiments.study, name)) for name in STUDIES},
     "download": _download,
     "detect": partial(_on_file, detect_file, "scored"),
     "fit": partial(_on_file, fit_file, "fitted"),

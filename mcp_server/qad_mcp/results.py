@@ -1,16 +1,17 @@
 """What a client is told about a run: its state, and the few figures that a next step needs."""
 
-from typing import Literal
+from collections.abc import Callable
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field, JsonValue
 
 from qad_core.evaluation.sides import sides
 from qad_core.evaluation.verdict import Verdict
 from qad_core.runs.store import SavedRun
-from qad_core.runs.summary import Summary
+from qad_core.runs.study_summary import StudySummary
+from qad_core.runs.summary import Row, Summary
+from qad_core.runs.sweep_summary import CellResult, Choice, SweepSummary
 from qad_core.scoring.summary import FitSummary, ScoreSummary
-from qad_core.studies.summary import Row, StudySummary
-from qad_core.sweeps.summary import CellResult, Choice, SweepSummary
 
 PAGE = 20
 """How many cells one answer holds."""
@@ -93,36 +94,30 @@ class Run(RunLine):
 
 def of_saved(saved: SavedRun, offset: int = 0) -> Run:
     summary = saved.any_summary()
-    if isinstance(summary, StudySummary):
-        return Run(
-            run_id=saved.folder.name,
-            state="completed",
-            kind="study",
-            detail=summary.answer,
-            flow_run_id=summary.flow_run_id,
-            folder=summary.folder,
-            study=StudyResult(**dict(summary)),
-        )
     run = Run(
         run_id=saved.folder.name,
         state="completed",
+        kind=summary.kind,
         detail=summary.verdict.sentence if summary.verdict else "",
         flow_run_id=summary.flow_run_id,
         folder=summary.folder,
         verdict=summary.verdict,
     )
-    if isinstance(summary, Summary):
-        run.kind, run.concentration = "run", _concentration(summary)
-        run.results = {
-            name: MethodScores(**dict(result)) for name, result in summary.results.items()
-        }
-    else:
-        _add_sweep(run, summary, offset)
+    _ADD[summary.kind](run, summary, offset)
     return run
 
 
+def _add_run(run: Run, summary: Summary, offset: int) -> None:
+    run.concentration = _concentration(summary)
+    run.results = {name: MethodScores(**dict(result)) for name, result in summary.results.items()}
+
+
+def _add_study(run: Run, summary: StudySummary, offset: int) -> None:
+    run.detail, run.study = summary.answer, StudyResult(**dict(summary))
+
+
 def _add_sweep(run: Run, summary: SweepSummary, offset: int) -> None:
-    run.kind, run.search_id, run.n_cells = "sweep", summary.search_id, len(summary.cells)
+    run.search_id, run.n_cells = summary.search_id, len(summary.cells)
     run.comparisons = [
         Best(**dict(each), verdict=each.confirmation.verdict if each.confirmation else None)
         for each in summary.comparisons[:PAGE]
@@ -144,6 +139,13 @@ def _add_sweep(run: Run, summary: SweepSummary, offset: int) -> None:
     if offset + PAGE < run.n_cells:
         sentences.append(f"get_run with offset={offset + PAGE} gives the next cells.")
     run.detail = " ".join(filter(None, sentences))
+
+
+_ADD: dict[str, Callable[[Run, Any, int], None]] = {
+    "run": _add_run,
+    "sweep": _add_sweep,
+    "study": _add_study,
+}
 
 
 def _trial(cell: CellResult) -> CellLine:

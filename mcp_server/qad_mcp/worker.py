@@ -17,7 +17,7 @@ from typing import Any, TextIO
 from pydantic_core import to_json
 
 from qad_core.base.errors import QadError
-from qad_core.runs.startup import collect_seldom
+from qad_core.startup import collect_seldom
 
 _GRACE_SECONDS = 2
 

@@ -13,7 +13,7 @@ from qad_core.base.files import atomic_folder
 from qad_core.data.table import Table
 
 # Raise it whenever the layout here changes, or a reader gives another table for the same file.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _ARRAYS = ("values", "labels", "source_rows")
 
 
@@ -54,6 +54,7 @@ def _store(table: Table, entry: Path) -> None:
         facts = {
             "parted": table.parts is not None,
             "notes": table.notes,
+            "dates": table.dates,
             "columns": table.columns,
             "categories": table.categories,
             "n_source_rows": table.n_source_rows,
@@ -73,5 +74,6 @@ def _load(entry: Path) -> Table:
         digest=facts["digest"],
         parts=np.load(entry / "parts.npy") if facts["parted"] else None,
         notes=tuple(facts["notes"]),
+        dates=tuple(facts["dates"]),
         **arrays,
     )

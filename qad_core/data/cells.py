@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from numbers import Real
-from typing import Any, Literal
+from typing import Any
 from unicodedata import normalize
 
 import numpy as np
@@ -20,8 +20,6 @@ from qad_core.base.errors import QadError
 from qad_core.data.dates import UnclearDate, in_utc, read_date
 from qad_core.data.layout import NUMBER
 from qad_core.data.table import cell_name
-
-Kind = Literal["number", "date", "category"]
 
 EMPTY = frozenset(
     ["", "na", "n/a", "#n/a", "nan", "-nan", "nat", "<na>", "null", "none", "\\n", "-", "?"]
@@ -105,11 +103,6 @@ def category_text(cell: Any) -> str:
     if is_empty(cell):
         return ""
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", tidy(str(cell)))
-
-
-def category_key(text: str) -> str:
-    """The form in which two spellings of a category are equal."""
-    return text.casefold().removesuffix(".") or text
 
 
 READERS: dict[str, Callable[[Any, Spelling], float]] = {"number": number, "date": seconds}

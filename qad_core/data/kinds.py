@@ -1,7 +1,7 @@
 """What a whole column holds: numbers, dates or categories, or else names for its rows."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from qad_core.base.errors import QadError
-from qad_core.data.cells import EMPTY, PLAIN, Kind, Spelling, number, seconds, tidy
+from qad_core.data.cells import EMPTY, PLAIN, Spelling, number, seconds, tidy
 from qad_core.data.dates import UnclearDate
 from qad_core.data.layout import NUMBER
+from qad_core.data.typed import Kind, TypedRows
 from qad_core.data.whole_columns import (
+    as_cells,
     distinct_cells,
     is_text,
     read_at_once,
@@ -77,6 +79,20 @@ def kind_of(column: pd.Series) -> Kind:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return "category"
     return "date" if column.dtype.kind == "M" else "number"
+
+
+def as_typed_rows(columns: Mapping[str, pd.Series]) -> TypedRows:
+    """Put columns that `typed_column` made side by side."""
+    kinds = {name: kind_of(column) for name, column in columns.items()}
+    values, categories = [], {}
+    for name, column in columns.items():
+        if kinds[name] == "category":
+            empty = [""] if column.hasnans else []
+            categories[name] = (*empty, *column.cat.categories)
+            values.append(column.cat.codes.to_numpy() + np.float64(len(empty)))
+        else:
+            values.append(read_column(as_cells(column), kinds[name], name))
+    return TypedRows(np.array(values, np.float64).T, kinds, categories, tuple(columns))
 
 
 def identifier(column: pd.Series, name: str) -> str | None:

@@ -5,10 +5,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from qad_core.base.errors import QadError
-from qad_core.data.cells import category_key, category_text
+from qad_core.data.cells import category_text
 from qad_core.data.columns import list_names
 from qad_core.data.table import cell_name
 from qad_core.data.text import label_key
+from qad_core.data.typed import category_key
 
 _PAIRS = {"0": "1", "false": "true", "no": "yes", "n": "y"}
 _NORMAL = {"normal", "benign", "inlier", "ok", "legitimate", "genuine"}

@@ -8,20 +8,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from qad_core.base.errors import QadError
-from qad_core.data.cells import category_key
-from qad_core.data.dates import CYCLES, cycles
 from qad_core.data.examples import read_examples
-from qad_core.data.kinds import kind_of
+from qad_core.data.kinds import as_typed_rows, kind_of
 from qad_core.data.reader import TableFile
 from qad_core.data.reading import SplitReading
 from qad_core.data.table import Table, cell_name, make_table
-from qad_core.data.whole_columns import as_cells, read_column
+from qad_core.data.typed import category_key
 
 _CUTS = 0.5, 0.7  # The shares of the rows before which training and validation rows end.
 
 
 def read(path: Path, reading: SplitReading) -> Table:
-    """Nothing is fitted here: a split fills empty cells and codes categories by training rows."""
+    """Nothing is fitted here: each seed's training rows decide how columns are encoded."""
     file = TableFile(path, reading.sheet)
     by = reading.time or reading.group
     examples = read_examples(file, reading, aside=by, aside_as_category=reading.time is None)
@@ -34,24 +32,10 @@ def read(path: Path, reading: SplitReading) -> Table:
             if reading.time
             else f"Training, validation and test rows share no value of {by!r}."
         )
-    columns, categories = {}, {}
-    for name, column in frame.items():
-        if (kind := kind_of(column)) == "category":
-            empty = [""] if column.hasnans else []
-            categories[name] = (*empty, *column.cat.categories)
-            columns[name] = column.cat.codes.to_numpy() + np.float64(len(empty))
-            continue
-        values = read_column(as_cells(column), kind, name)
-        if kind == "date":
-            columns |= {f"{name} ({p})": v for p, v in zip(CYCLES, cycles(values), strict=True)}
-        else:
-            columns[name] = values
-        if column.hasnans:
-            columns[f"{name} (empty)"] = np.isnan(values)
-    matrix = np.array(list(columns.values()), np.float64).T
-    return make_table(
-        matrix, examples.labels, list(columns), categories, gaps=True, parts=parts, notes=notes
-    )
+    rows = as_typed_rows(dict(frame.items()))
+    dates = [name for name, kind in rows.kinds.items() if kind == "date"]
+    cells = rows.values, examples.labels, rows.inputs, rows.categories
+    return make_table(*cells, dates=dates, gaps=True, parts=parts, notes=notes)
 
 
 def _parts(column: pd.Series, by_time: bool) -> NDArray[np.int8]:

@@ -1,12 +1,14 @@
 """Disjoint training, validation and test rows for one seed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from qad_core.base.errors import QadError
 from qad_core.data.table import Pool, Table
+from qad_core.data.typed import TypedRows
 
 Index = NDArray[np.intp]
 
@@ -17,10 +19,14 @@ class Rows:
 
     index: NDArray[np.intp]
     """(n,) positions in the table: a row's identity across seeds."""
-    values: NDArray[np.float64]
-    """(n, d); a category is coded by its place among those of the training rows."""
+    cells: TypedRows
     labels: NDArray[np.int64]
     """(n,), 1 for an anomaly."""
+
+    @property
+    def values(self) -> NDArray[np.float64]:
+        """(n, d), as the table holds them."""
+        return self.cells.values
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +36,11 @@ class Split:
     train: Rows
     val: Rows
     test: Rows
+
+    @cached_property
+    def query(self) -> TypedRows:
+        """The validation rows, followed by the test rows."""
+        return replace(self.val.cells, values=np.vstack([self.val.values, self.test.values]))
 
 
 def split_table(
@@ -77,28 +88,8 @@ def draw_part(
 
 
 def take_rows(table: Table, parts: list[NDArray[np.intp]]) -> Split:
-    """Gather the training, validation and test rows at these positions.
-
-    The training rows alone decide the categories' codes and what fills an empty cell.
-    """
-    values = [table.values[index] for index in parts]
-    gaps = np.any([np.isnan(part).any(axis=0) for part in values], axis=0)
-    for column in np.flatnonzero(gaps).tolist():
-        fill = typical(values[0][:, column])
-        for part in values:
-            part[np.isnan(part[:, column]), column] = fill
-    for name, texts in table.categories.items():
-        column = table.columns.index(name)
-        codes = _ordinals(values[0][:, column].astype(np.intp), len(texts))
-        for part in values:
-            part[:, column] = codes[part[:, column].astype(np.intp)]
-    return Split(*(Rows(i, v, table.labels[i]) for i, v in zip(parts, values, strict=True)))
-
-
-def typical(values: NDArray[np.float64]) -> float:
-    """The value that stands in for an empty cell: the median of the others, or 0 without any."""
-    filled = values[~np.isnan(values)]
-    return float(np.quantile(filled, 0.5, method="lower")) if len(filled) else 0.0
+    """Gather the training, validation and test rows at these positions."""
+    return Split(*(Rows(index, table.typed(index), table.labels[index]) for index in parts))
 
 
 def largest_size(most: int, rate: float, normal: int, anomalies: int) -> int:
@@ -142,9 +133,3 @@ def _draw(
     rng: np.random.Generator, pool: NDArray[np.intp], counts: list[int]
 ) -> list[NDArray[np.intp]]:
     return np.split(rng.choice(pool, sum(counts), replace=False), np.cumsum(counts[:-1]))
-
-
-def _ordinals(train: NDArray[np.intp], n_categories: int) -> NDArray[np.intp]:
-    """Number the training rows' categories in order, and give all unseen ones the next number."""
-    seen = np.bincount(train, minlength=n_categories) > 0
-    return np.where(seen, np.cumsum(seen) - 1, seen.sum())

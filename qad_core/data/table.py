@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from qad_core.base.errors import QadError
+from qad_core.data.typed import Kind, TypedRows
 
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio.
 
@@ -43,6 +44,15 @@ class Table:
     """(n,), for a split by time or group: 0 may train, 1 may validate and 2 may test."""
     notes: tuple[str, ...] = ()
     """What a user should know about how their file was read."""
+    dates: tuple[str, ...] = ()
+    """The columns that hold dates, in seconds since 1970."""
+
+    def typed(self, index: NDArray[np.intp]) -> TypedRows:
+        """The rows at these positions."""
+        kinds: dict[str, Kind] = dict.fromkeys(self.columns, "number")
+        kinds |= dict.fromkeys(self.dates, "date")
+        kinds |= dict.fromkeys(self.categories, "category")
+        return TypedRows(self.values[index], kinds, self.categories, self.columns)
 
     def part(self, number: int) -> Pool:
         """The rows that have this number in `parts`."""
@@ -69,6 +79,7 @@ def make_table(
     columns: Sequence[str],
     categories: Mapping[str, tuple[str, ...]] | None = None,
     *,
+    dates: Sequence[str] = (),
     gaps: bool = False,
     parts: NDArray[np.int8] | None = None,
     notes: Sequence[str] = (),
@@ -100,7 +111,7 @@ def make_table(
         digest.update(parts.data)
     for array in (kept_values, kept_labels, first):
         array.setflags(write=False)
-    facts = len(values), digest.hexdigest(), parts, tuple(notes)
+    facts = len(values), digest.hexdigest(), parts, tuple(notes), tuple(dates)
     return Table(kept_values, kept_labels, tuple(columns), categories, first, *facts)
 
 

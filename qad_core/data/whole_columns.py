@@ -9,15 +9,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from qad_core.base.arrays import Floats
-from qad_core.data.cells import (
-    EMPTY,
-    PLAIN,
-    Spelling,
-    category_key,
-    category_text,
-    is_empty,
-    read_cell,
-)
+from qad_core.data.cells import EMPTY, PLAIN, Spelling, category_text, is_empty, read_cell
+from qad_core.data.typed import category_key
 
 _TRIED_FIRST = 64
 

@@ -15,6 +15,7 @@ from qad_core.detector.records import AlertBudget, DetectorComparison
 from qad_core.detector.rivals import PRODUCT_TWIN, RAW_DETECTORS, detector_name, rival_scores
 from qad_core.detector.settings import DetectorSettings
 from qad_core.encoders.columns import ColumnEncoder
+from qad_core.encoders.reading import typed_rows
 from qad_core.encoders.rows import as_rows, take
 from qad_core.evaluation.fitted import FEWEST_PER_CLASS, decide_fitted
 from qad_core.evaluation.metrics import curve
@@ -40,7 +41,7 @@ def compare(
         raise QadError(f"Expected one label, 0 or 1, for each of the {len(rows):,} rows.")
     labels = labels.astype(np.int64)
     whole, anomalies = curve(labels, detection.scores), int(labels.sum())
-    train = None if train is None else as_rows(train)
+    rows, train = (typed_rows(rows), None) if train is None else (rows, typed_rows(train))
     columns = ColumnEncoder.fit(rows if train is None else train)
     tested = _rows_to_compare(rows, labels, train, columns, settings)
     truth, results, verdict = labels[tested], {}, None

@@ -10,12 +10,12 @@ from qad_core.detector.model import Detection
 from qad_core.detector.ranker import leading_names, rank_out_of_fold
 from qad_core.detector.settings import DetectorSettings
 from qad_core.encoders.columns import ColumnEncoder
-from qad_core.encoders.rows import as_rows
+from qad_core.encoders.reading import typed_rows
 
 
 def detect_out_of_fold(rows: Any, settings: DetectorSettings | None = None) -> Detection:
     """Take the rows as mostly normal, and score each with a detector that did not see it."""
-    rows, settings = as_rows(rows), mostly_normal(settings or DetectorSettings())
+    rows, settings = typed_rows(rows), mostly_normal(settings or DetectorSettings())
     if settings.false_discovery_rate is not None:
         raise QadError(
             "A false-discovery rate needs known-good rows to train on. Without them a p-value is "

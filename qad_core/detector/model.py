@@ -13,8 +13,9 @@ from qad_core.detector.ranker import Ranker, leading_names, rank_out_of_fold, sh
 from qad_core.detector.settings import DetectorSettings
 from qad_core.detector.shapes import check_floats
 from qad_core.encoders.columns import ColumnEncoder
+from qad_core.encoders.reading import typed_rows
 from qad_core.encoders.rows import as_rows, take
-from qad_core.models.file import load_model, save_model
+from qad_core.pipeline.model_file import load_model, save_model
 
 KIND = "detector"
 
@@ -59,7 +60,7 @@ class DetectorModel:
 
         Few rows are too precious to set aside, so each then calibrates out of fold.
         """
-        rows, settings = as_rows(rows), settings or DetectorSettings()
+        rows, settings = typed_rows(rows), settings or DetectorSettings()
         columns = ColumnEncoder.fit(rows)
         kept, held = training_and_calibration(len(rows), settings)
         ranker = Ranker.fit(rows, kept, columns, settings)

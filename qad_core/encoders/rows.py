@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from qad_core.base.errors import QadError
+from qad_core.data.typed import TypedRows
 
 
 def are_records(rows: Any) -> bool:
@@ -15,8 +16,8 @@ def are_records(rows: Any) -> bool:
 
 
 def as_rows(rows: Any) -> Any:
-    """Return a frame or a list of dicts as it is, and anything else as a 2-D array."""
-    if isinstance(rows, pd.DataFrame) or are_records(rows):
+    """Return a frame, a list of dicts or typed rows unchanged, and all else as a 2-D array."""
+    if isinstance(rows, pd.DataFrame | TypedRows) or are_records(rows):
         return rows
     array = np.asarray(rows)
     if array.dtype.kind == "U" and not isinstance(rows, np.ndarray):
@@ -42,6 +43,6 @@ def take(rows: Any, index: np.ndarray | slice) -> Any:
     """Pick from a frame, an array or a list of dicts."""
     if isinstance(rows, pd.DataFrame):
         return rows.iloc[index]
-    if isinstance(rows, np.ndarray) or isinstance(index, slice):
+    if isinstance(rows, np.ndarray | TypedRows) or isinstance(index, slice):
         return rows[index]
     return [rows[i] for i in index]

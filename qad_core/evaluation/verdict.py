@@ -16,6 +16,12 @@ TIE_MARGIN = 0.01
 MOST_SEEDS_ADVISED = 1000
 
 Outcome = Literal["quantum", "classical", "tie", "inconclusive"]
+HEADINGS = {
+    "quantum": "The quantum kernel wins",
+    "classical": "Classical wins",
+    "tie": "A tie",
+    "inconclusive": "Inconclusive",
+}
 
 
 class Side(BaseModel):
@@ -78,12 +84,7 @@ def word_verdict(
     figures += f", a gap of {gap.mean:+z.{digits}f}"
     if interval is not None:
         figures += f" (95% interval {interval[0]:+.{digits}f} to {interval[1]:+.{digits}f})"
-    opening = {
-        "quantum": "The quantum kernel wins",
-        "classical": "Classical wins",
-        "tie": f"A tie, within {TIE_MARGIN}",
-        "inconclusive": "Inconclusive",
-    }[outcome]
+    opening = HEADINGS[outcome] + f", within {TIE_MARGIN}" * (outcome == "tie")
     advice = f"; {settle()}" if outcome == "inconclusive" else ""
     if outcome == "quantum" and ablate:
         ablation = ablate()

@@ -18,11 +18,11 @@ SERIES = (QUANTUM, "#d6338a", "#2b6fd6", "#4d9427", "#9c6b12", "#394050", "#a58b
 HEAT = [[0, "#f7f5fe"], [0.5, "#9d82e6"], [1, "#2a1470"]]
 
 # The heading and colour of each outcome.
-OUTCOMES = {
-    "quantum": ("The quantum kernel wins", QUANTUM),
-    "classical": ("Classical wins", CLASSICAL),
-    "tie": ("A tie", "#2f7d5b"),
-    "inconclusive": ("Inconclusive", MUTED),
+OUTCOME_COLOURS = {
+    "quantum": QUANTUM,
+    "classical": CLASSICAL,
+    "tie": "#2f7d5b",
+    "inconclusive": MUTED,
 }
 
 _AXIS = {

@@ -27,7 +27,7 @@ def page(runs: Sequence[SavedRun]) -> Page:
             )
 
     for run in runs:
-        if run.is_study():
+        if run.kind() == "study":
             raise QadError(f"{run.folder.name} is a study, whose report stands alone.")
         if run.is_sweep():
             sweep = run.sweep_summary()

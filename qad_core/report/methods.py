@@ -113,7 +113,7 @@ def twins(summary: Summary) -> PageSection:
         found = []
         for name, gap in summary.twins.items():
             if name.startswith("twin:product:") == product:
-                colour = charts.OUTCOMES[outcome_of(gap.interval)][1]
+                colour = charts.OUTCOME_COLOURS[outcome_of(gap.interval)]
                 found.append(charts.Gap(name, gap.difference, gap.interval, colour))
         return found
 

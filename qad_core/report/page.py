@@ -9,8 +9,19 @@ from qad_core.report import comparison, run_page, study_page, sweep_page
 from qad_core.report.blocks import Page
 from qad_core.report.render import render
 from qad_core.report.saved import MappedRun
+from qad_core.runs.store import SavedRun
 
 MAX_SIDE_BY_SIDE = 200
+# By a folder's kind: the module that has its `page` and its `finding`.
+PAGES = {"run": run_page, "sweep": sweep_page, "study": study_page}
+
+
+def write_pages(folder: Path) -> None:
+    """Add to a new folder its report and, for a study, its tables as CSV and LaTeX."""
+    page, saved = build_page([folder]), SavedRun(folder)
+    if saved.kind() == "study":
+        study_page.write_tables(saved, page)
+    save_page(page, folder / "report.html")
 
 
 def write_report(folder: Path | str) -> Path:
@@ -37,9 +48,7 @@ def build_page(folders: Sequence[Path | str]) -> Page:
     try:
         if len(runs) > 1:
             return comparison.page(runs)
-        if runs[0].is_study():
-            return study_page.page(runs[0])
-        return sweep_page.page(runs[0]) if runs[0].is_sweep() else run_page.page(runs[0])
+        return PAGES[runs[0].kind()].page(runs[0])
     except KeyError as error:
         names = " or ".join(map(str, folders))
         raise QadError(f"{names} is damaged: its records lack {error}.") from error

@@ -4,8 +4,9 @@ from pathlib import Path
 from textwrap import wrap
 
 from qad_core.evaluation.verdict import TIE_MARGIN
-from qad_core.report import charts, run_page, study_page, sweep_page
+from qad_core.report import charts
 from qad_core.report.blocks import clipped
+from qad_core.report.page import PAGES
 from qad_core.report.render import templates
 from qad_core.runs.store import SavedRun
 
@@ -13,12 +14,7 @@ from qad_core.runs.store import SavedRun
 def picture(folder: Path | str) -> tuple[str, bytes]:
     """Return the MIME type and the bytes of an image of a saved result's finding."""
     run = SavedRun(Path(folder))
-    if run.is_study():
-        finding = study_page.finding(run.study_summary())
-    elif run.is_sweep():
-        finding = sweep_page.finding(run.sweep_summary())
-    else:
-        finding = run_page.finding(run.summary())
+    finding = PAGES[run.kind()].finding(run.any_summary())
     verdict = finding.verdict
     gaps = [charts.Gap("", verdict.difference, verdict.interval, "")] if verdict else []
     drawing = (

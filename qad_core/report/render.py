@@ -7,6 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from qad_core.evaluation.verdict import HEADINGS
 from qad_core.report import charts
 from qad_core.report.blocks import Figure, Finding, Page, PageTable, clipped
 from qad_core.report.export import as_csv, as_latex
@@ -25,7 +26,9 @@ def templates() -> Environment:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.filters |= {"slug": slug, "clipped": clipped}
-    environment.globals |= {"outcomes": charts.OUTCOMES}
+    environment.globals |= {
+        "outcomes": {key: (HEADINGS[key], colour) for key, colour in charts.OUTCOME_COLOURS.items()}
+    }
     return environment
 
 
@@ -61,7 +64,9 @@ def _content(block: Figure | PageTable) -> dict[str, Any]:
 def _verdict_figure(finding: Finding | None) -> Figure | None:
     if finding is None or (verdict := finding.verdict) is None:
         return None
-    gap = charts.Gap("", verdict.difference, verdict.interval, charts.OUTCOMES[verdict.outcome][1])
+    gap = charts.Gap(
+        "", verdict.difference, verdict.interval, charts.OUTCOME_COLOURS[verdict.outcome]
+    )
     chart = charts.intervals([gap])
     chart.layout["yaxis"]["visible"] = False
     return Figure(

@@ -1,13 +1,18 @@
 """The page of a study: its answer, its own sections, and how it came about."""
 
 from collections.abc import Mapping
+from importlib import import_module
+from math import inf, nan
 from typing import TYPE_CHECKING
 
+from qad_core.base.errors import lookup
 from qad_core.report import record
 from qad_core.report.blocks import Column, Figure, Finding, Page, PageSection, PageTable
+from qad_core.report.export import as_csv, as_latex
+from qad_core.report.render import slug
 from qad_core.runs.store import SavedRun
-from qad_core.studies import STUDIES, find_study
-from qad_core.studies.summary import StudySummary
+from qad_core.runs.study_summary import StudySummary
+from qad_core.studies import STUDIES
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -20,7 +25,9 @@ def finding(summary: StudySummary) -> Finding:
 
 def page(run: SavedRun) -> Page:
     summary, manifest = run.study_summary(), run.manifest()
-    sections = find_study(summary.study).sections(run.tables(), summary.results)
+    lookup(STUDIES, summary.study, "study")
+    drawn = import_module(f"qad_core.report.studies.{summary.study}")
+    sections = drawn.sections(run.tables(), summary.results)
     blocks: list[Figure | PageTable] = [
         record.stage_times(manifest["seconds"], "Summed over the whole study."),
         record.settings_table(manifest),
@@ -37,3 +44,18 @@ def frame_table(
     cells = frame[list(columns)].astype(object)
     rows = cells.where(cells.notna(), None).to_numpy().tolist()
     return PageTable(title, caption, list(columns.values()), rows, wide)
+
+
+def write_tables(run: SavedRun, drawn: Page) -> None:
+    """Write each stored table as CSV, and each table of the page as LaTeX."""
+    texts = {}
+    for key, frame in run.tables().items():
+        finite = frame.replace([inf, -inf], nan)
+        table = frame_table(key, "", finite, {name: Column(name) for name in frame})
+        texts[f"{slug(key)}.csv"] = as_csv(table)
+    for block in (block for section in drawn.sections for block in section.blocks):
+        if isinstance(block, PageTable):
+            texts[f"{slug(block.title)}.tex"] = as_latex(block)
+    (run.folder / "tables").mkdir()
+    for name, text in texts.items():
+        (run.folder / "tables" / name).write_text(text, "utf-8", newline="")

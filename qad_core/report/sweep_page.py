@@ -8,8 +8,7 @@ from qad_core.report import charts, record, run_page, trends, verdicts
 from qad_core.report.blocks import Column, Figure, Finding, Page, PageSection, PageTable, first
 from qad_core.report.saved import MappedRun
 from qad_core.runs.store import SavedRun
-from qad_core.sweeps.summary import CellResult, SweepSummary
-from qad_core.sweeps.text import choice_sentences
+from qad_core.runs.sweep_summary import CellResult, SweepSummary
 
 MAX_CELLS = 500
 
@@ -19,7 +18,7 @@ def findings(summary: SweepSummary) -> list[Finding]:
     found = []
     for comparison in summary.comparisons:
         title = f"{comparison.label}: best of {count(len(comparison.cells), 'cell')}"
-        search = " ".join(choice_sentences(comparison, len(comparison.cells))[1:])
+        search = " ".join(comparison.choice_sentences(len(comparison.cells))[1:])
         if comparison.confirmation:
             one = run_page.finding(comparison.confirmation)
             cost = f"The confirmation's cost: {one.cost}"

@@ -45,7 +45,7 @@ def section(findings: Sequence[Finding], labels: Sequence[str]) -> PageSection:
         {
             "": charts.intervals(
                 [
-                    charts.Gap(label, v.difference, v.interval, charts.OUTCOMES[v.outcome][1])
+                    charts.Gap(label, v.difference, v.interval, charts.OUTCOME_COLOURS[v.outcome])
                     for label, v in drawn
                 ]
             )

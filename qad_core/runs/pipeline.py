@@ -8,11 +8,12 @@ import numpy as np
 
 from qad_core.base.progress import Progress
 from qad_core.data.split import Split
+from qad_core.devices.tasks import Executor
 from qad_core.evaluation.trials import ScoredRows, Trial
 from qad_core.noise.shots import concentration, shots_for_moments
-from qad_core.noise.source import OverlapSource as Executor
 from qad_core.runs.diagnosis import Probe
 from qad_core.runs.evaluation import evaluate
+from qad_core.runs.execution import Execution, PageWriter
 from qad_core.runs.extras import check_extras
 from qad_core.runs.folders import check_writable
 from qad_core.runs.kernels import quantum_kernel, twin_kernels
@@ -27,32 +28,19 @@ from qad_core.runs.writer import gram_sample, report
 UNUSUAL_COLUMNS = 5
 
 
-def run(
-    spec: Source = "demo",
-    *,
-    out: str | Path | None = "runs",
-    stages: Stages | None = None,
-    flow_run_id: str | None = None,
-    progress: Progress | None = None,
-    executor: Executor | None = None,
+def run_comparison(
+    source: Source, out: str | Path | None, how: Execution, write_pages: PageWriter
 ) -> Summary:
-    """Compare a quantum kernel with classical detectors, and save the run in a folder under `out`.
-
-    `spec` may also name a preset or a YAML file. `out=None` saves nothing. `stages` decides how
-    the stage functions are called, and `progress` counts seeds. `executor` measures on the spec's
-    paid device: a flow passes it in, once a person has approved.
-    """
-    spec = load_spec(spec)
+    spec, stages = load_spec(source), how.stages
     if out is not None:
         check_writable(Path(out))
-    stages = stages or Stages()
-    job = prepare(spec, stages, executor)
-    results = run_seeds(job, spec.seed_list, stages, progress=progress)
+    job = prepare(spec, stages, how.executor)
+    results = run_seeds(job, spec.seed_list, stages, progress=how.progress)
     evaluation = stages.call(evaluate, job, results)
     if out is None:
-        return evaluation.summary.model_copy(update={"flow_run_id": flow_run_id})
-    seconds = tuple(stages.seconds.items())
-    return stages.call(report, job, results, evaluation, Path(out), seconds, flow_run_id)
+        return evaluation.summary.model_copy(update={"flow_run_id": how.flow_run_id})
+    origin = tuple(stages.seconds.items()), how.flow_run_id
+    return stages.call(report, job, results, evaluation, Path(out), *origin, write_pages)
 
 
 def prepare(spec: RunSpec, stages: Stages, executor: Executor | None = None) -> Job:

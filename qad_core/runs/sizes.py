@@ -9,6 +9,7 @@ from qad_core.base.trees import Tree
 from qad_core.data.datasets import load_table
 from qad_core.data.split import largest_size, take_rows
 from qad_core.data.table import Table
+from qad_core.encoders.columns import ColumnEncoder
 from qad_core.encoders.pca import count_directions
 from qad_core.runs.data_spec import DataSpec
 from qad_core.runs.pools import pools
@@ -67,4 +68,12 @@ def _directions(table: Table, n_train: int) -> int:
     pool = pools(table)["search"].normal if table.parts is None else table.part(0).normal
     draws = (rng.choice(pool, n_train // 2, replace=False) for _ in range(_DRAWS))
     splits = (take_rows(table, [index, index[:0], index[:0]]) for index in draws)
-    return max(min(count_directions(split.train.values) for split in splits), 1)
+    return max(
+        min(
+            count_directions(
+                ColumnEncoder.fit(split.train.cells, coded=True).transform(split.train.cells)
+            )
+            for split in splits
+        ),
+        1,
+    )

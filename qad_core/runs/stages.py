@@ -23,6 +23,7 @@ from qad_core.data.datasets import load_table
 from qad_core.data.split import Split, split_table
 from qad_core.data.table import Table
 from qad_core.encoders import fit_encoder
+from qad_core.encoders.columns import ColumnEncoder
 from qad_core.numerics.blas import blas_threads
 from qad_core.numerics.distances import in_blocks
 from qad_core.runs.data_spec import DataSpec
@@ -58,7 +59,9 @@ def split(table: Table, data: DataSpec, seed: int, phase: Phase | None = None) -
 
 
 def encode(rows: Split, kind: str, width: int, seed: int, rescale: bool = True) -> Encoded:
-    train, query = rows.train.values, np.vstack([rows.val.values, rows.test.values])
+    columns = ColumnEncoder.fit(rows.train.cells, coded=True)
+    used = ~columns.indicator
+    train, query = (columns.transform(part)[:, used] for part in (rows.train.cells, rows.query))
     with blas_threads(len(train)):
         encoder = fit_encoder(kind, train, width, seed)
         scale = 1.0 if rescale else encoder.latents.scale

@@ -10,16 +10,21 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from qad_core.base.errors import QadError
-from qad_core.runs.summary import FORMAT_VERSION, Summary
-from qad_core.studies.summary import StudySummary
-from qad_core.sweeps.summary import SweepSummary
+from qad_core.base.errors import QadError, lookup
+from qad_core.runs.study_summary import StudySummary
+from qad_core.runs.summary import FORMAT_VERSION, Record, Summary
+from qad_core.runs.sweep_summary import SweepSummary
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 AnySummary = Summary | SweepSummary | StudySummary
-S = TypeVar("S", Summary, SweepSummary, StudySummary)
+S = TypeVar("S", bound=Record)
+_SUMMARIES: dict[str, type[AnySummary]] = {
+    "run": Summary,
+    "sweep": SweepSummary,
+    "study": StudySummary,
+}
 
 
 @dataclass(frozen=True)
@@ -31,11 +36,14 @@ class SavedRun:
     def manifest(self) -> dict[str, Any]:
         return self._json("manifest.json")
 
-    def is_sweep(self) -> bool:
-        return self.manifest().get("kind") == "sweep"
+    def kind(self) -> str:
+        """Return `run`, `sweep` or `study`."""
+        kind = self.manifest().get("kind", "run")
+        lookup(_SUMMARIES, kind, f"kind of result in {self.folder}:")
+        return kind
 
-    def is_study(self) -> bool:
-        return self.manifest().get("kind") == "study"
+    def is_sweep(self) -> bool:
+        return self.kind() == "sweep"
 
     def summary(self) -> Summary:
         """Return the summary, naming the folder where the run is now."""
@@ -55,9 +63,7 @@ class SavedRun:
         return {name: DataFrame(columns) for name, columns in stored.items()}
 
     def any_summary(self) -> AnySummary:
-        if self.is_study():
-            return self.study_summary()
-        return self.sweep_summary() if self.is_sweep() else self.summary()
+        return self._summary(_SUMMARIES[self.kind()])
 
     def confirmations(self) -> list["SavedRun"]:
         """Return a sweep's confirmations, one per comparison. Each is an ordinary run."""

@@ -1,5 +1,6 @@
 """The summary of a run: what `run` returns, `summary.json` holds and `qad run --json` prints."""
 
+from abc import abstractmethod
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, JsonValue
@@ -12,6 +13,28 @@ FORMAT_VERSION = 1
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True)
+
+
+Row = dict[str, str | bool | int | float | None]
+
+
+class ResultSummary(Record):
+    """What the summaries of runs, sweeps and studies have in common."""
+
+    @abstractmethod
+    def listing(self) -> tuple[str, str]:
+        """Return what was tried and how it came out, each in a word or two."""
+
+    @abstractmethod
+    def conclusions(self) -> list[str]:
+        """Return the verdicts, or a study's answer in a few words."""
+
+    @abstractmethod
+    def details(self) -> list[str]:
+        """Return the paragraphs that follow the conclusions."""
+
+    @abstractmethod
+    def main_table(self) -> list[Row]: ...
 
 
 class MethodResult(Record):
@@ -92,10 +115,11 @@ class DataUsed(Record):
     notes: tuple[str, ...] = ()  # columns that were left out, and how the rows were split
 
 
-class Summary(Record):
+class Summary(ResultSummary):
     """`run_id` and `folder` are None for a run that was not saved."""
 
     format_version: int = FORMAT_VERSION
+    kind: Literal["run"] = "run"
     run_id: str | None = None
     folder: str | None = None
     flow_run_id: str | None = None
@@ -108,3 +132,23 @@ class Summary(Record):
     kernels: dict[str, KernelResult]
     diagnostics: Diagnostics
     simulation: Simulation
+
+    def listing(self) -> tuple[str, str]:
+        return f"{self.feature_map}:{self.simulation.qubits}", self.verdict.outcome
+
+    def conclusions(self) -> list[str]:
+        return [self.verdict.sentence]
+
+    def details(self) -> list[str]:
+        return []
+
+    def main_table(self) -> list[Row]:
+        return [
+            {
+                "Method": method,
+                "ROC-AUC": round(result.roc_auc, 4),
+                "Average precision": round(result.average_precision, 4),
+                "Validation ROC-AUC": round(result.val_roc_auc, 4),
+            }
+            for method, result in self.results.items()
+        ]

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from qad_core.runs.execution import PageWriter
 from qad_core.runs.folders import new_manifest, result_folder, write_records
 from qad_core.runs.kernels import Grams
 from qad_core.runs.records import Evaluation, Job, SeedResult
@@ -38,10 +39,9 @@ def report(
     out: Path,
     seconds: tuple[tuple[str, float], ...],
     flow_run_id: str | None,
+    write_pages: PageWriter,
 ) -> Summary:
     """Save the run in a new folder under `out`, and return its summary with that folder named."""
-    from qad_core.report.page import write_report
-
     manifest = new_manifest(job.spec.data.name, flow_run_id) | _provenance(job)
     manifest["seconds"] = dict(seconds)
     target = out.absolute() / manifest["run_id"]
@@ -54,7 +54,7 @@ def report(
             writer = csv.DictWriter(stream, list(evaluation.metrics[0]))
             writer.writeheader()
             writer.writerows(evaluation.metrics)
-        write_report(folder)
+        write_pages(folder)
     return summary
 
 

@@ -7,22 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qad_core.detector.model import DetectorModel
-from qad_core.models.file import model_kind
+from qad_core.pipeline.model_file import load_model, model_kind
 
 if TYPE_CHECKING:
     from qad_core.variational.model import ClassifierModel
 
 
 def load_any(path: Path) -> "DetectorModel | ClassifierModel":
-    match model_kind(path):
-        case "classifier":
-            from qad_core.variational.model import ClassifierModel
+    kind = model_kind(path)
+    if kind in ("classifier", "eeg"):
+        from qad_core.variational.model import ClassifierModel
 
-            return ClassifierModel.load(path)
-        case "eeg":
-            from qad_core.studies.eeg.bundle import EegBundle
-
-            return EegBundle.load(path).model
+        # The EEG study's file holds a classifier among other things.
+        return load_model(path, kind, ClassifierModel, part="model" if kind == "eeg" else None)
     return DetectorModel.load(path)
 
 

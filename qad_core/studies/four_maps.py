@@ -23,11 +23,12 @@ from qad_core.numerics.blas import blas_threads
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.maps import ENTANGLEMENTS, MAPS, feature_circuit
 from qad_core.runs.data_spec import DATASET_SIZES, DataSpec
+from qad_core.runs.execution import Execution
 from qad_core.runs.sizes import fitted_tree
 from qad_core.runs.spec import NAMES, AutoOrPositive, Seeded
 from qad_core.runs.stages import Encoded, encode, ingest, split
 from qad_core.scorers.settings import ScoringSpec
-from qad_core.studies.study import Context, Study
+from qad_core.studies.study import Study
 
 R = TypeVar("R")
 Several = Annotated[tuple[R, ...], ONE_OR_MORE, NAMES]
@@ -123,7 +124,7 @@ class Draw:
         )
 
 
-def table_of(data: DataSpec, context: Context) -> Table:
+def table_of(data: DataSpec, context: Execution) -> Table:
     try:
         return context.stages.call(ingest, *data.source)
     except QadError as error:
@@ -138,7 +139,7 @@ def draw(table: Table, data: DataSpec, qubits: int, seed: int) -> Draw:
 
 
 def each_seed(
-    seeds: Sequence[int], context: Context, name: str, n_train: int, work: Callable[[int], R]
+    seeds: Sequence[int], context: Execution, name: str, n_train: int, work: Callable[[int], R]
 ) -> list[R]:
     """Do one step per seed, and show the progress."""
     results: list[R] = []

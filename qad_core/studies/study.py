@@ -3,41 +3,16 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from time import perf_counter
 from typing import Any, Generic, TypeVar
 
 from pandas import DataFrame
 from pydantic import BaseModel
 
-from qad_core.base.progress import Progress, unheard
 from qad_core.base.trees import Tree, given_keys, validated
-from qad_core.devices.tasks import Executor
-from qad_core.report.blocks import PageSection
-from qad_core.runs.stages import Stages
+from qad_core.runs.execution import Execution
 
-R = TypeVar("R")
 Spec = TypeVar("Spec", bound=BaseModel)
 Tables = Mapping[str, DataFrame]
-
-
-@dataclass(frozen=True)
-class Context:
-    """How a study is being run: directly, or as a flow.
-
-    A flow passes an `executor` for the spec's paid `device`, once a person has approved.
-    """
-
-    stages: Stages = field(default_factory=Stages)
-    progress: Progress = unheard
-    flow_run_id: str | None = None
-    executor: Executor | None = None
-
-    def step(self, name: str, work: Callable[[], R], label: str = "") -> R:
-        """Do and time one large piece of work. In a flow it is a task, which costs about 10 ms."""
-        start = perf_counter()
-        result = self.stages.step(name, label, work)
-        self.stages.seconds[name] += perf_counter() - start
-        return result
 
 
 @dataclass(frozen=True)
@@ -56,12 +31,11 @@ class Findings:
 
 @dataclass(frozen=True)
 class Study(Generic[Spec]):
-    """`--data` sets `data.path`. `sections` draws the page from stored tables and results alone."""
+    """`--data` sets `data.path`. Its page is the module of its name in `report.studies`."""
 
     spec: type[Spec]
     reference: Tree  # the keys that give the published protocol
-    compute: Callable[[Spec, Context], Findings]
-    sections: Callable[[Tables, Mapping[str, Any]], Sequence[PageSection]]
+    compute: Callable[[Spec, Execution], Findings]
 
     @property
     def presets(self) -> dict[str, Tree]:

@@ -15,10 +15,10 @@ from qad_core.runs.evaluation import mean_kernels
 from qad_core.runs.identity import content_key, installed_version
 from qad_core.runs.pools import fit_to_pools, split_pools
 from qad_core.runs.stages import Stages, ingest
+from qad_core.runs.sweep_summary import CellResult, Validation
 from qad_core.sweeps.grid import Cell
 from qad_core.sweeps.journal import Journal
 from qad_core.sweeps.measure import Outcome, Work
-from qad_core.sweeps.summary import CellResult, Validation
 
 BATCHES_PER_WORKER = 16  # Enough to balance the workers, and few enough to cost little as tasks.
 MOST_SEEDS_PER_BATCH = 100  # A batch holds its seeds' rows.

@@ -12,9 +12,9 @@ from qad_core.runs.pipeline import plan_methods, run_seeds
 from qad_core.runs.pools import fit_to_pools, pools
 from qad_core.runs.records import Evaluation, Job, SeedResult
 from qad_core.runs.stages import Stages
+from qad_core.runs.sweep_summary import CellResult, Choice, Comparison
 from qad_core.sweeps.cells import SweepCells
 from qad_core.sweeps.grid import Cell
-from qad_core.sweeps.summary import CellResult, Choice, Comparison
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,55 +1,33 @@
 """One sweep, written once: a direct sweep and a flow both call these functions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
 from qad_core.base.errors import QadError
-from qad_core.base.progress import Progress
+from qad_core.runs.execution import Execution, PageWriter
 from qad_core.runs.extras import check_extras
 from qad_core.runs.folders import check_writable
 from qad_core.runs.presets import Source, spec_keys
-from qad_core.runs.stages import Stages
 from qad_core.runs.store import SavedRun
+from qad_core.runs.sweep_summary import SweepSummary
 from qad_core.sweeps.batches import run_batches
 from qad_core.sweeps.cells import SweepCells
 from qad_core.sweeps.confirmation import compare, confirm
 from qad_core.sweeps.grid import Cell, Grid, axes_of, expand, make_cells
 from qad_core.sweeps.journal import Journal
-from qad_core.sweeps.summary import SweepSummary
 from qad_core.sweeps.writer import report
 
-if TYPE_CHECKING:
-    from distributed import Client
 
-
-@dataclass(frozen=True)
-class Execution:
-    """How a sweep's work is carried out. None of it changes a result."""
-
-    stages: Stages | None = None
-    cluster: "Client | None" = None  # of Dask; without one, the cells are measured here
-    flow_run_id: str | None = None
-    progress: Progress | None = None
-
-
-def sweep(
-    spec: Source = "demo",
-    grid: Grid | None = None,
-    *,
-    out: str | Path | None = "runs",
-    search_id: str | None = None,
-    execution: Execution | None = None,
+def run_sweep(
+    spec: Source,
+    grid: Grid,
+    out: str | Path | None,
+    search_id: str | None,
+    how: Execution,
+    write_pages: PageWriter,
 ) -> SweepSummary:
-    """Measure every cell of `grid` on validation rows, then confirm each side's best once.
-
-    `grid` maps dotted keys of the spec to their values. Results that `out` already holds are not
-    computed again; `out=None` saves nothing. Under a `search_id` nothing is confirmed: the cells
-    join that search's trials, until `confirm_search` ends it.
-    """
-    keys, specs = expand(spec, grid or {})
+    keys, specs = expand(spec, grid)
     check_extras(specs)
     if out is not None:
         check_writable(Path(out))
@@ -60,20 +38,17 @@ def sweep(
     else:
         trials, asked = Journal(Path(out)).enlist(search_id, specs), set(specs)
         cells = [cell for cell in make_cells(trials) if cell.spec in asked]
-    return _execute(cells, keys, out, search_id, search_id is None, execution)
+    return _execute(cells, keys, out, search_id, search_id is None, how, write_pages)
 
 
-def confirm_search(
-    search_id: str, *, out: str | Path = "runs", execution: Execution | None = None
-) -> SweepSummary:
-    """End a search, and confirm the best of all its trials. Asking again gives the same answer."""
-    journal = Journal(Path(out))
+def end_search(search_id: str, out: Path, how: Execution, write_pages: PageWriter) -> SweepSummary:
+    journal = Journal(out)
     specs, run_id = journal.close(search_id)
     if run_id is not None:
         return SavedRun(Path(out, run_id)).sweep_summary()
     cells = make_cells(specs)
     keys = [key for key, values in axes_of(cells, spec_keys()).items() if len(values) > 1]
-    summary = _execute(cells, keys, out, search_id, True, execution)
+    summary = _execute(cells, keys, out, search_id, True, how, write_pages)
     journal.confirmed(search_id, summary.run_id)
     return summary
 
@@ -84,10 +59,10 @@ def _execute(
     out: str | Path | None,
     search_id: str | None,
     confirming: bool,
-    execution: Execution | None,
+    how: Execution,
+    write_pages: PageWriter,
 ) -> SweepSummary:
-    how = execution or Execution()
-    stages = how.stages or Stages()
+    stages = how.stages
     with TemporaryDirectory(prefix="qad-") as scratch:
         cells = SweepCells(
             listed, Journal(Path(scratch if out is None else out)), stages, how.progress
@@ -113,4 +88,5 @@ def _execute(
     )
     if out is None:
         return summary
-    return stages.call(report, summary, cells, confirmations, Path(out), dict(stages.seconds))
+    seconds = dict(stages.seconds)
+    return stages.call(report, summary, cells, confirmations, Path(out), seconds, write_pages)

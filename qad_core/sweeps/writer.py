@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from qad_core.runs import writer
+from qad_core.runs.execution import PageWriter
 from qad_core.runs.folders import new_manifest, result_folder, write_records
+from qad_core.runs.sweep_summary import SweepSummary
 from qad_core.sweeps.cells import SweepCells
 from qad_core.sweeps.confirmation import Confirmation
-from qad_core.sweeps.summary import SweepSummary
 
 
 def report(
@@ -18,10 +19,9 @@ def report(
     confirmations: Sequence[Confirmation],
     out: Path,
     seconds: Mapping[str, float],
+    write_pages: PageWriter,
 ) -> SweepSummary:
     """Save the sweep in a new folder under `out`, and return its summary with that folder named."""
-    from qad_core.report.page import write_report
-
     names = "-".join(dict.fromkeys(cell.data for cell in summary.cells))
     manifest: dict[str, Any] = new_manifest(f"sweep-{names}", summary.flow_run_id) | {
         "kind": "sweep",
@@ -43,7 +43,8 @@ def report(
         for position, done in enumerate(confirmations):
             name = f"confirmation-{position + 1}"
             records = done.job, done.results, done.evaluation
-            saved = writer.report(*records, folder, tuple(seconds.items()), summary.flow_run_id)
+            origin = tuple(seconds.items()), summary.flow_run_id
+            saved = writer.report(*records, folder, *origin, write_pages)
             (folder / str(saved.run_id)).rename(folder / name)
             saved = saved.model_copy(update={"folder": str(target / name)})
             (folder / name / "summary.json").write_text(saved.model_dump_json(indent=2), "utf-8")
@@ -54,7 +55,7 @@ def report(
         )
         write_records(folder, manifest, summary)
         _write_metrics(folder / "metrics.csv", cells)
-        write_report(folder)
+        write_pages(folder)
     return summary
 
 

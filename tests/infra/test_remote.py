@@ -6,11 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from qad_core import confirm_search, run, sweep
 from qad_core.base.errors import QadError
-from qad_core.runs import pipeline
 from qad_core.runs.presets import load_spec
 from qad_core.runs.store import SavedRun
-from qad_core.sweeps.search import confirm_search, sweep
 from qad_infra import machines
 from qad_infra.remote import build
 from qad_infra.remote.job import prepare
@@ -28,7 +27,7 @@ def test_a_run_on_a_file_gives_the_scores_of_a_local_one(lab, sshd, tmp_path):
     np.savetxt(path, labelled, "%.6g", ",", header=header, comments="")
     sizes = {"n_train": 40, "n_val": 60, "n_test": 60}
     spec = SMALL | {"data": {"name": "fraud", "path": path} | sizes}
-    here = SavedRun(Path(pipeline.run(spec, out=tmp_path / "here").folder))
+    here = SavedRun(Path(run(spec, out=tmp_path / "here").folder))
 
     job, counts = prepare(spec, None, tmp_path / "home"), []
     path.unlink()  # The host is this computer, and must not get by on the file.

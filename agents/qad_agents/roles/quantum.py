@@ -11,7 +11,7 @@ from qad_agents.rules import next_settings
 from qad_agents.turn import Decision, Reason, Turn, one_of
 from qad_core.base.errors import QadError
 from qad_core.base.text import count
-from qad_core.sweeps.summary import CellResult
+from qad_core.runs.sweep_summary import CellResult
 
 PROMPT = """\
 You tune a quantum kernel for anomaly detection, to get the highest validation ROC-AUC.

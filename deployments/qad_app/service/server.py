@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from qad_core.base import web
 from qad_core.base.settings import Settings
-from qad_core.models.file import model_kind
+from qad_core.pipeline.model_file import model_kind
 
 
 class ServeSettings(Settings):

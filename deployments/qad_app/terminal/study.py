@@ -2,7 +2,8 @@
 
 from qad_app.terminal.parts import new_table, plain_console
 from qad_core.base.text import printable
-from qad_core.studies.summary import Row, StudySummary
+from qad_core.runs.study_summary import StudySummary
+from qad_core.runs.summary import Row
 
 
 def show_study(summary: StudySummary) -> None:

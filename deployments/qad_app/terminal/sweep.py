@@ -3,8 +3,7 @@
 from qad_app.terminal.parts import new_table, plain_console
 from qad_app.terminal.run import show_cost
 from qad_core.base.text import count, printable
-from qad_core.sweeps.summary import Comparison, SweepSummary
-from qad_core.sweeps.text import cell_table, choice_sentences, failures
+from qad_core.runs.sweep_summary import Comparison, SweepSummary
 
 MOST_CELLS = 40
 
@@ -17,19 +16,19 @@ def show_sweep(summary: SweepSummary) -> None:
     )
     for comparison in summary.comparisons:
         _show_comparison(summary, comparison)
-    for line in failures(summary):
+    for line in summary.failures():
         console.print(printable(line), soft_wrap=not console.is_terminal)
 
 
 def _show_comparison(summary: SweepSummary, comparison: Comparison) -> None:
     console = plain_console()
-    headers, rows = cell_table(summary, comparison, MOST_CELLS)
+    headers, rows = summary.cell_table(comparison, MOST_CELLS)
     table = new_table(*headers, numbers=["Cell", "Quantum", "Product", "Classical", "Kernel error"])
     for row in rows:
         chosen = row[0] == str(comparison.quantum.cell)
         table.add_row(*map(printable, row), style="bold" if chosen else None)
     console.print(table)
-    for sentence in choice_sentences(comparison, len(rows)):
+    for sentence in comparison.choice_sentences(len(rows)):
         console.print(printable(sentence), soft_wrap=not console.is_terminal)
     if confirmed := comparison.confirmation:
         console.print()

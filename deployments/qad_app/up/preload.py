@@ -3,7 +3,7 @@
 import gc
 
 from qad_core.runs.identity import engine_digest
-from qad_core.runs.startup import collect_seldom, preload
+from qad_core.startup import collect_seldom, preload
 
 collect_seldom()
 preload(

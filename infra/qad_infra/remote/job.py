@@ -17,14 +17,14 @@ from typing import Any, TypeVar
 
 from qad_core.base.errors import QadError
 from qad_core.data.table import Table
+from qad_core.experiments import run, sweep
+from qad_core.runs.execution import Execution
 from qad_core.runs.folders import check_writable
-from qad_core.runs.pipeline import run
 from qad_core.runs.presets import Source, Tree, fit_to_file, spec_tree
 from qad_core.runs.spec import RunSpec
 from qad_core.runs.stages import Stages, ingest
 from qad_core.sweeps.grid import Grid, expand
 from qad_core.sweeps.journal import Journal
-from qad_core.sweeps.search import Execution, sweep
 
 R = TypeVar("R")
 Tables = Mapping[tuple, Table]  # by the arguments of `ingest`
@@ -78,16 +78,15 @@ def _execute(job: RemoteJob, folder: Path) -> dict[str, Any]:
     def progress(done: int, total: int) -> None:
         print("progress", done, total, flush=True)
 
-    stages, flow_run_id = _SentTables(job.tables), job.flow_run_id
+    how = Execution(_SentTables(job.tables), progress, job.flow_run_id)
     # Sweeps share a journal, so that one that lost its connection repeats no finished cell.
     out = folder / "runs" if job.search_id else Path("runs").absolute()
     if job.grid is None:
-        done = run(job.tree, out=out, stages=stages, flow_run_id=flow_run_id, progress=progress)
+        done = run(job.tree, out=out, execution=how)
         return {"folder": done.folder, "results": []}
     journal, results = Journal(out), []
     if job.search_id:
         journal.enlist(job.search_id, job.earlier_trials)
-    how = Execution(stages=stages, flow_run_id=flow_run_id, progress=progress)
     swept = sweep(job.tree, job.grid, out=out, search_id=job.search_id, execution=how)
     if job.search_id:  # The search is confirmed at home, from the results of all its trials.
         with closing(sqlite3.connect(journal.path)) as database:

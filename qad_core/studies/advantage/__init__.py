@@ -1,7 +1,6 @@
 """Data sets whose labels are built from a kernel, and which other kernels learn them."""
 
 from qad_core.studies.advantage.contest import compute
-from qad_core.studies.advantage.page import sections
 from qad_core.studies.advantage.sets import AdvantageSpec
 from qad_core.studies.four_maps import MapsStudy
 
@@ -12,4 +11,4 @@ _PUBLISHED = {
     "controls": False,
 }
 
-STUDY = MapsStudy(AdvantageSpec, _PUBLISHED, compute, sections)
+STUDY = MapsStudy(AdvantageSpec, _PUBLISHED, compute)

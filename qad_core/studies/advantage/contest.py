@@ -14,10 +14,11 @@ from qad_core.evaluation.interval import paired_difference
 from qad_core.evaluation.metrics import curve
 from qad_core.evaluation.trials import ScoredRows, Trial
 from qad_core.evaluation.verdict import outcome_of
+from qad_core.runs.execution import Execution
 from qad_core.studies import four_maps
 from qad_core.studies.advantage import sets
 from qad_core.studies.advantage.sets import RBF, AdvantageSpec, Points
-from qad_core.studies.study import Context, Findings
+from qad_core.studies.study import Findings
 
 CLASSICAL = "classical"
 PENALTIES = (1.0, 10.0, 100.0)  # the SVC's C; untuned, the first
@@ -37,7 +38,7 @@ class AdvantageSeed(NamedTuple):
     differences: dict[str, float]
 
 
-def compute(spec: AdvantageSpec, context: Context) -> Findings:
+def compute(spec: AdvantageSpec, context: Execution) -> Findings:
     source = (four_maps.table_of(spec.data, context), spec.data) if spec.data else None
 
     def work(seed: int) -> AdvantageSeed:

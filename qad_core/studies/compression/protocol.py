@@ -14,13 +14,14 @@ from qad_core.devices.sources import needs_approval
 from qad_core.devices.transpiling import two_qubit_gates
 from qad_core.numerics.blas import blas_threads
 from qad_core.numerics.threads import N_THREADS
+from qad_core.runs.execution import Execution
 from qad_core.studies.compression import hardware, statistics
 from qad_core.studies.compression.answer import findings
 from qad_core.studies.compression.baselines import baselines
 from qad_core.studies.compression.samples import Source, open_source
 from qad_core.studies.compression.spec import CompressionSpec
 from qad_core.studies.compression.trials import PURE, CompressionTrial, Record, Variant, variants
-from qad_core.studies.study import Context, Findings
+from qad_core.studies.study import Findings
 from qad_core.variational.learner.model import FittedWeights, check_seconds
 
 
@@ -32,7 +33,7 @@ class Pruned(NamedTuple):
     controls: list[Record]
 
 
-def compute(spec: CompressionSpec, context: Context) -> Findings:
+def compute(spec: CompressionSpec, context: Execution) -> Findings:
     require("qiskit", extra="qiskit", purpose="The compression study")
     models = variants(spec)
     source = context.step("data", partial(open_source, spec.data, spec.published))
@@ -75,7 +76,9 @@ def _tasks(variant: Variant, source: Source) -> list[str]:
     return source.tasks[-1:] if variant.wider else source.tasks
 
 
-def _check(spec: CompressionSpec, models: list[Variant], source: Source, context: Context) -> None:
+def _check(
+    spec: CompressionSpec, models: list[Variant], source: Source, context: Execution
+) -> None:
     """Refuse now what would fail only after the training."""
     first, seconds = source.sample(source.tasks[0], 0, spec.qubits), 0.0
     for variant in models:
@@ -92,7 +95,7 @@ def _check(spec: CompressionSpec, models: list[Variant], source: Source, context
 
 
 def _prune_all(
-    spec: CompressionSpec, trials: list[CompressionTrial], context: Context
+    spec: CompressionSpec, trials: list[CompressionTrial], context: Execution
 ) -> Iterator[Pruned]:
     threads = Parallel(N_THREADS, require="sharedmem", return_as="generator")
     for done, pruned in enumerate(threads(delayed(_prune)(spec, trial) for trial in trials), 1):
@@ -125,7 +128,7 @@ def _baselines(spec: CompressionSpec, pure: list[Pruned]) -> Iterator[Record]:
 
 
 def _infer(
-    spec: CompressionSpec, source: Source, pure: list[Pruned], context: Context
+    spec: CompressionSpec, source: Source, pure: list[Pruned], context: Execution
 ) -> Iterator[Record]:
     task = source.tasks[-1]
     paid = {"ibm": spec.ibm} if is_paid(spec.device) else {}

@@ -14,19 +14,20 @@ from qad_core.base.text import count
 from qad_core.encoders.columns import ColumnEncoder
 from qad_core.numerics.blas import blas_threads
 from qad_core.numerics.threads import N_THREADS
+from qad_core.runs.execution import Execution
 from qad_core.studies.eeg.bundle import BANDS, FEATURES, EegBundle, Recording
 from qad_core.studies.eeg.folds import Fold, make_folds
 from qad_core.studies.eeg.methods import FoldFit, fit_method
 from qad_core.studies.eeg.recordings import Recordings, read_recordings
 from qad_core.studies.eeg.spec import LABELS, METHODS, SPLITS, TITLES, EegSpec
 from qad_core.studies.eeg.tables import study_tables
-from qad_core.studies.study import Context, Findings, Tables
+from qad_core.studies.study import Findings, Tables
 from qad_core.variational.model import ClassifierModel
 
 _MOST_REPLAYED = 40  # recordings
 
 
-def compute(spec: EegSpec, context: Context) -> Findings:
+def compute(spec: EegSpec, context: Execution) -> Findings:
     data = context.step("load", lambda: read_recordings(spec))
     fits = _fit_all(data, spec, context)
     tables = context.step("evaluate", lambda: study_tables(fits, data))
@@ -50,7 +51,7 @@ def compute(spec: EegSpec, context: Context) -> Findings:
     )
 
 
-def _fit_all(data: Recordings, spec: EegSpec, context: Context) -> list[FoldFit]:
+def _fit_all(data: Recordings, spec: EegSpec, context: Execution) -> list[FoldFit]:
     plan = {
         method: [
             fold

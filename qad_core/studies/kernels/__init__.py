@@ -2,8 +2,7 @@
 
 from qad_core.studies.four_maps import REFERENCE, MapsStudy
 from qad_core.studies.kernels.compare import KernelsSpec, compute
-from qad_core.studies.kernels.page import sections
 
 _PUBLISHED = {"normalise_polynomial": False, "raw_baselines": False}
 
-STUDY = MapsStudy(KernelsSpec, REFERENCE | _PUBLISHED, compute, sections)
+STUDY = MapsStudy(KernelsSpec, REFERENCE | _PUBLISHED, compute)

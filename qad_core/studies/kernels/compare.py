@@ -15,12 +15,12 @@ from qad_core.diagnostics.diagnose import diagnose_circuit, diagnose_kernel
 from qad_core.diagnostics.spectrum import eigenspectrum
 from qad_core.evaluation.sides import sides
 from qad_core.evaluation.trials import Trial
-from qad_core.evaluation.verdict import Verdict, decide
+from qad_core.evaluation.verdict import HEADINGS, Verdict, decide
 from qad_core.numerics.distances import rbf_gram
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.kernel import circuit_gram
 from qad_core.quantum.planner import plan
-from qad_core.report.charts import OUTCOMES
+from qad_core.runs.execution import Execution
 from qad_core.runs.kernels import Grams
 from qad_core.runs.stages import Encoded, baselines, encode, score
 from qad_core.scorers.baselines import BASELINES
@@ -28,7 +28,7 @@ from qad_core.scorers.kernel import SCORERS
 from qad_core.studies import four_maps
 from qad_core.studies.four_maps import DetectorsSpec, Draw, Several
 from qad_core.studies.kernels.metrics import measure
-from qad_core.studies.study import Context, Findings
+from qad_core.studies.study import Findings
 
 DIAGNOSED_ROWS = 200  # of training rows, and of test rows
 RAW_BASELINES = ("knn", "isolation_forest")
@@ -62,7 +62,7 @@ class KernelsSeed(NamedTuple):
     spectra: dict[str, Floats]
 
 
-def compute(spec: KernelsSpec, context: Context) -> Findings:
+def compute(spec: KernelsSpec, context: Execution) -> Findings:
     for circuit in spec.quantum.circuits().values():
         plan(circuit, spec.data.n_train, spec.data.n_val + spec.data.n_test)
     if "autoencoder" in spec.baselines:
@@ -79,7 +79,7 @@ def compute(spec: KernelsSpec, context: Context) -> Findings:
     tables = _tables(spec, measured)
     correlation = _correlation(tables["kernels"])
     return Findings(
-        heading=OUTCOMES[verdict.outcome][0],
+        heading=HEADINGS[verdict.outcome],
         answer=_answer(verdict, tables["kernels"], correlation),
         scope=four_maps.scope(table, data, spec.quantum.qubits, trials),
         tables=tables,

@@ -3,7 +3,6 @@
 from qad_core.studies.four_maps import REFERENCE, MapsStudy
 from qad_core.studies.noise.answer import compute
 from qad_core.studies.noise.grid import NoiseStudySpec
-from qad_core.studies.noise.page import sections
 
 _PUBLISHED = {
     "errors": [1e-4, 3e-4, 1e-3, 2e-3, 5e-3, 6e-3, 0.01, 0.02, 0.05],
@@ -11,4 +10,4 @@ _PUBLISHED = {
     "mitigations": ["none", "published", "default"],
 }
 
-STUDY = MapsStudy(NoiseStudySpec, REFERENCE | _PUBLISHED, compute, sections)
+STUDY = MapsStudy(NoiseStudySpec, REFERENCE | _PUBLISHED, compute)

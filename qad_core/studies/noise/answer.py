@@ -11,6 +11,7 @@ from qad_core.evaluation.interval import paired_difference
 from qad_core.evaluation.trials import Trial
 from qad_core.noise.simulators import check_fits
 from qad_core.runs.data_spec import DataSpec
+from qad_core.runs.execution import Execution
 from qad_core.studies import four_maps
 from qad_core.studies.noise.grid import (
     PUBLISHED,
@@ -19,13 +20,13 @@ from qad_core.studies.noise.grid import (
     NoiseStudySpec,
     measure_seed,
 )
-from qad_core.studies.study import Context, Findings
+from qad_core.studies.study import Findings
 
 _MEASURES = ["val_roc_auc", "val_loss", "roc_auc", "kernel_error", "correlation"]
 _LIMITS = ["map", "error", "mitigation", "shots", "roc_auc", "device_seconds"]
 
 
-def compute(spec: NoiseStudySpec, context: Context) -> Findings:
+def compute(spec: NoiseStudySpec, context: Execution) -> Findings:
     n_query = spec.data.n_val + spec.data.n_test
     for circuit in spec.quantum.circuits().values():
         check_fits(circuit, spec.data.n_train, n_query)

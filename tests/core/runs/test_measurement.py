@@ -9,6 +9,7 @@ from qad_core import QadError, run, sweep
 from qad_core.noise.settings import NoiseSpec
 from qad_core.noise.simulators import NoiseModel
 from qad_core.noise.source import Blocks
+from qad_core.runs.execution import Execution
 from qad_core.runs.kernels import Grams
 from qad_core.runs.presets import load_spec
 from qad_core.runs.stages import score
@@ -116,7 +117,7 @@ def test_scorers_use_the_measured_diagonal(scorer):
 
 def test_only_the_quantum_kernel_goes_to_an_executor(tmp_path):
     executor, spec = Executor(), small(device="ibm_fez", shots=200)
-    summary = run(spec, out=tmp_path, executor=executor)
+    summary = run(spec, out=tmp_path, execution=Execution(executor=executor))
     assert spec.paid_device
     assert [(r.seed, r.scales, r.shots) for r in executor.requests] == [
         (seed, (1, 3), 100) for seed in (0, 1)

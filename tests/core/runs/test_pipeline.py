@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import OneClassSVM
 
 from qad_core import QadError, run
+from qad_core.runs.execution import Execution
 from qad_core.runs.pipeline import prepare, run_seed
 from qad_core.runs.presets import load_spec
 from qad_core.runs.stages import Stages
@@ -121,7 +122,9 @@ def test_a_caching_wrapper_shares_work_between_specs():
 
 
 def test_every_stage_goes_through_the_wrapper(tmp_path):
-    summary = run(small(), out=tmp_path, stages=Stages(cache), flow_run_id="abc")
+    summary = run(
+        small(), out=tmp_path, stages=Stages(cache), execution=Execution(flow_run_id="abc")
+    )
     assert roc_aucs(summary) == roc_aucs(run(small(), out=None))
     assert find_run(out=tmp_path).summary().flow_run_id == "abc"
 

@@ -10,7 +10,7 @@ import pytest
 from qad_core import studies, study
 from qad_core.base.errors import QadError
 from qad_core.base.fields import Section
-from qad_core.report import blocks, study_page
+from qad_core.report import blocks
 from qad_core.report.study_page import frame_table
 from qad_core.runs.store import find_run
 from qad_core.studies import running
@@ -45,9 +45,10 @@ def sections(tables, results):
 
 @pytest.fixture(autouse=True)
 def toy(monkeypatch):
-    for module in (running, study_page, studies):
-        definition = Study(Spec, {"rows": 3}, compute, sections)
+    for module in (running, studies):
+        definition = Study(Spec, {"rows": 3}, compute)
         monkeypatch.setattr(module, "find_study", lambda name, found=definition: found)
+    monkeypatch.setattr("qad_core.report.studies.kernels.sections", sections)
 
 
 def test_the_folder_keeps_every_value_and_text_stays_text(tmp_path):

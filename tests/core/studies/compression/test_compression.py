@@ -6,12 +6,13 @@ import pytest
 
 from qad_core import QadError, study
 from qad_core.devices.tasks import Rehearsal
+from qad_core.report.studies.compression import sections
+from qad_core.runs.execution import Execution
 from qad_core.runs.store import SavedRun
 from qad_core.studies.compression import STUDY
 from qad_core.studies.compression.baselines import _waves
 from qad_core.studies.compression.samples import open_source
 from qad_core.studies.compression.trials import CompressionTrial, variants
-from qad_core.studies.study import Context
 
 BRIEF = {"repeats": 2, "steps": 100, "retrain_steps": 30}
 SMALL = {"pure": BRIEF, "density": BRIEF, "layers": 2, "noisy.rows": 10, "noisy.levels": [1]}
@@ -147,10 +148,10 @@ def test_a_paid_device_gets_the_same_circuits_twice_and_only_by_an_executor(tmp_
     keys = TINY | BOARD | {"device": "ibm_fake_manila", "pure": BRIEF | {"repeats": 1}}
     first, second = Rehearsal(facts={"job_ids": ["j1"]}), Rehearsal()
     for executor in second, first:
-        found = STUDY.compute(STUDY.load("reference", keys), Context(executor=executor))
+        found = STUDY.compute(STUDY.load("reference", keys), Execution(executor=executor))
     assert first.tasks.keys() == second.tasks.keys()
     assert found.results["device"] == {"job_ids": ["j1"]}
-    titles = [b.title for s in STUDY.sections(found.tables, found.results) for b in s.blocks]
+    titles = [b.title for s in sections(found.tables, found.results) for b in s.blocks]
     assert "Exact against the device" in titles
     circuits = sum(len(task.rows) * len(task.bases) for task in first.tasks.values())
     with pytest.raises(QadError, match=f"{circuits} circuits × 2,048 shots.*approve"):

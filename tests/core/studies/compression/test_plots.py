@@ -1,7 +1,7 @@
 from pandas import DataFrame
 
 from qad_core.report.charts import SERIES
-from qad_core.studies.compression.plots import lines
+from qad_core.report.studies.plots import lines
 
 
 def test_more_models_than_colours_are_all_drawn():

@@ -7,8 +7,8 @@ from pandas import DataFrame
 
 from qad_core.report import charts
 from qad_core.report.blocks import Column, Figure, PageSection, PageTable
+from qad_core.report.studies.plots import bars, lines
 from qad_core.report.study_page import frame_table
-from qad_core.studies.compression.plots import bars, lines
 from qad_core.studies.study import Tables
 
 _FEW_GATES = 6

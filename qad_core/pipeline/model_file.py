@@ -50,12 +50,16 @@ def save_model(path: Path | str, kind: str, record: object) -> None:
                 write_array(member, array, allow_pickle=False)
 
 
-def load_model(path: Path | str, kind: str, record_type: type[R]) -> R:
-    """Read a model of this `kind`. A record that raises `ValueError` when built is damaged."""
+def load_model(path: Path | str, kind: str, record_type: type[R], part: str | None = None) -> R:
+    """Read a model of this `kind`, or one field of it.
+
+    A record that raises `ValueError` when built is damaged.
+    """
     with _opened(path) as (header, archive):
         if header["kind"] != kind:
             raise QadError(f"The model {path} is a {header['kind'][:40]}, not a {kind}.")
-        return _build(record_type, _with_arrays(header["model"], archive))
+        tree = header["model"] if part is None else header["model"][part]
+        return _build(record_type, _with_arrays(tree, archive))
 
 
 def model_kind(path: Path | str) -> str:

@@ -27,7 +27,7 @@ def sections(tables: Tables, results: Mapping[str, Any]) -> list[PageSection]:
             f"Built for {row['built_for']}, {row['labels']}",
             row["gap"],
             (row["low"], row["high"]) if notna(row["low"]) else None,
-            charts.OUTCOMES[row["outcome"]][1],
+            charts.OUTCOME_COLOURS[row["outcome"]],
         )
         for row in gaps.to_dict("records")
     ]

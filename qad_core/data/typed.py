@@ -1,0 +1,38 @@
+"""Rows whose cells have been read: what every fitted step starts from. It needs only NumPy."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+import numpy as np
+
+from qad_core.base.arrays import Floats
+
+Kind = Literal["number", "date", "category"]
+
+
+@dataclass(frozen=True, eq=False)
+class TypedRows:
+    values: Floats
+    """(n, d) numbers, dates in seconds and positions in `categories`. NaN is an empty cell."""
+    kinds: Mapping[str, Kind]
+    """By name, in the order of `values`."""
+    categories: Mapping[str, tuple[str, ...]]
+    """The texts of each category column, where "" is the empty cell."""
+    inputs: tuple[str, ...]
+    """Every column of the source, in its order."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """The reason for each input that is not among `kinds`."""
+    named: bool = True
+    """False if the source was an array."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, index: np.ndarray | slice) -> Self:
+        return replace(self, values=self.values[index])
+
+
+def category_key(text: str) -> str:
+    """The form in which two spellings of a category are equal."""
+    return text.casefold().removesuffix(".") or text

@@ -1,0 +1,37 @@
+"""The summary of a study: what `summary.json` holds and `qad study --json` prints."""
+
+from typing import ClassVar, Literal
+
+from pydantic import JsonValue
+
+from qad_core.runs.summary import FORMAT_VERSION, ResultSummary, Row
+
+
+class StudySummary(ResultSummary):
+    """`tables` holds the few small ones that give the result; the folder has all of them."""
+
+    format_version: int = FORMAT_VERSION
+    kind: Literal["study"] = "study"
+    run_id: str
+    folder: str
+    flow_run_id: str | None = None
+    study: str
+    heading: str
+    answer: str
+    scope: str
+    results: dict[str, JsonValue]
+    tables: dict[str, list[Row]]
+    files: list[str]
+    verdict: ClassVar[None] = None
+
+    def listing(self) -> tuple[str, str]:
+        return "–", "–"
+
+    def conclusions(self) -> list[str]:
+        return [self.heading]
+
+    def details(self) -> list[str]:
+        return [self.answer]
+
+    def main_table(self) -> list[Row]:
+        return next(iter(self.tables.values()), [])
