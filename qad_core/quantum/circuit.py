@@ -9,7 +9,10 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from qad_core.base.errors import QadError
-from qad_core.quantum.expressions import Evaluator, Expressions, Node, Symbol
+from qad_core.quantum.expressions import Evaluator, Expressions, Node, Symbol, check_node
+
+MAX_QUBITS = 4_096
+MAX_GATES = 200_000
 
 
 class GateType(NamedTuple):
@@ -35,6 +38,9 @@ GATES = {
     "ryy": GateType("IsingYY", "YY"),
     "rzz": GateType("IsingZZ", "ZZ"),
 }
+
+
+ROTATIONS = ("p", "rx", "ry", "rz", "rxx", "ryy", "rzz")
 
 
 class Gate(NamedTuple):
@@ -65,16 +71,62 @@ class Circuit:
 
     @classmethod
     def from_json(cls, text: str) -> "Circuit":
-        n_qubits, n_features, nodes, gates = json.loads(text)
-        gates = tuple(Gate(name, tuple(wires), angle) for name, wires, angle in gates)
-        return cls(n_qubits, n_features, tuple(map(tuple, nodes)), gates)
+        """Read what `to_json` wrote."""
+        try:
+            n_qubits, n_features, nodes, gates = json.loads(text)
+            gates = tuple(Gate(name, tuple(wires), angle) for name, wires, angle in gates)
+            return cls(n_qubits, n_features, tuple(map(tuple, nodes)), gates).checked()
+        except (ValueError, TypeError, RecursionError) as error:
+            raise QadError(
+                f"This is not a circuit as `qad circuit --out FILE.json` writes one: {error}."
+            ) from error
+
+    def checked(self) -> "Circuit":
+        """Raise `ValueError` for a record from outside that compiled code could not trust."""
+        if not all(
+            type(n) is int and 0 < n <= MAX_QUBITS for n in (self.n_qubits, self.n_features)
+        ):
+            raise ValueError(f"a circuit has 1 to {MAX_QUBITS:,} qubits and features")
+        if len(self.gates) > MAX_GATES:
+            raise ValueError(f"a circuit has at most {MAX_GATES:,} gates")
+        for position, node in enumerate(self.nodes):
+            check_node(node, position, self.n_features)
+        for position, (name, wires, angle) in enumerate(self.gates):
+            sound = name in GATES and len(set(wires)) == len(wires) == len(GATES[name].axes)
+            sound &= all(type(wire) is int and 0 <= wire < self.n_qubits for wire in wires)
+            if name in ROTATIONS:
+                sound &= type(angle) is int and 0 <= angle < len(self.nodes)
+            if not sound or (name not in ROTATIONS and angle is not None):
+                raise ValueError(f"gate {position} is {[name, wires, angle]!r:.80}")
+        return self
 
     def digest(self) -> str:
         return hashlib.sha256(self.to_json().encode()).hexdigest()
 
     def without_entanglers(self) -> "Circuit":
-        """Return the product twin: the same circuit with its one-qubit gates only."""
-        return replace(self, gates=tuple(gate for gate in self.gates if len(gate.wires) == 1))
+        """Return the product twin: the gates that act on one qubit, however the rest is spelt."""
+        from qad_core.quantum.entanglers import one_qubit_gates
+
+        return replace(self, gates=one_qubit_gates(self.gates))
+
+    @cached_property
+    def features_read(self) -> tuple[int, ...]:
+        """The features that some gate's angle depends on."""
+        needed = {gate.angle for gate in self.gates}
+        features = set()
+        for position in reversed(range(len(self.nodes))):
+            name, *operands = self.nodes[position]
+            if position in needed and name == "x":
+                features.add(operands[0])
+            elif position in needed and name not in ("const", "w"):
+                needed.update(operands)
+        return tuple(sorted(features))
+
+    def without_unread_features(self) -> "Circuit":
+        """Return the circuit that takes only `features_read`, in their order."""
+        places = {feature: place for place, feature in enumerate(self.features_read)}
+        nodes = (("x", places.get(n[1], 0)) if n[0] == "x" else n for n in self.nodes)
+        return replace(self, n_features=len(places), nodes=tuple(nodes))
 
     @cached_property
     def n_weights(self) -> int:
@@ -116,5 +168,5 @@ class CircuitBuilder:
         """Add a rotation whose angle is weight number `weight`. Gates may share a weight."""
         self.add(name, *wires, angle=self._expressions.add(("w", int(weight))))
 
-    def build(self, n_qubits: int, reps: int) -> Circuit:
+    def build(self, n_qubits: int, reps: int = 1) -> Circuit:
         return Circuit(n_qubits, len(self.x), self._expressions.nodes, tuple(self.gates) * reps)

@@ -7,6 +7,7 @@ trainable weight i, which is always a gate's whole angle.
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from math import isfinite
 from numbers import Real
 from typing import Any, NoReturn
 
@@ -16,6 +17,8 @@ from numpy.typing import NDArray
 from qad_core.base.errors import QadError
 
 Node = tuple[Any, ...]
+
+MAX_WEIGHTS = 200_000
 
 _LEAVES = ("x", "const", "w")
 _OPERATORS = {
@@ -30,7 +33,20 @@ _FUNCTIONS = (
     *("sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2", "sinh", "cosh", "tanh"),
     *("arcsinh", "exp", "expm1", "log", "log1p", "log2", "log10", "sqrt"),
 )
-_UFUNCS = {name: getattr(np, name) for name in (*_OPERATORS.values(), *_FUNCTIONS, "absolute")}
+UFUNCS = {name: getattr(np, name) for name in (*_OPERATORS.values(), *_FUNCTIONS, "absolute")}
+
+
+def check_node(node: Node, position: int, n_features: int) -> None:
+    """Raise `ValueError` unless a node from outside refers only to what exists before it."""
+    name, *operands = node
+    if name == "const":
+        sound = len(operands) == 1 and type(operands[0]) in (int, float) and isfinite(operands[0])
+    else:
+        count = 1 if name in _LEAVES else UFUNCS[name].nin if name in UFUNCS else None
+        limit = {"x": n_features, "w": MAX_WEIGHTS}.get(name, position)
+        sound = len(operands) == count and all(type(i) is int and 0 <= i < limit for i in operands)
+    if not sound:
+        raise ValueError(f"node {position} is {list(node)!r:.80}")
 
 
 class Expressions:
@@ -136,7 +152,7 @@ class Evaluator:
                 elif name == "const":
                     values[targets] = operands[0][:, None]
                 else:
-                    values[targets] = _UFUNCS[name](*(values[i] for i in operands))
+                    values[targets] = UFUNCS[name](*(values[i] for i in operands))
         angles = values[self._wanted]
         if angles.dtype != object and not np.isfinite(angles).all():
             row = rows[np.isfinite(angles).all(axis=0).argmin()]

@@ -16,7 +16,7 @@ def gram(
     B: ArrayLike | None = None,
     *,
     feature_map: FeatureMap = "dense",
-    reps: int = 2,
+    reps: int | None = None,
     entanglement: str | None = None,
     backend: str = "auto",
     precision: str = "float64",
@@ -25,9 +25,10 @@ def gram(
 ) -> Block:
     """Return the (len(A), len(B)) fidelities between rows of angles; A with itself if B is None.
 
-    `feature_map` is a map's name, or a PennyLane function `fn(x)` in which `x[i]` is feature i.
-    Its gates are repeated `reps` times. The angles are used as given. With `kernel="projected"`,
-    an automatic `gamma` comes from B, the training rows.
+    `feature_map` is a map's name or your own circuit: a PennyLane function `fn(x)`, a Qiskit
+    circuit, a `Circuit`, or the path of an OpenQASM 3 or JSON file. Its gates are repeated `reps`
+    times, by default twice for a named map and once for your own. The angles are used as given.
+    With `kernel="projected"`, an automatic `gamma` comes from B, the training rows.
 
     >>> gram([[0.0, 0.0]], [[np.pi / 2, np.pi / 3]], feature_map="angle", reps=1).round(12)
     array([[0.375]])

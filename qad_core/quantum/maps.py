@@ -1,19 +1,21 @@
 """The named feature maps. Each is one block of gates, repeated `reps` times."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import lru_cache
 from itertools import combinations, islice, pairwise
 from math import pi
 from numbers import Integral
 from typing import Any, NamedTuple
 
-from qad_core.base.errors import QadError, lookup
-from qad_core.quantum.circuit import Circuit, CircuitBuilder
+from qad_core.base.errors import QadError, lookup, unknown_name
+from qad_core.quantum.amplitudes import amplitude_qubits, load_amplitudes
+from qad_core.quantum.circuit import MAX_GATES, Circuit, CircuitBuilder
+from qad_core.quantum.own_circuits import is_own, own_circuit
 
 Pairs = list[tuple[int, int]]
-FeatureMap = str | Callable[[Any], object]
-
-MAX_GATES = 200_000
+FeatureMap = Any
+"""A map's name, or anything that `own_circuit` takes."""
 
 ENTANGLEMENTS: dict[str, Callable[[int], Iterable[tuple[int, int]]]] = {
     "none": lambda n: (),
@@ -74,9 +76,15 @@ def _hardware_efficient(block: CircuitBuilder, pairs: Pairs) -> None:
     _cnots(block, pairs)
 
 
+def _amplitude(block: CircuitBuilder, pairs: Pairs) -> None:
+    load_amplitudes(block)
+
+
 class NamedMap(NamedTuple):
     block: Callable[[CircuitBuilder, Pairs], None]
-    entanglement: str  # the default
+    entanglement: str | None  # the default; None for a map that places its own entanglers
+    reps: int = 2  # the default
+    qubits: Callable[[int], int] = int  # for a number of features
 
 
 MAPS = {
@@ -88,42 +96,57 @@ MAPS = {
     "zz": NamedMap(_zz, "full"),
     "covariant": NamedMap(_covariant, "ring"),
     "hardware_efficient": NamedMap(_hardware_efficient, "linear"),
+    "amplitude": NamedMap(_amplitude, None, reps=1, qubits=amplitude_qubits),
 }
 
 
 def feature_circuit(
-    feature_map: FeatureMap, n_features: int, reps: int = 2, entanglement: str | None = None
+    feature_map: FeatureMap,
+    n_features: int,
+    reps: int | None = None,
+    entanglement: str | None = None,
 ) -> Circuit:
-    """Build the circuit of a named map, or of a PennyLane function `fn(x)`."""
-    if not isinstance(reps, Integral) or reps < 1:
+    """Build the circuit of a named map, or of a user's own, which by default is applied once."""
+    if reps is not None and (not isinstance(reps, Integral) or reps < 1):
         raise QadError(f"reps must be a whole number of at least 1, got {reps!r}.")
-    if not callable(feature_map):
-        return _named_circuit(str(feature_map), n_features, reps, entanglement)
-    if entanglement is not None:
+    named = None if is_own(feature_map) else named_map(feature_map)
+    if entanglement is not None and (named is None or named.entanglement is None):
         raise QadError(
-            f"entanglement={entanglement!r} applies to named maps only; a function places its "
-            "own gates. Leave it unset."
+            f"entanglement={entanglement!r} does not apply to this circuit, which places its own "
+            "gates. Leave it unset."
         )
-    from qad_core.quantum.pennylane_io import from_pennylane
+    if named is not None:
+        return _named_circuit(named, n_features, reps or named.reps, entanglement)
+    circuit = own_circuit(feature_map, n_features).circuit
+    if circuit.n_features != n_features:
+        raise QadError(
+            f"The circuit takes {circuit.n_features} features a row, and got {n_features}."
+        )
+    return _repeated(circuit, reps or 1)
 
-    # Traced on every call, because the function may read values that have changed since.
-    return _repeated(*from_pennylane(feature_map, n_features), reps)
+
+def named_map(name: str) -> NamedMap:
+    if name not in MAPS:
+        advice = "A circuit of your own is a file that ends in .qasm or .json."
+        raise QadError(f"{unknown_name('feature map', name, MAPS)} {advice}")
+    return MAPS[name]
 
 
 @lru_cache(maxsize=128)
-def _named_circuit(name: str, n_qubits: int, reps: int, entanglement: str | None) -> Circuit:
-    named = lookup(MAPS, name, "feature map")
-    pattern = named.entanglement if entanglement is None else entanglement
+def _named_circuit(
+    named: NamedMap, n_features: int, reps: int, entanglement: str | None
+) -> Circuit:
+    n_qubits, pattern = named.qubits(n_features), entanglement or named.entanglement or "none"
     pairs = list(islice(lookup(ENTANGLEMENTS, pattern, "entanglement")(n_qubits), MAX_GATES))
-    _check_size((n_qubits + len(pairs)) * reps, n_qubits)
-    block = CircuitBuilder(n_qubits)
+    _check_size((n_features + len(pairs)) * reps, n_qubits)
+    block = CircuitBuilder(n_features)
     named.block(block, pairs)
-    return _repeated(block, n_qubits, reps)
+    return _repeated(block.build(n_qubits), reps)
 
 
-def _repeated(block: CircuitBuilder, n_qubits: int, reps: int) -> Circuit:
-    _check_size(len(block.gates) * reps, n_qubits)
-    return block.build(n_qubits, reps)
+def _repeated(circuit: Circuit, reps: int) -> Circuit:
+    _check_size(len(circuit.gates) * reps, circuit.n_qubits)
+    return circuit if reps == 1 else replace(circuit, gates=circuit.gates * reps)
 
 
 def _check_size(n_gates: int, n_qubits: int) -> None:

@@ -21,10 +21,8 @@ _REVERSED_BY = {"RX": qml.Z, "RY": qml.X, "RZ": qml.X}
 _UNOBSERVABLE = {"Identity", "GlobalPhase", "Barrier", "Snapshot"}
 
 
-def from_pennylane(
-    function: Callable[[Any], object], n_features: int
-) -> tuple[CircuitBuilder, int]:
-    """Trace `function(x)` once on a symbolic row; return its gates and its number of qubits."""
+def from_pennylane(function: Callable[[Any], object], n_features: int) -> Circuit:
+    """Trace `function(x)` once, on a symbolic row."""
     block = CircuitBuilder(n_features)
     quantum_function = function.func if isinstance(function, qml.QNode) else function
     try:
@@ -37,17 +35,15 @@ def from_pennylane(
         raise QadError(
             f"The feature map could not be traced on a row of {n_features} features "
             f"({type(error).__name__}: {error}). It must apply unitary gates whose angles are "
-            "arithmetic or NumPy functions of x."
+            "arithmetic or NumPy functions of x. To load x as amplitudes, use the map `amplitude`."
         ) from error
-    if not gates:
-        raise QadError("The feature map applies no gates.")
     labels = list(tape.wires)
     if all(isinstance(label, Integral) for label in labels):
         labels.sort()
     position = {label: index for index, label in enumerate(labels)}
     for name, wires, angle in gates:
         block.add(name, *(position[wire] for wire in wires), angle=angle)
-    return block, len(labels)
+    return block.build(len(labels))
 
 
 def _decomposed(operations: Iterable[Any]) -> Iterator[tuple[str, Any, Any]]:

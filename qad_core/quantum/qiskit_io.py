@@ -51,13 +51,14 @@ def with_angle_parameters(circuit: Circuit) -> tuple[Any, dict[Any, int]]:
 def to_qasm(circuit: Circuit, row: Sequence[float] | None = None, *, overlap: bool = False) -> str:
     """Write the circuit as OpenQASM 3, with inputs `x0`, `x1`, … unless `row` gives their values.
 
+    From eleven on they are `x00`, `x01`, …, because Qiskit binds a row in alphabetical order.
     With `overlap` it is U(x), then U†(y), then a measurement, and `row` holds x and then y.
     """
     qiskit, n = _qiskit(), circuit.n_features
     if row is None:
         _check_functions(circuit)
         x, y, w = (
-            [qiskit.circuit.Parameter(f"{letter}{i}") for i in range(count)]
+            [qiskit.circuit.Parameter(f"{letter}{i:0{len(str(count - 1))}}") for i in range(count)]
             for letter, count in (("x", n), ("y", n), ("w", circuit.n_weights))
         )
         halves = [_symbolic(circuit, inputs, w) for inputs in (x, y)[: 1 + overlap]]
