@@ -118,7 +118,7 @@ def memory(_):
 
 def mitigation(arguments):
     """The noise study's four maps, rows and angles, at p = 0.5% and equal total shots."""
-    from qad_core.runs.kernels import Grams
+    from qad_core.pipeline.kernels import Grams
     from qad_core.runs.stages import ingest, score
     from qad_core.scorers.settings import ScoringSpec
     from qad_core.studies.four_maps import REFERENCE, Maps, StudyData, draw

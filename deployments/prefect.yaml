@@ -45,3 +45,6 @@ deployments:
   - name: team
     entrypoint: qad_flows.scoring.score
     work_pool: *pool
+  - name: team
+    entrypoint: qad_flows.scoring.fit
+    work_pool: *pool

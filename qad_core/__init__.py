@@ -9,7 +9,7 @@ _EXPORTS = {
     "QadError": "qad_core.base.errors",
     "QuantumClassifier": "qad_core.variational.classifier",
     "QuantumDetector": "qad_core.detector.estimator",
-    "QuantumKernel": "qad_core.quantum.transformer",
+    "QuantumKernel": "qad_core.pipeline.transformer",
     "RunSpec": "qad_core.runs.spec",
     "gram": "qad_core.quantum.kernel",
     "run": "qad_core.experiments",

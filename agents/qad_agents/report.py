@@ -10,7 +10,7 @@ from qad_core.base.text import count
 from qad_core.report.blocks import Column, Page, PageSection, PageTable
 from qad_core.runs.folders import result_folder
 from qad_core.runs.sweep_summary import SweepSummary
-from qad_core.runs.text import cost_paragraphs, verdict_paragraph
+from qad_core.runs.text import cost_paragraphs
 
 
 def write_answer(turn: Turn, out: Path) -> Path:
@@ -36,7 +36,7 @@ def _answer(case: Case, summary: SweepSummary, folder: Path) -> Answer:
     assert confirmed is not None
     chosen = case.trials[comparison.quantum.cell - 1]
     sentences = [
-        verdict_paragraph(confirmed),
+        confirmed.answer,
         f"That is on {plan.label}, for the best of "
         f"{count(comparison.quantum.trials, 'quantum trial')} ({chosen.setting}) and the best of "
         f"{comparison.classical.trials:,} classical ones, measured once on rows that the search "

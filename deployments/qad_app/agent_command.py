@@ -85,7 +85,7 @@ def agent(
     from qad_app.launching import interruptible
     from qad_app.terminal.agent import show_answer
     from qad_core.base.trees import parse_overrides
-    from qad_flows.presence import find_server
+    from qad_flows.launcher import server_for
 
     check_on(on, None, direct=direct)
     if not (goal.strip() or resume):
@@ -113,7 +113,7 @@ def agent(
     with interruptible():
         if resume and store.existing_case().folder:
             pass
-        elif server := None if direct else find_server():
+        elif server := server_for(direct):
             store = _through(server, store, None if resume else request)
         else:
             _here(store, None if resume else request)

@@ -2,18 +2,35 @@
 
 import json
 import math
-from typing import Annotated
+import runpy
+import sys
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 from qad_app.options import AsJson
-from qad_core.base.errors import QadError
+from qad_core.base.circuit_files import CIRCUIT_SUFFIXES
+from qad_core.base.errors import QadError, lookup
+from qad_core.base.files import output_file
+from qad_core.base.text import count, printable
 
 
 def circuit(
-    feature_map: Annotated[str, typer.Argument(metavar="MAP", help="A feature map.")] = "dense",
-    qubits: Annotated[int, typer.Option(min=1, max=4096)] = 8,
-    reps: Annotated[int, typer.Option(min=1, max=100)] = 2,
+    feature_map: Annotated[
+        str,
+        typer.Argument(
+            metavar="MAP",
+            help="A feature map, a .qasm or .json file, or a PennyLane function or Qiskit circuit "
+            "as FILE.py:NAME.",
+        ),
+    ] = "dense",
+    qubits: Annotated[
+        int | None, typer.Option(min=1, max=4096, help="Values in a row; 8, or a circuit's own.")
+    ] = None,
+    reps: Annotated[
+        int | None, typer.Option(min=1, max=100, help="2 for a named map, and 1 for your own.")
+    ] = None,
     entanglement: Annotated[str | None, typer.Option(metavar="PATTERN")] = None,
     row: Annotated[
         str | None,
@@ -27,14 +44,27 @@ def circuit(
         typer.Option(metavar="NAME", help="Transpile for this calibration, such as fake_fez."),
     ] = None,
     scale: Annotated[int, typer.Option(min=1, max=99, help="Fold the gates; needs --device.")] = 1,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Write a .qasm file, or a .json one that needs no extra."
+        ),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Print a feature map as OpenQASM 3."""
+    """Print a feature map as OpenQASM 3, or save it as a file that any command takes."""
     from qad_core.quantum.maps import feature_circuit
     from qad_core.quantum.qiskit_io import to_qasm
 
-    record, angles = feature_circuit(feature_map, qubits, reps, entanglement), _angles(row)
-    if device is not None:
+    source, width = _source(feature_map, qubits or 8)
+    record, angles = feature_circuit(source, qubits or width, reps, entanglement), _angles(row)
+    if out is not None and out.suffix.lower() not in CIRCUIT_SUFFIXES:
+        raise QadError(f"--out must end in .json or .qasm, got {out}.")
+    if out is not None and out.suffix.lower() == ".json":
+        if row or overlap or device or scale != 1:
+            raise QadError("A .json file holds the map alone. For the other options, write .qasm.")
+        text = record.to_json()
+    elif device is not None:
         from qad_core.devices.export import device_qasm
 
         text = device_qasm(record, device, angles, overlap=overlap, scale=scale)
@@ -42,7 +72,39 @@ def circuit(
         raise QadError("Folds are made of a device's own gates, so --scale needs --device.")
     else:
         text = to_qasm(record, angles, overlap=overlap)
-    print(json.dumps({"qasm": text}) if as_json else text.rstrip())
+    if out is None:
+        print(json.dumps({"qasm": text}) if as_json else text.rstrip())
+        return
+    with output_file(out) as temporary:
+        temporary.write_text(text, "utf-8")
+    facts = {"out": str(out), "qubits": record.n_qubits, "features": len(record.features_read)}
+    saved = f"Saved a circuit of {count(record.n_qubits, 'qubit')} in {out}."
+    print(json.dumps(facts) if as_json else printable(saved))
+
+
+def _source(name: str, n_features: int) -> tuple[Any, int]:
+    """Return the map, and the values in a row. Only this command runs a user's Python file."""
+    from qad_core.quantum.own_circuits import is_own, own_circuit
+
+    file, _, attribute = name.rpartition(":")
+    if name.lower().endswith(".py"):
+        raise QadError(f"Name the function or circuit in the file too, as in {name}:my_map.")
+    source: Any = name
+    if file.lower().endswith(".py"):
+        sys.path.insert(0, str(Path(file).expanduser().absolute().parent))  # As `python FILE` does.
+        try:
+            names = runpy.run_path(str(Path(file).expanduser()))
+        except Exception as error:
+            raise QadError(f"Cannot run {file}: {type(error).__name__}: {error}") from error
+        finally:
+            sys.path.pop(0)
+        source = lookup(
+            {k: v for k, v in names.items() if k[0] != "_" or k == attribute}, attribute, "name"
+        )
+    if not is_own(source):
+        return source, n_features
+    own = own_circuit(source, n_features)
+    return own, own.circuit.n_features
 
 
 def devices(
@@ -64,7 +126,6 @@ def devices(
     if calibrations:
         _calibrations(as_json)
         return
-    from qad_core.base.text import printable
     from qad_infra.devices import device_budget
     from qad_infra.ledger import transaction
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from qad_app.column_options import Categories, Ignore, Label, Normal, Sheet, given
-from qad_app.options import AsJson
+from qad_app.options import AsJson, Assignments
 from qad_app.schedule_command import Cron, Timezone, add_schedule, check_timezone
 from qad_core.base.errors import QadError
 
@@ -50,6 +50,7 @@ def detect(
     sheet: Sheet = None,
     false_alarm_rate: FalseAlarms = None,
     false_discovery_rate: FalseDiscoveries = None,
+    assignments: Assignments = None,
     seed: Seed = 0,
     top: Top = 10,
     as_json: AsJson = False,
@@ -57,6 +58,7 @@ def detect(
     """Rank the unusual rows of a file. With --label, compare with classical detectors."""
     from qad_app.terminal.parts import late_progress
     from qad_app.terminal.scores import show_scores
+    from qad_core.base.trees import parse_overrides
     from qad_core.scoring.detect import detect_file
 
     with late_progress("Detecting") as progress:
@@ -70,14 +72,30 @@ def detect(
             rates=_rates(false_alarm_rate, false_discovery_rate),
             seed=seed,
             top=top,
+            spec=parse_overrides(assignments or []),
             progress=progress,
         )
     show_scores(summary, as_json)
 
 
 def fit(
-    file: File,
     out: Annotated[Path, typer.Option("--out", metavar="MODEL", help="Write the model here.")],
+    file: Annotated[
+        Path | None,
+        typer.Argument(metavar="[FILE]", help="Normal rows. With --from, by default the run's."),
+    ] = None,
+    run: Annotated[
+        str | None,
+        typer.Option(
+            "--from", metavar="RUN", help="Keep a method of this run: latest, an id or a folder."
+        ),
+    ] = None,
+    method: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="As in raw:knn. By default the run's winner, or the detector."
+        ),
+    ] = None,
     label: Label = None,
     normal: Normal = None,
     mostly_normal: Annotated[
@@ -88,26 +106,31 @@ def fit(
     sheet: Sheet = None,
     false_alarm_rate: FalseAlarms = None,
     false_discovery_rate: FalseDiscoveries = None,
+    assignments: Assignments = None,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Fit a detector on normal rows, and save it. With --label, anomalies are left out."""
+    """Fit a detector on normal rows, or keep a run's winner, and save it as a model."""
     from qad_app.terminal.parts import late_progress
     from qad_app.terminal.scores import show_fit
-    from qad_core.scoring.fit import fit_file
+    from qad_core.base.trees import parse_overrides
+    from qad_core.keeping import FitRequest, fit_model
 
+    request = FitRequest(
+        out=out,
+        file=file,
+        run=run,
+        method=method,
+        spec=parse_overrides(assignments or []),
+        reading=_reading(
+            label=label, normal=normal, ignore=ignore, categories=categories, sheet=sheet
+        ),
+        rates=_rates(false_alarm_rate, false_discovery_rate),
+        known_normal=not mostly_normal,
+        seed=seed,
+    )
     with late_progress("Fitting") as progress:
-        summary = fit_file(
-            file,
-            out,
-            reading=_reading(
-                label=label, normal=normal, ignore=ignore, categories=categories, sheet=sheet
-            ),
-            rates=_rates(false_alarm_rate, false_discovery_rate),
-            known_normal=not mostly_normal,
-            seed=seed,
-            progress=progress,
-        )
+        summary = fit_model(request, progress)
     show_fit(summary, as_json)
 
 

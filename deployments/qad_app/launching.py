@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from qad_core.base.trees import Tree, parse_overrides
 
 if TYPE_CHECKING:
-    from qad_core.runs.store import SavedRun
+    from qad_core.runs.store import AnySummary, SavedRun
     from qad_flows.client import Server
 
 
@@ -18,8 +18,15 @@ def overrides(data: Path | None, assignments: list[str] | None) -> Tree:
     return parse_overrides(assignments or []) | ({"data.path": data} if data else {})
 
 
-def flow_parameters(tree: Tree, out: Path) -> dict[str, Any]:
-    return {"spec": tree, "out": out, "folder": Path.cwd()}
+def launch(work: str, title: str, parameters: dict[str, Any], direct: bool) -> "AnySummary":
+    """Do a run, a sweep or a study, through Prefect or here, and show its progress."""
+    from qad_app.terminal.parts import late_progress
+    from qad_flows.launcher import do_here, server_for
+
+    if server := server_for(direct):
+        return _through(server, work, parameters | {"folder": Path.cwd()}).any_summary()
+    with late_progress(title) as progress:
+        return do_here(work, parameters, progress)
 
 
 @contextmanager
@@ -31,7 +38,7 @@ def interruptible() -> Iterator[None]:
         yield
 
 
-def through(server: "Server", flow: str, parameters: dict[str, Any]) -> "SavedRun":
+def _through(server: "Server", flow: str, parameters: dict[str, Any]) -> "SavedRun":
     """Run a deployment and wait for it. Ctrl-C or SIGTERM cancels it, as they end a direct run."""
     from qad_app.terminal.parts import late_progress
     from qad_core.runs.store import find_flow_run

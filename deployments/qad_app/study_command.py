@@ -15,8 +15,9 @@ def study(
     source: Annotated[
         str,
         typer.Argument(
-            metavar="PRESET|FILE.yaml",
-            help="`reference` follows the published protocol, and `default` corrects it.",
+            metavar="PRESET|FILE.yaml|RUN",
+            help="`reference` follows the published protocol, and `default` corrects it. A saved "
+            "study is repeated.",
         ),
     ] = "default",
     data: Data = None,
@@ -31,22 +32,15 @@ def study(
     as_json: AsJson = False,
 ) -> None:
     """Run a study, and get its tables, its page and a plain answer."""
-    from qad_app.launching import flow_parameters, overrides, through
-    from qad_app.terminal.parts import late_progress
+    from qad_app.launching import launch, overrides
     from qad_app.terminal.results import show_result
-    from qad_core import experiments
     from qad_core.base.trees import given_keys
-    from qad_core.runs.execution import Execution
     from qad_core.studies import find_study
-    from qad_flows.presence import find_server
+    from qad_core.studies.running import study_source
 
     definition = find_study(name)
-    columns = data_keys(label, normal, ignore, categories, sheet)
-    tree = given_keys(source, definition.presets, {**overrides(data, assignments), **columns})
+    keys = {**overrides(data, assignments), **data_keys(label, normal, ignore, categories, sheet)}
+    tree = given_keys(study_source(name, source, out), definition.presets, keys)
     definition.load(tree)
-    if server := None if direct else find_server():
-        summary = through(server, f"study-{name}", flow_parameters(tree, out)).study_summary()
-    else:
-        with late_progress(f"Study {name}") as progress:
-            summary = experiments.study(name, tree, out=out, execution=Execution(progress=progress))
-    show_result(summary, as_json)
+    parameters = {"spec": tree, "out": out}
+    show_result(launch(f"study-{name}", f"Study {name}", parameters, direct), as_json)

@@ -43,7 +43,10 @@ def publish(summary: AnySummary) -> None:
     from qad_core.report.picture import picture
 
     paragraphs = [f"**{markdown_text(text)}**" for text in summary.conclusions()]
-    paragraphs += map(markdown_text, [f"Saved in {summary.folder}", *summary.details()])
+    paragraphs += map(
+        markdown_text,
+        [f"Saved in {summary.folder}", *summary.details(), *summary.keeping(str(summary.folder))],
+    )
     create_markdown_artifact("\n\n".join(paragraphs), key="verdict", description="Verdict")
     create_table_artifact(summary.main_table(), key="metrics", description="Metrics")
     mime_type, image = picture(Path(str(summary.folder)))

@@ -8,7 +8,6 @@ import logging
 import os
 import pickle
 from collections.abc import Callable, Sequence
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -16,14 +15,15 @@ from weakref import WeakKeyDictionary
 from qad_core.base.files import atomic_file, prune_oldest
 from qad_core.data.split import Split
 from qad_core.data.table import Table
-from qad_core.quantum.circuit import Circuit
+from qad_core.pipeline.identity import content_key, installed_version
+from qad_core.pipeline.kernel_steps import Grams
+from qad_core.pipeline.stages import Encoded, baselines, encode, kernel, score
 from qad_core.runs.data_spec import DataSpec
-from qad_core.runs.identity import content_key
-from qad_core.runs.kernels import Grams, Kernel
-from qad_core.runs.stages import Encoded, Stages, baselines, encode, kernel, score, split
+from qad_core.runs.stages import Stages, split
 
 MAX_BYTES = 2 << 30
 _CACHED = (split, encode, kernel, score, baselines)
+_LIBRARIES = ("pyod", "qiskit", "qiskit-aer", "qiskit-ibm-runtime", "torch")  # where installed
 
 
 class CachedStages(Stages):
@@ -38,7 +38,8 @@ class CachedStages(Stages):
     def each(self, stage: Callable, calls: Sequence[tuple]) -> list:
         if stage not in _CACHED:
             return super().each(stage, calls)
-        key = content_key(stage.__name__, [list(map(self._identity, call)) for call in calls])
+        identities = [list(map(self._identity, call)) for call in calls]
+        key = content_key(stage.__name__, identities, list(map(installed_version, _LIBRARIES)))
         try:
             with (self._folder / key).open("rb") as stream:
                 results = pickle.load(stream)
@@ -74,13 +75,8 @@ class CachedStages(Stages):
         match argument:
             case Table():
                 return argument.digest
-            case Circuit():
-                return argument.digest()
             case Split() | Encoded() | Grams():
                 return self._keys[argument]
             case DataSpec():
-                return argument.model_dump(exclude={"name", "path"})
-        if isinstance(argument, Kernel):
-            compared = (field.name for field in fields(argument) if field.compare)
-            return {name: self._identity(getattr(argument, name)) for name in compared}
+                return argument.model_dump(exclude={"name", "path", "digest"})
         return argument

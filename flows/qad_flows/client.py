@@ -68,9 +68,12 @@ class Server:
 
     def start(self, flow: str, parameters: Mapping[str, Any]) -> str:
         """Start a flow, such as `run`, and return its run's id at once."""
-        path = f"/deployments/{self.read_deployment(flow)['id']}/create_flow_run"
-        body = {"parameters": given(parameters), "idempotency_key": uuid4()}
-        return self.request("POST", path, body)["id"]
+        deployment = self.read_deployment(flow)
+        # Every parameter is sent, since defaults that were saved in the UI would fill the others.
+        fields = deployment["parameter_openapi_schema"].get("properties", {})
+        defaults = {name: field["default"] for name, field in fields.items() if "default" in field}
+        body = {"parameters": defaults | given(parameters), "idempotency_key": uuid4()}
+        return self.request("POST", f"/deployments/{deployment['id']}/create_flow_run", body)["id"]
 
     def status(self, flow_run_id: str) -> Status:
         state = self.request("GET", f"/flow_runs/{quote(flow_run_id, safe='')}")["state"]

@@ -10,6 +10,7 @@ from prefect.client.schemas.objects import State
 
 from qad_core import experiments
 from qad_core.encoders import ENCODERS
+from qad_core.pipeline.spec import SCORER_NAMES
 from qad_core.quantum.maps import MAPS
 from qad_core.runs.execution import Execution
 from qad_core.runs.folders import check_writable
@@ -17,7 +18,7 @@ from qad_core.runs.presets import PRESETS, load_spec, spec_tree
 from qad_core.runs.spec import RunSpec
 from qad_core.runs.summary import Summary
 from qad_core.runs.sweep_summary import SweepSummary
-from qad_core.scorers.kernel import SCORERS
+from qad_core.sweeps.grid import sweep_source
 from qad_flows.execution import carry_out
 from qad_flows.machines.devices import approved_executor
 
@@ -28,12 +29,13 @@ if TYPE_CHECKING:
     Scorer = str
 else:
     Preset, FeatureMap, Encoder, Scorer = (
-        Literal[tuple(names)] for names in (PRESETS, MAPS, ENCODERS, SCORERS)
+        Literal[tuple(names)] for names in (PRESETS, MAPS, ENCODERS, SCORER_NAMES)
     )
 
 # No preset changes the keys that have a number or a name in the forms. An optional type would
 # hide its field behind a tab named "None".
 _DEFAULT = RunSpec()
+_EMPTY: tuple = ("", (), [], None)
 
 
 @flow(name="qad-run")
@@ -42,11 +44,13 @@ def run(
     data: str = "",
     label: str = "",
     seeds: int = len(_DEFAULT.seed_list),
-    qubits: int = _DEFAULT.quantum.qubits,
+    qubits: int = 0,
     feature_map: FeatureMap = _DEFAULT.quantum.map_name,
+    circuit: str = "",
     encoder: Encoder = _DEFAULT.encoder.kind,
     scorers: Sequence[Scorer] = (),
     spec: Mapping[str, Any] = {},
+    repeat: str = "",
     out: str = "runs",
     folder: str = ".",
 ) -> State:
@@ -57,18 +61,22 @@ def run(
         data: A file to read in place of the download.
         label: With `data`, the column of your own table that marks anomalies.
         seeds: How many splits to average over.
-        qubits: The encoder's width.
+        qubits: The encoder's width. 0 leaves it to the data and the circuit.
         feature_map: The circuit.
+        circuit: Your own in its place: a .qasm or .json file, or OpenQASM 3 text.
         encoder: How columns become latent values.
         scorers: The detectors on the quantum kernel and its twins.
         spec: Any keys of the spec, such as {"quantum.reps": 1}. They outrank the fields above.
+        repeat: A saved run, by its id or folder, in place of the preset.
         out: The folder of runs.
         folder: Where relative paths start, on the machine that runs the flow.
     """
-    fields = _shared(data, label, seeds) | _kernel(qubits, feature_map, encoder, scorers)
-    tree = spec_tree(spec_tree(preset, fields), spec)
+    fields = _shared(data, label, seeds) | _kernel(
+        qubits or None, circuit or feature_map, encoder, scorers
+    )
 
     def work(how: Execution) -> Summary:
+        tree = spec_tree(spec_tree(repeat or preset, fields, out), spec)
         check_writable(Path(out))  # before anyone pays for results
         executor = approved_executor(
             load_spec(tree).quantum.device,
@@ -89,10 +97,12 @@ def sweep(
     seeds: int = len(_DEFAULT.seed_list),
     qubits: Sequence[int] = (),
     feature_maps: Sequence[FeatureMap] = (),
+    circuits: Sequence[str] = (),
     encoders: Sequence[Encoder] = (),
     scorers: Sequence[Scorer] = (),
     grid: Mapping[str, list[Any]] = {},
     spec: Mapping[str, Any] = {},
+    repeat: str = "",
     dask_address: str = "",
     search_id: str = "",
     out: str = "runs",
@@ -107,20 +117,23 @@ def sweep(
         seeds: How many splits to average over.
         qubits: The widths to try.
         feature_maps: The circuits to try.
+        circuits: Your own to try too, as .qasm or .json files.
         encoders: The encoders to try.
         scorers: The scorers to try.
         grid: Values to try for other keys, such as {"quantum.reps": [1, 2]}.
         spec: Keys that all cells share, such as {"data.n_train": 200}.
+        repeat: A saved sweep, by its id or folder, in place of the preset.
         dask_address: A Dask scheduler whose workers measure the cells.
         search_id: Add the cells to this search, and confirm nothing yet.
         out: The folder of runs.
         folder: Where relative paths start, on the machine that runs the flow.
     """
-    tree = spec_tree(spec_tree(preset, _shared(data, label, seeds)), spec)
-    axes = _kernel(qubits, feature_maps, encoders, scorers) | dict(grid)
+    axes = _kernel(qubits, [*feature_maps, *circuits], encoders, scorers) | dict(grid)
 
     def work(how: Execution) -> SweepSummary:
-        return experiments.sweep(tree, axes, out=out, search_id=search_id or None, execution=how)
+        keys = spec_tree(_shared(data, label, seeds), spec)
+        tree, cells = sweep_source(repeat or preset, axes, keys, out)
+        return experiments.sweep(tree, cells, out=out, search_id=search_id or None, execution=how)
 
     return carry_out(work, folder, dask_address or None)
 
@@ -152,4 +165,9 @@ def _shared(data: str, label: str, seeds: int) -> dict[str, Any]:
 
 
 def _filled(fields: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in fields.items() if value not in ("", (), [])}
+    """Keep the fields that were changed, so that the others leave a repeated run as it was."""
+    unchanged: dict[str, Any] = {"seeds": _DEFAULT.seeds, "encoder.kind": _DEFAULT.encoder.kind}
+    unchanged["quantum.feature_map"] = _DEFAULT.quantum.map_name
+    return {
+        key: value for key, value in fields.items() if value not in (*_EMPTY, unchanged.get(key))
+    }

@@ -1,7 +1,9 @@
-"""The flow that scores a file with a saved model."""
+"""The flows that fit a model, and that score a file with one."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from prefect import flow, get_run_logger
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
@@ -11,6 +13,7 @@ from prefect.states import Completed, Failed
 
 from qad_core.base.errors import QadError
 from qad_core.base.trees import validated
+from qad_core.keeping import FitRequest, fit_model
 from qad_core.scoring.score import score_file
 from qad_core.scoring.summary import Rates, ScoreSummary
 from qad_flows.artifacts import ProgressArtifact, markdown_text
@@ -39,10 +42,9 @@ def score(
         folder: Where relative paths start, on the machine that runs the flow.
     """
     rule = {"false_alarm_rate": false_alarm_rate, "false_discovery_rate": false_discovery_rate}
-    given, stamp = Path(scores), f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{str(flow_run.id)[-6:]}"
     try:
         with working_in(folder):
-            out = (given.expanduser().parent / f"{given.stem}-{stamp}{given.suffix}").absolute()
+            out = _stamped(scores)
             rates, progress = validated(Rates, rule), ProgressArtifact()
             summary = score_file(
                 model, file, out, sheet=sheet or None, rates=rates, progress=progress
@@ -54,6 +56,60 @@ def score(
         get_run_logger().warning(summary.drift)
     name = "Drift" if summary.drift else "Completed"
     return Completed(name=name, message=f"Saved in {summary.out}", data=summary)
+
+
+@flow(name="qad-fit")
+def fit(
+    file: str = "",
+    from_run: str = "",
+    method: str = "",
+    model: str = "model.qad",
+    spec: Mapping[str, Any] = {},
+    reading: Mapping[str, Any] = {},
+    known_normal: bool = True,
+    false_alarm_rate: float | None = None,
+    false_discovery_rate: float | None = None,
+    seed: int = 0,
+    runs: str = "runs",
+    folder: str = ".",
+) -> State:
+    """Fit a detector on normal rows, or keep a method that a run compared, and save the model.
+
+    Args:
+        file: The rows to fit on. With a run and no file, they are the run's normal rows.
+        from_run: A run, a sweep or a study, by its id or folder.
+        method: By default the run's winner or, without a run, the detector.
+        model: Where it goes. The time is added to the name, so no run replaces another's model.
+        spec: Keys of a run's spec that shape the method, such as {"quantum.reps": 1}.
+        reading: What the file's columns are, such as {"label": "fraud", "ignore": ["id"]}.
+        known_normal: False if the rows may hold some unknown anomalies.
+        false_alarm_rate: Flag this share of normal rows; 0.01 by default.
+        false_discovery_rate: Flag so that about this share of the alerts is false.
+        seed: Decides folds and landmarks.
+        runs: The folder of runs.
+        folder: Where relative paths start, on the machine that runs the flow.
+    """
+    rule = {"false_alarm_rate": false_alarm_rate, "false_discovery_rate": false_discovery_rate}
+    fields = {"file": file or None, "run": from_run or None, "method": method or None, "runs": runs}
+    options = {"spec": spec, "reading": reading, "known_normal": known_normal, "seed": seed}
+    try:
+        with working_in(folder):
+            request = fields | options | {"rates": rule, "out": _stamped(model)}
+            summary = fit_model(validated(FitRequest, request), ProgressArtifact())
+    except QadError as error:
+        return Failed(message=str(error))
+    lines = [f"Fitted {summary.method} on {summary.rows:,} rows of {summary.file}.", *summary.notes]
+    text = "\n\n".join(map(markdown_text, [*lines, summary.meaning, f"Saved in {summary.out}"]))
+    create_markdown_artifact(text, key="model", description="Model")
+    return Completed(message=f"Saved in {summary.out}", data=summary)
+
+
+FLOWS = (fit, score)
+
+
+def _stamped(name: str) -> Path:
+    given, stamp = Path(name), f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{str(flow_run.id)[-6:]}"
+    return (given.expanduser().parent / f"{given.stem}-{stamp}{given.suffix}").absolute()
 
 
 def _publish(summary: ScoreSummary) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal, InvalidOperation
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from pydantic import Field
@@ -14,7 +15,6 @@ from qad_infra.settings import MachineSettings, Price, load_settings, settings_f
 
 if TYPE_CHECKING:
     from qad_core.runs.presets import Source
-    from qad_core.runs.spec import RunSpec
     from qad_core.sweeps.grid import Grid
 
 Hours = Decimal | float | str
@@ -134,17 +134,29 @@ def _hours(hours: Hours) -> Decimal:
 
 
 def estimate_locally(spec: "Source", grid: "Grid | None" = None) -> LocalEstimate:
-    from qad_core.runs.kernels import quantum_kernel
+    from qad_core.data.datasets import load_table
+    from qad_core.pipeline.spec import DETECTOR_QUBITS
+    from qad_core.runs.planning import plan_methods, quantum_plans
+    from qad_core.runs.sizes import run_width
     from qad_core.sweeps.grid import expand
 
-    specs = expand(spec, grid or {})[1]
-    widths = [_width(each) for each in specs]
+    specs, table = expand(spec, grid or {})[1], cache(load_table)
+    widths = [run_width(each, partial(table, *each.data.source)) for each in specs]
+    # The detector is planned at its widest, so that an estimate needs no download.
+    columns = [
+        len(table(*s.data.source).columns) if s.encoder.kind == "none" else DETECTOR_QUBITS
+        for s in specs
+    ]
     try:
-        plans = [quantum_kernel(*job).plan for job in zip(specs, widths, strict=True)]
+        jobs = [
+            (len(each.seed_list), plan)
+            for each, width, n_columns in zip(specs, widths, columns, strict=True)
+            for plan in quantum_plans(plan_methods(each, width), n_columns)
+        ]
     except QadError as refusal:
         advice = f"This computer cannot run it. {refusal}"
         return LocalEstimate(seconds=None, peak_bytes=None, method=None, quick=False, advice=advice)
-    seconds = sum(p.seconds * len(s.seed_list) for p, s in zip(plans, specs, strict=True))
+    seconds, plans = sum(seeds * plan.seconds for seeds, plan in jobs), [plan for _, plan in jobs]
     largest, quick = max(plans, key=lambda plan: plan.peak_bytes), seconds < QUICK_SECONDS
     verdict = "renting makes no sense" if quick else "a GPU machine may be worth its price"
     return LocalEstimate(
@@ -155,11 +167,3 @@ def estimate_locally(spec: "Source", grid: "Grid | None" = None) -> LocalEstimat
         advice=f"The quantum kernels take about {seconds:,.{2 if seconds < 10 else 0}f} s and "
         f"{largest.peak_bytes / 1e6:,.1f} MB on this computer, so {verdict}.",
     )
-
-
-def _width(spec: "RunSpec") -> int:
-    from qad_core.data.datasets import load_table
-
-    if spec.encoder.kind != "none":
-        return spec.quantum.qubits
-    return len(load_table(*spec.data.source).columns)

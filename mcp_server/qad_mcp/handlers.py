@@ -1,28 +1,41 @@
-"""What a worker can do. Each work takes `progress` and a request's parameters."""
+"""What a worker can do. Each handler takes `progress` and a request's parameters."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from qad_core import experiments
 from qad_core.base.progress import Progress
+from qad_core.base.trees import validated
 from qad_core.data.datasets import fetch
 from qad_core.data.reading import Reading
-from qad_core.runs.execution import Execution
+from qad_core.keeping import FitRequest, fit_model
 from qad_core.scoring.detect import detect_file
-from qad_core.scoring.fit import fit_file
 from qad_core.scoring.score import score_file
 from qad_core.scoring.summary import Rates
 from qad_core.startup import preload
 from qad_core.studies import STUDIES
+from qad_flows.launcher import do_here
 
 Outcome = dict[str, Any]  # fields of a `records.Job`
 
-preload()
+_EXPERIMENTS = "run", "sweep", "confirm-search", *(f"study-{name}" for name in STUDIES)
+
+preload("qad_core.experiments")
 
 
-def _experiment(work: Callable, progress: Progress, **given: Any) -> Outcome:
-    return {"run_id": work(**given, execution=Execution(progress=progress)).run_id}
+def _experiment(work: str, progress: Progress, **given: Any) -> Outcome:
+    return {"run_id": do_here(work, given, progress).run_id}
+
+
+def _fit(progress: Progress, **given: Any) -> Outcome:
+    return {
+        "fitted": fit_model(
+            validated(
+                FitRequest, {key: value for key, value in given.items() if value is not None}
+            ),
+            progress,
+        )
+    }
 
 
 def _download(progress: Progress, name: str) -> Outcome:
@@ -38,12 +51,9 @@ def _on_file(work: Callable, field: str, progress: Progress, **given: Any) -> Ou
 
 
 HANDLERS: dict[str, Callable[..., Outcome]] = {
-    "run": partial(_experiment, experiments.run),
-    "sweep": partial(_experiment, experiments.sweep),
-    "confirm-search": partial(_experiment, experiments.confirm_search),
-    **{f"study-{name}": partial(_experiment, partial(experiments.study, name)) for name in STUDIES},
+    **{work: partial(_experiment, work) for work in _EXPERIMENTS},
     "download": _download,
     "detect": partial(_on_file, detect_file, "scored"),
-    "fit": partial(_on_file, fit_file, "fitted"),
+    "fit": _fit,
     "score": partial(_on_file, score_file, "scored"),
 }

@@ -8,6 +8,7 @@ from typing import Any, get_args
 
 from qad_core.base.errors import QadError
 from qad_core.runs.store import SavedRun, find_flow_run
+from qad_flows.launcher import server_for
 from qad_flows.machines import service
 from qad_flows.presence import find_server
 from qad_mcp.pool import WorkerPool
@@ -154,7 +155,7 @@ class Jobs:
         """Hand the job to Prefect, unless it is for this computer and no server is up."""
         if machine is not None:
             job.flow_run_id = service.start_on_machine(machine, **parameters)
-        elif not self._direct and (server := find_server()):
+        elif server := server_for(self._direct):
             job.flow_run_id = server.start(work, parameters)
         else:
             return False

@@ -82,6 +82,7 @@ class Run(RunLine):
         default=None, description="A run's means on test rows."
     )
     concentration: float | None = Field(default=None, description="Of a run's quantum kernel.")
+    winner: str | None = Field(default=None, description="What fit_detector keeps of this run.")
     comparisons: list[Best] | None = None
     n_cells: int | None = None
     cells: list[CellLine] | None = Field(
@@ -108,11 +109,13 @@ def of_saved(saved: SavedRun, offset: int = 0) -> Run:
 
 
 def _add_run(run: Run, summary: Summary, offset: int) -> None:
-    run.concentration = _concentration(summary)
+    run.detail = " ".join([summary.answer, *summary.details()])
+    run.concentration, run.winner = _concentration(summary), summary.winner
     run.results = {name: MethodScores(**dict(result)) for name, result in summary.results.items()}
 
 
 def _add_study(run: Run, summary: StudySummary, offset: int) -> None:
+    run.winner = summary.winner
     run.detail, run.study = summary.answer, StudyResult(**dict(summary))
 
 
@@ -122,6 +125,8 @@ def _add_sweep(run: Run, summary: SweepSummary, offset: int) -> None:
         Best(**dict(each), verdict=each.confirmation.verdict if each.confirmation else None)
         for each in summary.comparisons[:PAGE]
     ]
+    if summary.verdict and (confirmed := summary.comparisons[0].confirmation):
+        run.winner = confirmed.winner
     ranked = sorted(summary.cells, key=_best_quantum, reverse=True)
     run.cells = [_trial(cell) for cell in ranked[offset : offset + PAGE]]
     sentences = [run.detail]

@@ -1,6 +1,7 @@
 """Parts that specs are made of."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WrapValidator
@@ -11,7 +12,9 @@ Count = Annotated[int, Field(strict=True, ge=2)]
 
 T = TypeVar("T")
 ONE_OR_MORE = BeforeValidator(
-    lambda given: [given] if isinstance(given, str | int | float) else given
+    lambda given: (
+        given if isinstance(given, Iterable | None) and not isinstance(given, str) else [given]
+    )
 )
 # One value or a list, in which a repeat counts once.
 Distinct = Annotated[
@@ -37,9 +40,16 @@ def among(kind: str, known: Iterable[str]) -> AfterValidator:
     return AfterValidator(_Among(kind, known))
 
 
+@dataclass(frozen=True, eq=False)
+class Suggested:
+    """Marks the names that a field takes, among other things."""
+
+    known: Iterable[str]
+
+
 def choices(annotation: Any) -> list[str]:
-    """Return the names that a field takes, from its `Literal` and `among` parts."""
-    if isinstance(check := getattr(annotation, "func", None), _Among):
+    """Return the names that a field takes, from its `Literal`, `among` and `Suggested` parts."""
+    if isinstance(check := getattr(annotation, "func", annotation), _Among | Suggested):
         return list(check.known)
     if get_origin(annotation) is Literal:
         return [value for value in get_args(annotation) if isinstance(value, str)]
@@ -58,3 +68,22 @@ def either(expected: str) -> WrapValidator:
         raise QadError(f"Expected {expected}, got {value!r}.")
 
     return WrapValidator(check)
+
+
+def each_once(values: tuple | int) -> tuple | int:
+    if isinstance(values, tuple) and len(set(values)) < len(values):
+        raise QadError(f"Each entry may appear once, got {list(map(str, values))}.")
+    return values
+
+
+def _some(values: tuple) -> tuple | int:
+    if not values:
+        raise QadError("A comparison needs at least one.")
+    return each_once(values)
+
+
+# One value, or a list of at least one without repeats.
+Several = Annotated[tuple[T, ...], ONE_OR_MORE, AfterValidator(_some)]
+AutoOrPositive = Annotated[
+    Literal["auto"] | Annotated[float, Field(gt=0)], either("auto or a positive number")
+]

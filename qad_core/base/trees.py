@@ -1,16 +1,20 @@
 """How a preset, a YAML file and overrides become one checked spec, of a run or of a study."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
 from pydantic import BaseModel, ValidationError
 
+from qad_core.base.circuit_files import is_circuit_file
 from qad_core.base.errors import QadError, unknown_name
 
 M = TypeVar("M", bound=BaseModel)
 Tree = Mapping[str, Any]
+
+CELLS = "cells"
+"""The key of a grid that lists whole combinations, each as keys of a spec."""
 
 
 def given_keys(
@@ -18,7 +22,7 @@ def given_keys(
 ) -> Tree:
     """Return the keys of a spec, a preset or a YAML file, with overrides. Keys may be dotted."""
     if isinstance(source, BaseModel):
-        tree: Tree = source.model_dump()
+        tree: Tree = _as_tree(source)
     elif isinstance(source, Mapping):
         tree = _with_keys({}, source)
     elif isinstance(source, str) and source in presets:
@@ -26,6 +30,11 @@ def given_keys(
     else:
         tree = _read(Path(source), presets)
     return _with_keys(tree, overrides or {})
+
+
+def _as_tree(spec: BaseModel) -> Tree:
+    """Unlike `model_dump`, it leaves a user's circuit or detector whole."""
+    return {key: _as_tree(value) if isinstance(value, BaseModel) else value for key, value in spec}
 
 
 def validated(model: type[M], tree: Tree) -> M:
@@ -61,11 +70,24 @@ def _read(path: Path, presets: Iterable[str]) -> Tree:
     if not isinstance(tree, dict | None):
         raise QadError(f"{path} must hold keys and values, such as `seeds: 10`.")
     tree = _with_keys({}, tree or {})
-    # A relative data path means the same file from whichever folder the spec is run.
-    match tree:
-        case {"data": {"path": str(data_path)} as data}:
-            data["path"] = path.parent / Path(data_path).expanduser()
-    return tree
+
+    def located(key: str, value: Any) -> Any:
+        return path.parent / Path(value).expanduser() if isinstance(value, str) else value
+
+    # A relative path means the same file from whichever folder the spec is run.
+    return with_paths(tree, located)
+
+
+def with_paths(tree: Any, change: Callable[[str, Any], Any], key: str = "") -> Any:
+    """Return a spec's keys, or a grid's, with each file that they name passed through `change`."""
+    if isinstance(tree, Mapping):
+        # The cells of a grid are specs themselves.
+        inner = {name: "" if name == CELLS and not key else f"{key}.{name}" for name in tree}
+        return {name: with_paths(tree[name], change, inner[name].lstrip(".")) for name in tree}
+    if isinstance(tree, list | tuple):
+        return [with_paths(each, change, key) for each in tree]
+    is_circuit = key in ("quantum.feature_map", "quantum.maps") and is_circuit_file(tree)
+    return change(key, tree) if is_circuit or (key == "data.path" and tree is not None) else tree
 
 
 def parse_yaml(text: str | bytes, origin: str) -> Any:

@@ -37,6 +37,10 @@ class Split:
     val: Rows
     test: Rows
 
+    @property
+    def training(self) -> TypedRows:
+        return self.train.cells
+
     @cached_property
     def query(self) -> TypedRows:
         """The validation rows, followed by the test rows."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -36,3 +36,10 @@ class TypedRows:
 def category_key(text: str) -> str:
     """The form in which two spellings of a category are equal."""
     return text.casefold().removesuffix(".") or text
+
+
+def take(rows: Any, index: np.ndarray | slice) -> Any:
+    """Pick from typed rows, a frame, an array or a list of dicts."""
+    if isinstance(rows, list | tuple) and not isinstance(index, slice):
+        return [rows[i] for i in index]
+    return getattr(rows, "iloc", rows)[index]

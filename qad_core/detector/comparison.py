@@ -8,18 +8,21 @@ import pandas as pd
 
 from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
-from qad_core.detector.folds import mostly_normal
-from qad_core.detector.model import Detection, training_and_calibration
-from qad_core.detector.ranker import encoded_blocks, folds, shuffled
+from qad_core.data.typed import TypedRows, take
+from qad_core.detector.choice import MethodChoice
+from qad_core.detector.held_out import folds, training_and_calibration
+from qad_core.detector.model import Detection
 from qad_core.detector.records import AlertBudget, DetectorComparison
-from qad_core.detector.rivals import PRODUCT_TWIN, RAW_DETECTORS, detector_name, rival_scores
+from qad_core.detector.rivals import Rivals
 from qad_core.detector.settings import DetectorSettings
 from qad_core.encoders.columns import ColumnEncoder
 from qad_core.encoders.reading import typed_rows
-from qad_core.encoders.rows import as_rows, take
-from qad_core.evaluation.fitted import FEWEST_PER_CLASS, decide_fitted
+from qad_core.encoders.rows import as_rows
+from qad_core.evaluation.fitted import decide_fitted
+from qad_core.evaluation.interval import FEWEST_PER_CLASS
 from qad_core.evaluation.metrics import curve
 from qad_core.evaluation.sides import sides
+from qad_core.pipeline.method import encoded_blocks
 
 _MOST_PER_CLASS = 10_000
 
@@ -30,11 +33,12 @@ def compare(
     detection: Detection,
     settings: DetectorSettings | None = None,
     train: Any = None,
+    choice: MethodChoice | None = None,
 ) -> DetectorComparison:
     """Judge a detection of `rows` by their labels, where 1 is an anomaly.
 
-    It came from a detector with these settings, fitted on `train` or, if that is None, out of fold.
-    Every rival is fitted in the same way, on the same rows, and never sees a label.
+    It came from a detector with these settings, or from this `choice`, fitted on `train` or, if
+    that is None, out of fold. Every rival is fitted in the same way, and never sees a label.
     """
     rows, labels, settings = as_rows(rows), np.asarray(labels), settings or DetectorSettings()
     if labels.shape != (len(rows),) or not np.isin(labels, (0, 1)).all():
@@ -42,15 +46,19 @@ def compare(
     labels = labels.astype(np.int64)
     whole, anomalies = curve(labels, detection.scores), int(labels.sum())
     rows, train = (typed_rows(rows), None) if train is None else (rows, typed_rows(train))
-    columns = ColumnEncoder.fit(rows if train is None else train)
-    tested = _rows_to_compare(rows, labels, train, columns, settings)
+    learned, seed = rows if train is None else train, settings.random_state
+    known_normal = settings.known_normal and train is not None
+    rivals = Rivals(*(choice or MethodChoice.of(settings)).settled(learned, known_normal))
+    tested = _rows_to_compare(rows, labels, train, ColumnEncoder.fit(learned), seed)
     truth, results, verdict = labels[tested], {}, None
     if np.bincount(truth, minlength=2).min() >= FEWEST_PER_CLASS:
-        name, scores = detector_name(settings), _scores(rows, tested, train, columns, settings)
-        if not np.allclose(scores[name], detection.scores[tested]):
+        name, scores = rivals.name, _scores(rows, tested, train, rivals, seed)
+        if rivals.is_detector and not np.allclose(
+            scores[name], detection.scores[tested], atol=1e-5
+        ):
             raise QadError("The detection is not that of these rows, training rows and settings.")
         results = {method: curve(truth, values).roc_auc() for method, values in scores.items()}
-        verdict = decide_fitted(truth, scores, name, sides(list(scores))[1], PRODUCT_TWIN)
+        verdict = decide_fitted(truth, scores, name, sides(list(scores))[1], rivals.product_twin)
 
     def budget(alerts: int, caught: float) -> AlertBudget:
         precision = caught / alerts if alerts else None
@@ -66,13 +74,13 @@ def compare(
         compared_rows=len(truth),
         compared_anomalies=int(truth.sum()),
         results=results,
-        unfitted=[name for name in RAW_DETECTORS if results and name not in results],
+        unfitted=[name for name in rivals.raw if results and name not in results],
         verdict=verdict,
     )
 
 
 def _rows_to_compare(
-    rows: Any, labels: np.ndarray, train: Any, columns: ColumnEncoder, settings: DetectorSettings
+    rows: Any, labels: np.ndarray, train: Any, columns: ColumnEncoder, seed: int
 ) -> np.ndarray:
     """Return their positions, in random order."""
 
@@ -80,7 +88,7 @@ def _rows_to_compare(
         blocks = (pd.DataFrame(block) for _, block in encoded_blocks(some, columns))
         return np.concatenate([pd.util.hash_pandas_object(b, index=False) for b in blocks])
 
-    kinds, rng = hashes(rows), np.random.default_rng([settings.random_state, 1])
+    kinds, rng = hashes(rows), np.random.default_rng([seed, 1])
     new = np.ones(len(rows), bool) if train is None else ~np.isin(kinds, hashes(train))
     chosen = []
     for label in (0, 1):
@@ -91,17 +99,15 @@ def _rows_to_compare(
 
 
 def _scores(
-    rows: Any, tested: np.ndarray, train: Any, columns: ColumnEncoder, settings: DetectorSettings
+    rows: Any, tested: np.ndarray, train: TypedRows | None, rivals: Rivals, seed: int
 ) -> dict[str, Floats]:
     if train is not None:
-        kept, _ = training_and_calibration(len(train), settings)
-        return rival_scores(train, kept, take(rows, tested), columns, settings)
-    settings = mostly_normal(settings)
+        kept, _ = training_and_calibration(len(train), rivals.steps, seed)
+        return rivals.scores(train[kept], take(rows, tested), seed)
     scores: dict[str, Floats] = defaultdict(lambda: np.full(len(tested), np.nan))
-    for kept, held in folds(shuffled(len(rows), settings)):
+    for kept, held in folds(len(rows), seed):
         if (here := np.isin(tested, held)).any():
-            query = take(rows, tested[here])
-            for method, values in rival_scores(rows, kept, query, columns, settings).items():
+            for method, values in rivals.scores(rows[kept], rows[tested[here]], seed).items():
                 scores[method][here] = values
     # The classical detectors cannot be fitted on a fold whose rows are all the same.
     return {method: values for method, values in scores.items() if not np.isnan(values).any()}

@@ -17,6 +17,8 @@ from qad_core.detector import conformal
 from qad_core.detector.model import Detection, DetectorModel
 from qad_core.detector.settings import DetectorSettings
 from qad_core.encoders.rows import are_records, as_rows
+from qad_core.quantum.maps import MAPS, FeatureMap
+from qad_core.quantum.own_circuits import OwnCircuit
 
 
 class QuantumDetector(OutlierMixin, BaseEstimator):
@@ -36,7 +38,7 @@ class QuantumDetector(OutlierMixin, BaseEstimator):
     known_normal : bool
         False if the training rows are only mostly normal.
     feature_map, reps, entanglement
-        The circuit, as for `gram`, by name.
+        The circuit, as for `gram`. Your own gets as many latent values as it reads.
     max_qubits : int
         Each encoded column that varies gets a qubit up to this width; beyond it, PCA reduces them.
     n_landmarks : int
@@ -64,8 +66,8 @@ class QuantumDetector(OutlierMixin, BaseEstimator):
         false_alarm_rate: float = 0.01,
         false_discovery_rate: float | None = None,
         known_normal: bool = True,
-        feature_map: str = "dense",
-        reps: int = 2,
+        feature_map: FeatureMap = "dense",
+        reps: int | None = None,
         entanglement: str | None = "linear",
         max_qubits: int = 128,
         n_landmarks: int = 2000,
@@ -136,8 +138,13 @@ class QuantumDetector(OutlierMixin, BaseEstimator):
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
+        """Read a model of any method, which `model_.name` names. `fit` would fit the detector."""
         model = DetectorModel.load(path)
-        return cls(**dict(model.settings))._adopt(model)
+        parameters = dict(model.settings)
+        if model.circuit and parameters["feature_map"] not in MAPS:
+            own = OwnCircuit(parameters["feature_map"], model.circuit)
+            parameters |= {"feature_map": own, "reps": None}
+        return cls(**parameters)._adopt(model)
 
     def _adopt(self, model: DetectorModel) -> Self:
         self.model_, self.columns_, self.n_qubits_ = model, model.columns, model.n_qubits

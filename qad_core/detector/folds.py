@@ -6,24 +6,28 @@ import numpy as np
 
 from qad_core.base.errors import QadError
 from qad_core.detector import conformal
+from qad_core.detector.choice import MethodChoice
+from qad_core.detector.held_out import rank_out_of_fold
 from qad_core.detector.model import Detection
-from qad_core.detector.ranker import leading_names, rank_out_of_fold
 from qad_core.detector.settings import DetectorSettings
 from qad_core.encoders.columns import ColumnEncoder
 from qad_core.encoders.reading import typed_rows
+from qad_core.pipeline.method import leading_names
 
 
-def detect_out_of_fold(rows: Any, settings: DetectorSettings | None = None) -> Detection:
+def detect_out_of_fold(
+    rows: Any, settings: DetectorSettings | None = None, choice: MethodChoice | None = None
+) -> Detection:
     """Take the rows as mostly normal, and score each with a detector that did not see it."""
-    rows, settings = typed_rows(rows), mostly_normal(settings or DetectorSettings())
+    rows, settings = typed_rows(rows), settings or DetectorSettings()
     if settings.false_discovery_rate is not None:
         raise QadError(
             "A false-discovery rate needs known-good rows to train on. Without them a p-value is "
             "only a row's rank among the others, and no row would ever be flagged. Give such rows, "
             "or a false-alarm rate."
         )
-    columns = ColumnEncoder.fit(rows)
-    ranking = rank_out_of_fold(rows, columns, settings)
+    _, steps = (choice or MethodChoice.of(settings)).settled(rows, known_normal=False)
+    columns, ranking = ColumnEncoder.fit(rows), rank_out_of_fold(rows, steps, settings.random_state)
     p = conformal.p_values(np.sort(ranking.scores), ranking.scores, among=True)
     return Detection(
         ranking.scores,
@@ -34,7 +38,3 @@ def detect_out_of_fold(rows: Any, settings: DetectorSettings | None = None) -> D
         None,
         columns.left_out,
     )
-
-
-def mostly_normal(settings: DetectorSettings) -> DetectorSettings:
-    return settings.model_copy(update={"known_normal": False})

@@ -1,4 +1,4 @@
-"""A fitted and calibrated detector. Nothing here imports scikit-learn, which takes a second."""
+"""A fitted and calibrated method. Nothing here imports scikit-learn, which takes a second."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,21 +7,20 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from qad_core.base.arrays import Floats
+from qad_core.base.arrays import Floats, check_floats
 from qad_core.detector import conformal
-from qad_core.detector.ranker import Ranker, leading_names, rank_out_of_fold, shuffled
+from qad_core.detector.choice import MethodChoice
+from qad_core.detector.held_out import rank_out_of_fold, training_and_calibration
+from qad_core.detector.migration import upgrade
 from qad_core.detector.settings import DetectorSettings
-from qad_core.detector.shapes import check_floats
 from qad_core.encoders.columns import ColumnEncoder
 from qad_core.encoders.reading import typed_rows
-from qad_core.encoders.rows import as_rows, take
+from qad_core.encoders.rows import as_rows
+from qad_core.pipeline.method import Method, leading_names
 from qad_core.pipeline.model_file import load_model, save_model
+from qad_core.quantum.circuit import Circuit
 
 KIND = "detector"
-
-# From this many rows on, the landmarks lose little if half are set aside for calibration.
-_ROWS_TO_SPLIT = 6000
-_MOST_CALIBRATION_ROWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +44,9 @@ class Detection:
 @dataclass(frozen=True, eq=False)
 class DetectorModel:
     settings: DetectorSettings
-    ranker: Ranker
+    name: str
+    """Of its method, as in a run."""
+    method: Method
     calibration: Floats
     """The sorted scores of held-out training rows."""
 
@@ -55,47 +56,54 @@ class DetectorModel:
             raise ValueError("its calibration scores are not sorted")
 
     @classmethod
-    def fit(cls, rows: Any, settings: DetectorSettings | None = None) -> Self:
+    def fit(
+        cls, rows: Any, settings: DetectorSettings | None = None, choice: MethodChoice | None = None
+    ) -> Self:
         """Learn from a frame, a 2-D array or a list of dicts, and calibrate on held-out rows.
 
-        Few rows are too precious to set aside, so each then calibrates out of fold.
+        Few rows are too precious to set aside, so each then calibrates out of fold. A `choice`
+        takes the place of the detector that the settings describe.
         """
         rows, settings = typed_rows(rows), settings or DetectorSettings()
-        columns = ColumnEncoder.fit(rows)
-        kept, held = training_and_calibration(len(rows), settings)
-        ranker = Ranker.fit(rows, kept, columns, settings)
+        choice, steps = (choice or MethodChoice.of(settings)).settled(rows, settings.known_normal)
+        seed = settings.random_state
+        kept, held = training_and_calibration(len(rows), steps, seed)
+        method = steps.fit(rows[kept], seed)
         if len(held):
-            return cls(settings, ranker, np.sort(ranker.rank(take(rows, held)).scores))
-        # The folds' scales differ a little from the final one. A row that repeats many times could
-        # slip above all its own copies, so none counts for less than its leave-one-out score.
-        scores = np.maximum(
-            rank_out_of_fold(rows, columns, settings).scores, ranker.rank(rows).scores
-        )
-        return cls(settings, ranker, np.sort(scores))
+            scores = method.rank(rows[held]).scores
+        else:
+            # The folds' scales differ a little from the final one. A row that repeats many times
+            # could slip above all its own copies, so none counts for less than its own score.
+            out_of_fold = rank_out_of_fold(rows, steps, seed).scores * method.scorer.unit
+            scores = np.maximum(out_of_fold, method.rank(rows).scores)
+        described = settings.model_copy(update={"feature_map": choice.spec.quantum.map_name})
+        return cls(described, str(choice.name), method, np.sort(scores))
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
-        return load_model(path, KIND, cls)
+        return load_model(path, KIND, cls, upgrade=upgrade, check=cls._try_one_row)
 
     def save(self, path: Path | str) -> None:
         save_model(path, KIND, self)
 
     @property
     def columns(self) -> ColumnEncoder:
-        return self.ranker.columns
+        return self.method.columns
+
+    @property
+    def circuit(self) -> Circuit | None:
+        return getattr(self.method.kernel, "circuit", None)
 
     @property
     def n_qubits(self) -> int:
-        terms = self.ranker.scorer.terms
-        return terms.space.width if terms else 0
+        return self.circuit.n_qubits if self.circuit else 0
 
     @property
     def n_landmarks(self) -> int:
-        terms = self.ranker.scorer.terms
-        return len(terms.landmarks.rows) if terms else 0
+        return len(self.method.landmarks)
 
     def anomaly_scores(self, rows: Any) -> Floats:
-        return self.ranker.rank(as_rows(rows)).scores
+        return self.method.rank(as_rows(rows)).scores
 
     def detect(
         self,
@@ -106,7 +114,7 @@ class DetectorModel:
     ) -> Detection:
         """Score, explain and flag rows. A rate given here replaces the model's own rule."""
         settings = self.settings.with_rates(false_alarm_rate, false_discovery_rate)
-        ranking = self.ranker.rank(as_rows(rows))
+        ranking = self.method.rank(as_rows(rows))
         p = conformal.p_values(self.calibration, ranking.scores)
         return Detection(
             ranking.scores,
@@ -118,13 +126,6 @@ class DetectorModel:
             self.columns.left_out,
         )
 
-
-def training_and_calibration(
-    n_rows: int, settings: DetectorSettings
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the shuffled rows to fit on, and those set aside: none, if there are few."""
-    order = shuffled(n_rows, settings)
-    if n_rows < max(_ROWS_TO_SPLIT, 2 * settings.n_landmarks):
-        return order, order[:0]
-    n_held = min(n_rows // 2, _MOST_CALIBRATION_ROWS)
-    return order[n_held:], np.sort(order[:n_held])
+    def _try_one_row(self) -> None:
+        """Raise `ValueError` if the steps of a loaded model do not fit each other."""
+        self.method.rank_encoded(np.zeros((1, len(self.columns.sources))))

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict
 
-from qad_core.evaluation.fitted import FEWEST_PER_CLASS
+from qad_core.evaluation.interval import FEWEST_PER_CLASS
 from qad_core.evaluation.verdict import Verdict
 
 

@@ -1,66 +1,72 @@
 """What a detector is compared with: its twins, its terms alone, and classical detectors."""
 
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from qad_core.base.arrays import Floats
-from qad_core.detector.kernels import fit_fidelity, fit_product_twin, fit_rbf_twin
-from qad_core.detector.ranker import Ranker
-from qad_core.detector.scorer import distinct_rows, standardised
-from qad_core.detector.settings import DetectorSettings
-from qad_core.encoders.columns import ColumnEncoder
-from qad_core.encoders.rows import take
-from qad_core.encoders.scaling import Standardiser
-from qad_core.scorers.baselines import BASELINES
-from qad_core.scorers.settings import ScoringSpec
+from qad_core.data.typed import TypedRows
+from qad_core.detector.choice import MethodChoice
+from qad_core.pipeline.comparing import Contest
+from qad_core.pipeline.method import MethodSteps
+from qad_core.pipeline.methods import Methods, raw_baselines, twins
+from qad_core.pipeline.spec import DETECTOR
 
-PRODUCT_TWIN = "twin:product:detector"
-
-# The most training rows of each. LOF and the SVM hold a square matrix of them.
-_BASELINE_ROWS = {"knn": 20_000, "lof": 4000, "isolation_forest": 20_000, "rbf_ocsvm": 4000}
-RAW_DETECTORS = tuple(f"raw:{name}" for name in _BASELINE_ROWS)
+# The most training rows of a baseline. All but two hold a square matrix of them.
+_BASELINE_ROWS, _MORE_ROWS = 4000, {"knn": 20_000, "isolation_forest": 20_000}
 
 
-def detector_name(settings: DetectorSettings) -> str:
-    return f"quantum:{settings.feature_map}:detector"
+@dataclass(frozen=True, eq=False)
+class _TrainingAndQuery:
+    training: TypedRows
+    query: Any
 
 
-def rival_scores(
-    train: Any, index: np.ndarray, query: Any, columns: ColumnEncoder, settings: DetectorSettings
-) -> dict[str, Floats]:
-    """Fit every method on the rows of `train` at a shuffled `index`, and score the query rows.
+@dataclass(frozen=True)
+class Rivals:
+    choice: MethodChoice
+    steps: MethodSteps
+    """Of the quantum method that the others are held against."""
 
-    A twin differs from the detector in its kernel only.
-    """
-    own, rbf, product = (
-        Ranker.fit(train, index, columns, settings, kernel).rank(query)
-        for kernel in (fit_fidelity, fit_rbf_twin, fit_product_twin)
-    )
-    scores = {
-        detector_name(settings): own.scores,
-        f"quantum:{settings.feature_map}:kernel-only": own.kernel,
-        PRODUCT_TWIN: product.scores,
-        "twin:rbf:detector": rbf.scores,
-        "twin:rbf:kernel-only": rbf.kernel,
-        "raw:column-term": own.scores - own.kernel,
-    }
-    sample = take(train, index[: max(_BASELINE_ROWS.values())])
-    columns = columns.refit(sample)
-    rows = columns.transform(sample)
-    rows = rows[np.sort(distinct_rows(rows)[0])]
-    if len(rows) > 1:
-        scores |= _baselines(rows, columns.transform(query), settings.random_state)
-    return scores
+    @property
+    def name(self) -> str:
+        return str(self.choice.name)
 
+    @property
+    def is_detector(self) -> bool:
+        return self.steps.scorer.name == DETECTOR
 
-def _baselines(train: Floats, query: Floats, seed: int) -> dict[str, Floats]:
-    standardiser = Standardiser.fit(train)
-    train, query = standardised(standardiser, train), standardised(standardiser, query)
-    used = train.any(axis=0) | query.any(axis=0)
-    train, query = train[:, used], query[:, used]
-    scoring = ScoringSpec(neighbours=min(ScoringSpec().neighbours, len(train)))
-    return {
-        f"raw:{name}": BASELINES[name](train[:most], query, scoring, seed)
-        for name, most in _BASELINE_ROWS.items()
-    }
+    @property
+    def product_twin(self) -> str:
+        return f"twin:product:{self.steps.scorer.name}"
+
+    @property
+    def raw(self) -> Methods:
+        def limited(method: MethodSteps) -> MethodSteps:
+            most = _MORE_ROWS.get(method.scorer.name, _BASELINE_ROWS)
+            return replace(method, encoder=replace(method.encoder, most_rows=most))
+
+        return {name: limited(method) for name, method in raw_baselines(self.choice.spec).items()}
+
+    def scores(self, training: TypedRows, query: Any, seed: int) -> dict[str, Floats]:
+        """Fit every method, but no baseline on rows that are all the same, and score `query`."""
+        contest = Contest({seed: _TrainingAndQuery(training, query)})
+        methods = self._with_kernels()
+        for name, method in self.raw.items():
+            n_rows = len(contest.encoded(method.encoder)[seed].training.latents)
+            settings = method.scorer.settings
+            fewer = settings.model_copy(update={"neighbours": min(settings.neighbours, n_rows)})
+            if n_rows > 1:
+                methods[name] = replace(method, scorer=replace(method.scorer, settings=fewer))
+        return contest.scores(methods)[seed]
+
+    def _with_kernels(self) -> Methods:
+        def part(method: MethodSteps, name: str) -> MethodSteps:
+            return replace(method, scorer=replace(method.scorer, name=name))
+
+        own, scorer = self.steps, self.steps.scorer.name
+        methods = {self.name: own} | {f"{p}:{scorer}": twin for p, twin in twins(own).items()}
+        if self.is_detector:
+            methods[f"{self.name.rpartition(':')[0]}:kernel-only"] = part(own, "kernel-only")
+            methods["twin:rbf:kernel-only"] = part(methods["twin:rbf:detector"], "kernel-only")
+            methods["raw:column-term"] = part(own, "column-term")
+        return methods

@@ -6,10 +6,9 @@ from pydantic import Field, ValidationError
 
 from qad_core.base.errors import QadError
 from qad_core.base.fields import Section
+from qad_core.scorers.settings import MOST_LANDMARKS
 
 Rate = Annotated[float, Field(gt=0, lt=1)]
-
-MOST_LANDMARKS = 10_000  # Their kernel matrix, which scoring keeps in memory, is then 0.8 GB.
 
 
 class DetectorSettings(Section):
@@ -18,8 +17,8 @@ class DetectorSettings(Section):
     false_alarm_rate: Rate = 0.01
     false_discovery_rate: Rate | None = None
     known_normal: bool = True
-    feature_map: str = "dense"
-    reps: int = Field(default=2, ge=1)
+    feature_map: Any = "dense"
+    reps: int | None = Field(default=None, ge=1)
     entanglement: str | None = "linear"
     max_qubits: int = Field(default=128, ge=2)
     n_landmarks: int = Field(default=2000, ge=2, le=MOST_LANDMARKS)

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from qad_core.base.errors import lookup
 from qad_core.encoders.autoencoder import fit_autoencoder
+from qad_core.encoders.detector import fit_detector_encoder
 from qad_core.encoders.encoder import Encoder, fit_identity
 from qad_core.encoders.pca import fit_pca
 
@@ -16,6 +17,7 @@ ENCODERS: dict[str, Callable[[ArrayLike, int, int], Encoder]] = {
     "pca": fit_pca,
     "autoencoder": fit_autoencoder,
     "jet_autoencoder": partial(fit_autoencoder, jet=True),
+    "detector": fit_detector_encoder,
     "none": fit_identity,
 }
 

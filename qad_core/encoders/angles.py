@@ -40,6 +40,11 @@ class MinMaxAngles:
     span: Floats
     max_angle: float
 
+    @classmethod
+    def fit(cls, train: Floats, max_angle: float) -> "MinMaxAngles":
+        span = np.ptp(train, axis=0)
+        return cls(train.min(axis=0), np.where(span > 0, span, 1.0), max_angle)
+
     def transform(self, latent: Floats) -> Floats:
         return self.max_angle * np.clip((latent - self.low) / self.span, 0.0, 1.0)
 
@@ -51,15 +56,18 @@ def fit_angles(
     bandwidth: float | Literal["auto"] = "auto",
     max_angle: float | Literal["auto"] = "auto",
     kernel: str = "fidelity",
+    widening: float = 1.0,
 ) -> TanhAngles | MinMaxAngles:
-    """Fit the scaling on (n, qubits) training latents. `minmax` has no bandwidth."""
+    """Fit the scaling on (n, qubits) training latents.
+
+    `widening` multiplies an automatic bandwidth. `minmax` has none.
+    """
     if scaling == "minmax":
-        span = np.ptp(train, axis=0)
         # Its range is one-sided, so it can be twice as long before it wraps.
         largest = 2 * default_max_angle(circuit) if max_angle == "auto" else max_angle
-        return MinMaxAngles(train.min(axis=0), np.where(span > 0, span, 1.0), largest)
+        return MinMaxAngles.fit(train, largest)
     return TanhAngles(
-        default_bandwidth(train, circuit, kernel) if bandwidth == "auto" else bandwidth,
+        widening * default_bandwidth(train, circuit, kernel) if bandwidth == "auto" else bandwidth,
         default_max_angle(circuit) if max_angle == "auto" else max_angle,
     )
 

@@ -1,28 +1,28 @@
 """Autoencoders: the bottleneck is an encoder, and the reconstruction error a baseline."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from qad_core.base.errors import require
+from qad_core.base.stored import stored
 from qad_core.encoders.encoder import Encoder, check_width
+from qad_core.encoders.layers import Network
+from qad_core.encoders.scaling import Standardiser
 
-if TYPE_CHECKING:
-    from qad_core.encoders.network import Network
 
-
+@stored("autoencoder")
 @dataclass(frozen=True, eq=False)
 class Autoencoder(Encoder):
     """An encoder that can also rebuild its input."""
 
-    reduce: "Network"
+    rebuild: Network
 
-    def reconstruction_error(self, values: ArrayLike) -> NDArray[np.float64]:
-        """Each row's mean squared error over standardised columns; higher is more anomalous."""
+    def anomaly_scores(self, values: ArrayLike) -> NDArray[np.float64]:
+        """Return each row's mean squared reconstruction error over standardised columns."""
         standard = self.inputs.transform(values)
-        return np.mean((self.reduce.reconstruct(standard) - standard) ** 2, axis=1)
+        return np.mean((self.rebuild(self.reduce(standard)) - standard) ** 2, axis=1)
 
 
 def fit_autoencoder(
@@ -36,4 +36,7 @@ def fit_autoencoder(
     require("torch", extra="torch", purpose="The autoencoder")
     from qad_core.encoders.network import train_network
 
-    return Autoencoder.fit(train_values, lambda rows: train_network(rows, width, seed, jet))
+    inputs = Standardiser.fit(train_values)
+    standard = inputs.transform(train_values)
+    reduce, rebuild = train_network(standard, width, seed, jet)
+    return Autoencoder(inputs, reduce, Standardiser.fit(reduce(standard)), rebuild)

@@ -110,10 +110,6 @@ class ColumnEncoder:
         if self.named:
             estimator.feature_names_in_ = np.array(self.inputs, dtype=object)
 
-    def refit(self, rows: Any) -> Self:
-        """Keep the columns and their kinds, and learn levels and fills again from typed rows."""
-        return type(self).fit(rows)
-
     @cached_property
     def names(self) -> tuple[str, ...]:
         """The input columns that are used."""

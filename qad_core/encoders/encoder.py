@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from qad_core.base.errors import QadError
+from qad_core.base.stored import stored
 from qad_core.encoders.scaling import Standardiser
 
 Matrix = NDArray[np.float64]
@@ -40,6 +41,13 @@ class Encoder:
         return self.latents.transform(self.reduce(self.inputs.transform(values)))
 
 
+@stored("unchanged")
+@dataclass(frozen=True)
+class Unchanged:
+    def __call__(self, standard: Matrix) -> Matrix:
+        return standard
+
+
 def check_width(width: int) -> None:
     """Refuse a latent space without a dimension."""
     if width < 1:
@@ -48,4 +56,4 @@ def check_width(width: int) -> None:
 
 def fit_identity(train_values: ArrayLike, width: int, seed: int) -> Encoder:
     """Keep one standardised latent per column, whatever `width` is."""
-    return Encoder.fit(train_values, lambda _: np.asarray)
+    return Encoder.fit(train_values, lambda _: Unchanged())

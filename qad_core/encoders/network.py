@@ -1,8 +1,7 @@
-"""The autoencoders' torch network and its training. Importing this module imports torch."""
+"""Train an autoencoder's network. Importing this module imports torch."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -11,34 +10,18 @@ from torch import nn
 from torch.optim.adam import adam
 
 from qad_core.encoders.encoder import Matrix
+from qad_core.encoders.layers import Network
 
 _HIDDEN = (64, 32)
 _BATCH_ROWS = 256
 _EPOCHS = 30
 _MIN_STEPS, _MAX_STEPS = 150, 2000
 _LEARNING_RATE = 3e-3
-_BLOCK_ROWS = 1 << 14
 _MANY_COLUMNS = 1000
 
 
-@dataclass(frozen=True, eq=False)
-class Network:
-    """A trained autoencoder. It runs in float64, so that far outliers do not overflow."""
-
-    layers: nn.Sequential
-    """The encoding half, then the decoding half."""
-
-    def __call__(self, standard: Matrix) -> Matrix:
-        """Return the bottleneck values of (n, d) standardised rows."""
-        return _apply(self.layers[0], standard)
-
-    def reconstruct(self, standard: Matrix) -> Matrix:
-        """Return the (n, d) rows as rebuilt from the bottleneck."""
-        return _apply(self.layers, standard)
-
-
-def train_network(standard: Matrix, width: int, seed: int, jet: bool) -> Network:
-    """Minimise the mean squared reconstruction error with Adam."""
+def train_network(standard: Matrix, width: int, seed: int, jet: bool) -> tuple[Network, Network]:
+    """Minimise the mean squared reconstruction error with Adam, and return the two halves."""
     device = "cuda" if torch.cuda.is_available() else "cpu"
     rng = np.random.default_rng(seed)
     n_rows, n_columns = standard.shape
@@ -63,7 +46,7 @@ def train_network(standard: Matrix, width: int, seed: int, jet: bool) -> Network
                     fused=True, amsgrad=False, beta1=0.9, beta2=0.999,
                     lr=_LEARNING_RATE, weight_decay=0.0, eps=1e-8, maximize=False,
                 )  # fmt: skip
-    return Network(layers.double().eval())
+    return _as_arrays(layers[0], jet), _as_arrays(layers[1], jet)
 
 
 @contextmanager
@@ -99,8 +82,16 @@ def _half(sizes: list[int], jet: bool, rng: np.random.Generator) -> nn.Sequentia
     return nn.Sequential(*layers, _Linear(sizes[-2], sizes[-1], True, rng))
 
 
-@torch.no_grad()
-def _apply(layers: nn.Module, rows: Matrix) -> Matrix:
-    device = next(layers.parameters()).device
-    blocks = torch.from_numpy(rows).split(_BLOCK_ROWS)
-    return torch.cat([layers(block.to(device)).cpu() for block in blocks]).numpy()
+def _as_arrays(half: nn.Module, jet: bool) -> Network:
+    """Fold each BatchNorm into the layer before it."""
+    weights, biases = [], []
+    for layer in half.children():
+        state = {key: value.cpu().double().numpy() for key, value in layer.state_dict().items()}
+        if isinstance(layer, nn.Linear):
+            weights.append(state["weight"].T)
+            biases.append(state.get("bias", np.zeros(layer.out_features)))
+        elif isinstance(layer, nn.BatchNorm1d):
+            scale = state["weight"] / np.sqrt(state["running_var"] + layer.eps)
+            weights[-1] = weights[-1] * scale
+            biases[-1] = (biases[-1] - state["running_mean"]) * scale + state["bias"]
+    return Network(tuple(weights), tuple(biases), "gelu" if jet else "relu")

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qad_core.base.errors import QadError
+from qad_core.base.stored import stored
 from qad_core.encoders.encoder import Encoder, Matrix, check_width
 from qad_core.encoders.scaling import Standardiser
 
@@ -14,6 +15,7 @@ from qad_core.encoders.scaling import Standardiser
 _RANK_TOLERANCE = 1e-6
 
 
+@stored("projection")
 @dataclass(frozen=True, eq=False)
 class Projection:
     """A linear reduction onto the columns of the (d, width) `axes`."""

@@ -37,12 +37,3 @@ def names_of(rows: pd.DataFrame | NDArray) -> tuple[str, ...] | None:
 
 def column_at(rows: pd.DataFrame | NDArray, position: int) -> pd.Series | NDArray:
     return rows.iloc[:, position] if isinstance(rows, pd.DataFrame) else rows[:, position]
-
-
-def take(rows: Any, index: np.ndarray | slice) -> Any:
-    """Pick from a frame, an array or a list of dicts."""
-    if isinstance(rows, pd.DataFrame):
-        return rows.iloc[index]
-    if isinstance(rows, np.ndarray | TypedRows) or isinstance(index, slice):
-        return rows[index]
-    return [rows[i] for i in index]

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 # A spread this small beside a column's size is rounding error, not variation.
 _ROUNDING = 64 * np.finfo(np.float64).eps
+_FARTHEST = 1e100  # in standard deviations, so that squares stay finite
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,22 @@ class Standardiser:
         spread = unit.std(axis=0)
         return cls(unit.mean(axis=0) * size, np.where(spread > _ROUNDING, spread * size, 1.0))
 
+    @classmethod
+    def unchanged(cls, width: int) -> "Standardiser":
+        return cls(np.zeros(width), np.ones(width))
+
     def transform(self, values: ArrayLike) -> NDArray[np.float64]:
         """Standardise (n, d) rows."""
-        return (np.asarray(values, dtype=np.float64) - self.mean) / self.scale
+        with np.errstate(over="ignore"):
+            standard = (np.asarray(values, dtype=np.float64) - self.mean) / self.scale
+        return standard.clip(-_FARTHEST, _FARTHEST, out=standard)
+
+
+def changed(values: NDArray[np.float64], usual: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Tell a change from the rounding of a number that was written out and read again."""
+    margin = 1e-14 * np.abs(usual)
+    return (values > usual + margin) | (values < usual - margin)
+
+
+def varying_columns(rows: NDArray[np.float64]) -> NDArray[np.int64]:
+    return np.flatnonzero(changed(rows, rows[0]).any(axis=0))

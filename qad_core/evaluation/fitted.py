@@ -17,8 +17,6 @@ from qad_core.evaluation.interval import SAFETY, Difference
 from qad_core.evaluation.metrics import placements
 from qad_core.evaluation.verdict import Side, Verdict, word_verdict
 
-FEWEST_PER_CLASS = 5
-
 _FOLDS = 10
 
 
@@ -92,4 +90,4 @@ def _difference(anomalous: np.ndarray, first: Floats, second: Floats, tries: int
         half_width = float(SAFETY * stdtrit(freedom, 1 - 0.025 / tries) * np.sqrt(squares.sum()))
     # Rounded, so that equal methods do not differ by the order of a sum.
     means = [round(float(placed[anomalous].mean()), 12) for placed in (first, second)]
-    return Difference(means[0], means[1], half_width, 1.0)
+    return Difference(means[0], means[1], half_width)

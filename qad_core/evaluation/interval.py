@@ -7,7 +7,8 @@ ROC-AUC, so no resampling is needed and the cost is linear in seeds.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import inf
 
 import numpy as np
 
@@ -18,14 +19,19 @@ from qad_core.evaluation.trials import ScoredRows, Trial
 # Without it, benchmarks/verdicts.py finds false winners in about 5% of trials, as often just over
 # as just under. The promise is at most 5%.
 SAFETY = 1.1
+# With fewer distinct rows of a class, nothing shows how much others of that class would differ.
+FEWEST_PER_CLASS = 5
 
 
 @dataclass(frozen=True)
 class Difference:
     first_roc_auc: float
     second_roc_auc: float
-    half_width: float | None  # None for one seed, which says nothing about other training rows
-    pool_share: float  # the part of the variance that more seeds cannot remove
+    half_width: float | None  # None for one seed, or too few rows of a class
+    anomalies: int = 0  # distinct ones, among the test rows of all seeds
+    normal: int = 0  # likewise
+    seed_variance: float = 0.0  # of one seed's difference, as far as seeds are independent
+    floor: float = 0.0  # the half-width that no number of seeds gets below
 
     @property
     def mean(self) -> float:
@@ -36,6 +42,11 @@ class Difference:
         if self.half_width is None:
             return None
         return max(self.mean - self.half_width, -1.0), min(self.mean + self.half_width, 1.0)
+
+    def seeds_for(self, half_width: float) -> float:
+        """Return how many seeds would narrow the interval to this, which may be infinitely many."""
+        room = half_width**2 - self.floor**2
+        return self.seed_variance * (SAFETY * 1.96) ** 2 / room if room > 0 else inf
 
 
 def row_influence(rows: ScoredRows, method: str) -> tuple[float, Floats]:
@@ -59,11 +70,19 @@ def paired_difference(
         roc_aucs[1, seed], pull_b = row_influence(trial.test, b)
         pulls.append(pull_a - pull_b)
     means = roc_aucs.mean(axis=1).tolist()
-    if n_seeds == 1:
-        return Difference(means[0], means[1], None, 0.0)
+    labels = np.concatenate([t.test.labels for t in trials])
+    index = np.concatenate([t.test.index for t in trials])
+    _, first_seen, row = np.unique(index, return_index=True, return_inverse=True)
+    normal, anomalies = np.bincount(labels[first_seen], minlength=2).tolist()
+    found = Difference(means[0], means[1], None, anomalies, normal)
+    if n_seeds == 1 or min(normal, anomalies) < FEWEST_PER_CLASS:
+        return found
 
+    # A seed's only row of a class has no others to stand out from, so it is held against all seeds.
+    for trial, own, gap in zip(trials, pulls, roc_aucs[0] - roc_aucs[1], strict=True):
+        alone = np.bincount(trial.test.labels)[trial.test.labels] == 1
+        own[alone] = gap - found.mean
     pull = np.concatenate(pulls)
-    _, row = np.unique(np.concatenate([t.test.index for t in trials]), return_inverse=True)
     per_row = np.bincount(row, pull) ** 2
     within_seed = pull @ pull / n_seeds
     shared_tests = max((per_row.sum() - pull @ pull) / (n_seeds * (n_seeds - 1)), 0.0)
@@ -79,7 +98,7 @@ def paired_difference(
     from_seeds = max(spread, from_tests) / n_seeds
     variance = from_seeds + shared_training + shared_tests
     if variance == 0:
-        return Difference(means[0], means[1], 0.0, 0.0)
+        return replace(found, half_width=0.0)
 
     # Satterthwaite's degrees of freedom; the rows count as few when a few of them dominate.
     rows_freedom = per_row.sum() ** 2 / (per_row @ per_row) if per_row.any() else 1.0
@@ -87,7 +106,8 @@ def paired_difference(
         (from_seeds + shared_training) ** 2 / (n_seeds - 1) + shared_tests**2 / rows_freedom
     )
     half_width = float(SAFETY * stdtrit(freedom, 0.975) * np.sqrt(variance))
-    return Difference(means[0], means[1], half_width, float(1 - from_seeds / variance))
+    floor = float(SAFETY * stdtrit(rows_freedom, 0.975) * np.sqrt(variance - from_seeds))
+    return replace(found, half_width=half_width, seed_variance=from_seeds * n_seeds, floor=floor)
 
 
 def _training_overlap(trials: Sequence[Trial]) -> float:

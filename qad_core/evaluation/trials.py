@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+
+from qad_core.data.split import Split
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,3 +23,13 @@ class Trial:
     train_index: np.ndarray
     val: ScoredRows
     test: ScoredRows
+
+    @classmethod
+    def of(cls, rows: Split, scores: Mapping[str, np.ndarray]) -> Self:
+        """Take each method's scores of the validation rows followed by the test rows."""
+        n_val = len(rows.val.index)
+        val, test = (
+            ScoredRows(part.index, part.labels, {name: both[span] for name, both in scores.items()})
+            for part, span in ((rows.val, slice(n_val)), (rows.test, slice(n_val, None)))
+        )
+        return cls(rows.train.index, val, test)

@@ -8,12 +8,14 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from qad_core.base.text import count
 from qad_core.evaluation.choice import choose
-from qad_core.evaluation.interval import Difference, paired_difference
+from qad_core.evaluation.interval import FEWEST_PER_CLASS, Difference, paired_difference
 from qad_core.evaluation.trials import Trial
 
 TIE_MARGIN = 0.01
 MOST_SEEDS_ADVISED = 1000
+_MARGIN = 1.5  # for the error in a variance that comes from few seeds
 
 Outcome = Literal["quantum", "classical", "tie", "inconclusive"]
 HEADINGS = {
@@ -126,15 +128,21 @@ def _describe(side: Side, digits: int) -> str:
 
 
 def _what_would_settle(gap: Difference, n_seeds: int) -> str:
-    if gap.half_width is None:
+    anomalies = "1 anomaly" if gap.anomalies == 1 else f"{gap.anomalies:,} anomalies"
+    tested = f"the test rows hold {anomalies} in all"
+    if n_seeds == 1:
         return "one seed gives no interval, so run 10 or more"
-    # The half-width at which today's gap would be a win or a tie, whichever comes sooner.
-    needed = max(abs(gap.mean), TIE_MARGIN - abs(gap.mean))
-    room = (needed / gap.half_width) ** 2 - gap.pool_share
-    if room > 0:
-        seeds = 10 * math.ceil(n_seeds * (1 - gap.pool_share) / room / 10)
-        if seeds <= MOST_SEEDS_ADVISED:
-            return f"about {seeds} seeds would settle a gap of this size"
-    if gap.pool_share < 0.5:
-        return "more seeds, with more anomalies among the test rows, could settle it"
-    return "the seeds keep drawing the same rows, so it takes more labelled data to settle it"
+    if gap.half_width is None:
+        return (
+            f"{tested} and {count(gap.normal, 'normal row')}, and an interval takes "
+            f"{FEWEST_PER_CLASS} of each, so it takes more labelled rows to settle it"
+        )
+    # Today's gap may be mostly noise. An interval this narrow names a winner or a tie, whatever
+    # the gap turns out to be.
+    seeds = _MARGIN * gap.seeds_for(TIE_MARGIN / 2)
+    if seeds <= MOST_SEEDS_ADVISED:
+        advised = 10 * math.ceil(max(seeds, 2 * n_seeds) / 10)
+        return f"{tested}, and about {advised} seeds should settle it"
+    if gap.floor < gap.half_width / 2:
+        return f"{tested}; more seeds would narrow the interval, but may not settle it"
+    return f"{tested}, which the seeds keep drawing, so it takes more labelled data to settle it"

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
@@ -53,3 +54,17 @@ def rbf_gram(rows: Floats, train: Floats, gamma: float) -> Floats:
     gram = squared_euclidean(rows, train)
     gram *= -gamma
     return np.exp(gram, out=gram)
+
+
+def distinct_rows(rows: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Return where each kind of row first occurs, and each row's kind."""
+    whole_rows = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
+    return np.unique(whole_rows, return_index=True, return_inverse=True)[1:]
+
+
+def first_distinct(rows: Floats, most: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Return the first `most` distinct rows, and which of them each row is until another comes."""
+    first, kinds = distinct_rows(rows)
+    chosen = np.sort(first)
+    end = chosen[most] if len(chosen) > most else len(rows)
+    return chosen[:most], chosen.searchsorted(first[kinds[:end]])

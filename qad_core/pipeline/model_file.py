@@ -1,13 +1,15 @@
 """The model file: a ZIP of `model.json` and the `.npy` arrays that it points to.
 
 Loading runs no code from the file. Arrays are read without pickle, and the record is rebuilt from
-the annotations of a type that the caller names, so the file cannot name a class.
+the annotations of a type that the caller names. Where a field can be one of several steps, the
+file gives that step's tag, so it cannot name a class.
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,12 +21,13 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from qad_core.base.errors import QadError
 from qad_core.base.files import output_file
+from qad_core.base.stored import STORED
 
 R = TypeVar("R")
 
-FORMAT, FORMAT_VERSION = "qad-model", 1
+FORMAT, FORMAT_VERSION = "qad-model", 2
 
-_HEADER, _ARRAY = "model.json", "$array"
+_HEADER, _ARRAY, _STEP = "model.json", "$array", "$step"
 _ZIP_START = b"PK\x03\x04"
 # What zipfile, NumPy and a record's own checks raise on bytes that are not what they should be.
 _DAMAGE = (BadZipFile, ValueError, LookupError, TypeError, EOFError, RuntimeError, MemoryError)
@@ -50,16 +53,27 @@ def save_model(path: Path | str, kind: str, record: object) -> None:
                 write_array(member, array, allow_pickle=False)
 
 
-def load_model(path: Path | str, kind: str, record_type: type[R], part: str | None = None) -> R:
+def load_model(
+    path: Path | str,
+    kind: str,
+    record_type: type[R],
+    *,
+    part: str | None = None,
+    upgrade: Callable[[Any, int], Any] = lambda tree, version: tree,
+    check: Callable[[R], object] = id,
+) -> R:
     """Read a model of this `kind`, or one field of it.
 
-    A record that raises `ValueError` when built is damaged.
+    `upgrade` takes the fields and their format version, and returns today's fields. A record that
+    raises `ValueError` when it is built or checked is damaged.
     """
     with _opened(path) as (header, archive):
         if header["kind"] != kind:
             raise QadError(f"The model {path} is a {header['kind'][:40]}, not a {kind}.")
-        tree = header["model"] if part is None else header["model"][part]
-        return _build(record_type, _with_arrays(tree, archive))
+        tree = _with_arrays(header["model"] if part is None else header["model"][part], archive)
+        record = build(record_type, upgrade(tree, header["format_version"]))
+        check(record)
+        return record
 
 
 def model_kind(path: Path | str) -> str:
@@ -117,7 +131,11 @@ def _plain(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         arrays[name] = value
         return {_ARRAY: name}
     if is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in fields(value) if field.init}
+        named = {field.name: getattr(value, field.name) for field in fields(value) if field.init}
+        tag = next((tag for tag, kind in STORED.items() if kind is type(value)), None)
+        if tag is None and hasattr(value, "anomaly_scores") and arrays:
+            raise QadError(f"To be saved, the step {type(value).__name__} needs `@stored`.")
+        return _plain(named, arrays) | ({_STEP: tag} if tag else {})
     if isinstance(value, Mapping | BaseModel):
         # Keys can be users' column names, so one that looks like the marker gets one more "$".
         return {
@@ -126,7 +144,9 @@ def _plain(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         }
     if isinstance(value, tuple | list):
         return [_plain(item, arrays) for item in value]
-    return value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, np.generic | str | int | float | None):
+        return value.item() if isinstance(value, np.generic) else value
+    raise QadError(f"A model file holds no code, so it cannot hold a {type(value).__name__}.")
 
 
 def _with_arrays(value: Any, archive: ZipFile) -> Any:
@@ -135,7 +155,9 @@ def _with_arrays(value: Any, archive: ZipFile) -> Any:
     if not isinstance(value, dict):
         return value
     if _ARRAY not in value:
-        return {key.removeprefix("$"): _with_arrays(item, archive) for key, item in value.items()}
+        tag = value.pop(_STEP, None)
+        tree = {key.removeprefix("$"): _with_arrays(item, archive) for key, item in value.items()}
+        return tree if tag is None else build(STORED[tag], tree)
     with archive.open(value[_ARRAY]) as member:
         array = read_array(member, allow_pickle=False)
         if member.read(1):  # The checksum is checked only on reaching a member's end.
@@ -143,8 +165,13 @@ def _with_arrays(value: Any, archive: ZipFile) -> Any:
     return array
 
 
-def _build(record_type: type[R], tree: Any) -> R:
+def build(record_type: type[R], tree: Any) -> R:
+    """Make a record of its fields, and check them."""
+    kind: Any = record_type
+    return _adapter(kind).validate_python([tree])[0]
+
+
+@cache
+def _adapter(record_type: Any) -> TypeAdapter:
     # A dataclass takes a configuration only from a type around it.
-    wrapped: Any = tuple[record_type]  # type: ignore[valid-type]
-    adapter = TypeAdapter(wrapped, config=ConfigDict(arbitrary_types_allowed=True))
-    return adapter.validate_python([tree])[0]
+    return TypeAdapter(tuple[record_type], config=ConfigDict(arbitrary_types_allowed=True))

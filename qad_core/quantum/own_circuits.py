@@ -8,12 +8,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from qad_core.base.circuit_files import CIRCUIT_SUFFIXES, QASM_TEXT, is_circuit_file
 from qad_core.base.errors import QadError
 from qad_core.quantum.circuit import Circuit
 
-SUFFIXES = (".qasm", ".qasm3", ".json")
 MAX_BYTES = 20 * 10**6
-_QASM_TEXT = re.compile(r"^\s*OPENQASM\s", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -27,15 +26,9 @@ class OwnCircuit:
         return {"name": self.name, "circuit": json.loads(self.circuit.to_json())}
 
 
-def is_file(source: Any) -> bool:
-    if isinstance(source, str):
-        return source.lower().endswith(SUFFIXES) and not _QASM_TEXT.search(source)
-    return isinstance(source, Path)
-
-
 def is_own(source: Any) -> bool:
     """Tell a user's circuit from the name of a map."""
-    return not isinstance(source, str) or is_file(source) or bool(_QASM_TEXT.search(source))
+    return not isinstance(source, str) or is_circuit_file(source) or bool(QASM_TEXT.search(source))
 
 
 def own_circuit(source: Any, n_features: int = 0) -> OwnCircuit:
@@ -54,7 +47,7 @@ def own_circuit(source: Any, n_features: int = 0) -> OwnCircuit:
 
 
 def _read(source: Any, n_features: int) -> tuple[str | None, Circuit]:
-    if is_file(source):
+    if is_circuit_file(source):
         return Path(source).name, _from_file(Path(source).expanduser())
     match source:
         case Circuit():
@@ -86,7 +79,7 @@ def function_name(function: Any) -> str:
 
 
 def _from_file(path: Path) -> Circuit:
-    if path.suffix.lower() not in SUFFIXES:
+    if path.suffix.lower() not in CIRCUIT_SUFFIXES:
         raise QadError(f"A circuit's file ends in .qasm or .json, got {path}.")
     try:
         if path.stat().st_size > MAX_BYTES:

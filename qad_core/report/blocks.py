@@ -73,6 +73,7 @@ class Finding:
     verdict: Verdict | None
     cost: str = ""
     heading: str = "No verdict yet"  # in place of a missing verdict's outcome
+    keeping: Sequence[str] = ()  # the commands that save its winners
 
 
 @dataclass(frozen=True)

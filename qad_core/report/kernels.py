@@ -92,7 +92,11 @@ def gram_heat_map(summary: Summary, arrays: Mapping[str, np.ndarray]) -> Figure:
         "colorbar": {"thickness": 10, "outlinewidth": 0, "tickfont": {"size": 12}},
         "hovertemplate": "Kernel value %{z:.3f}<extra></extra>",
     }
-    tabs = {"twin:rbf-matched": "Matched RBF", "twin:rbf-tuned": "Tuned RBF"}
+    tabs = {
+        "twin:rbf-matched": "Matched RBF",
+        "twin:rbf-tuned": "Tuned RBF",
+        "twin:product-auto": "No entanglers, own angles",
+    }
     return Figure(
         "Gram heat map",
         "How alike the kernel finds two rows, from 0 (pale) to 1 (dark). In a useful kernel, "
@@ -110,6 +114,7 @@ def gram_heat_map(summary: Summary, arrays: Mapping[str, np.ndarray]) -> Figure:
 
 def kernel_table(summary: Summary) -> PageTable:
     fields = {
+        "qubits": Column("Qubits", ".4g"),
         "mean": Column("Mean value", ".3g"),
         "concentration": Column("Concentration", ".3g"),
         "bandwidth": Column("Bandwidth", ".3g"),

@@ -112,7 +112,7 @@ def twins(summary: Summary) -> PageSection:
     def gaps(product: bool) -> list[charts.Gap]:
         found = []
         for name, gap in summary.twins.items():
-            if name.startswith("twin:product:") == product:
+            if name.startswith("twin:product") == product:
                 colour = charts.OUTCOME_COLOURS[outcome_of(gap.interval)]
                 found.append(charts.Gap(name, gap.difference, gap.interval, colour))
         return found
@@ -125,9 +125,9 @@ def twins(summary: Summary) -> PageSection:
     )
     ablation = Figure(
         "Entanglement ablation",
-        "Does entanglement help? The twin is the same circuit without its two-qubit gates, with "
-        "angles of its own that do not wrap. A bar wholly right of zero favours the full "
-        "circuit; if its angles were set by hand, part of the gap is theirs.",
+        "Does entanglement help? The twin is the same circuit without its entanglers. A bar "
+        "wholly right of zero favours the full circuit. Angles that were set by hand may suit "
+        "only one of the two, so twin:product-auto then chooses its own.",
         {"": charts.intervals(gaps(product=True), left="twin")},
     )
     table = PageTable(

@@ -31,7 +31,9 @@ def stage_times(seconds: Mapping[str, float], caption: str) -> Figure:
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Yield each leaf with its dotted key."""
     for key, value in tree.items():
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and "circuit" in value:  # A user's own, which is long.
+            yield prefix + key, value["name"]
+        elif isinstance(value, Mapping):
             yield from flatten(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value
@@ -41,6 +43,8 @@ def setting(value: Any) -> str:
     """Write a value of a spec as `--set` takes it."""
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(setting, value))}]"
+    if isinstance(value, Mapping) and "circuit" in value:
+        return value["name"]
     if value is None or isinstance(value, bool):
         return {None: "null", True: "true", False: "false"}[value]
     return str(value)

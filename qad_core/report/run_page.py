@@ -7,7 +7,7 @@ from qad_core.report import alerts, circuit, curves, diagnostics, kernels, metho
 from qad_core.report.blocks import Figure, Finding, Page, PageSection, PageTable
 from qad_core.runs.store import SavedRun
 from qad_core.runs.summary import Summary
-from qad_core.runs.text import cost_sentence, verdict_paragraph
+from qad_core.runs.text import cost_sentence
 
 
 def scope(summary: Summary) -> str:
@@ -15,7 +15,8 @@ def scope(summary: Summary) -> str:
     return (
         f"{count(summary.seeds, 'seed')} of {data.n_train:,} normal training rows and "
         f"{data.n_test:,} test rows ({data.test_anomalies:,} anomalous). The data has "
-        f"{data.distinct_rows:,} distinct rows of {count(data.columns, 'column')}."
+        f"{data.distinct_rows:,} distinct rows of {count(data.columns, 'column')}"
+        + ("." if data.anomalies is None else f", {data.anomalies:,} of them anomalous.")
     ) + "".join(f" {note}" for note in data.notes)
 
 
@@ -23,14 +24,17 @@ def describe(summary: Summary) -> str:
     qubits = count(summary.simulation.qubits, "qubit")
     projected = ", projected" * (summary.simulation.kernel == "projected")
     where = f", {noise.conditions(measured)}" if (measured := summary.simulation.measured) else ""
-    return f"{summary.data.name}: the {summary.feature_map} map on {qubits}{projected}{where}"
+    wide = f" ({summary.detector_qubits:,} in the detector)" if summary.detector_qubits else ""
+    return f"{summary.data.name}: the {summary.feature_map} map on {qubits}{wide}{projected}{where}"
 
 
 def finding(summary: Summary) -> Finding:
-    verdict, answer = summary.verdict, verdict_paragraph(summary)
+    verdict, answer = summary.verdict, summary.answer
     cost = cost_sentence(summary.simulation)
     name = Path(summary.folder or "").name
-    return Finding(name, describe(summary), scope(summary), answer, verdict, cost)
+    # A confirmation's folder has a name like confirmation-1, and its sweep says how to keep it.
+    keeping = summary.keeping(name) if name == summary.run_id else ()
+    return Finding(name, describe(summary), scope(summary), answer, verdict, cost, keeping=keeping)
 
 
 def evidence(run: SavedRun) -> list[PageSection]:

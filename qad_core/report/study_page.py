@@ -20,7 +20,16 @@ if TYPE_CHECKING:
 
 def finding(summary: StudySummary) -> Finding:
     title = STUDIES[summary.study]
-    return Finding(summary.run_id, title, summary.scope, summary.answer, None, "", summary.heading)
+    return Finding(
+        summary.run_id,
+        title,
+        summary.scope,
+        summary.answer,
+        None,
+        "",
+        summary.heading,
+        summary.keeping(summary.run_id),
+    )
 
 
 def page(run: SavedRun) -> Page:

@@ -31,11 +31,13 @@ def findings(summary: SweepSummary) -> list[Finding]:
 
 def finding(summary: SweepSummary) -> Finding:
     """Return the only finding, or else a tally of them."""
-    found = findings(summary)
+    found, keeping = findings(summary), summary.keeping(_name(summary))
     if len(found) == 1:
-        return found[0]
+        return replace(found[0], keeping=keeping)
     title = f"A sweep of {count(len(summary.cells), 'cell')}"
-    return Finding(_name(summary), title, "", verdicts.tally(found), None, heading="Verdicts")
+    return Finding(
+        _name(summary), title, "", verdicts.tally(found), None, heading="Verdicts", keeping=keeping
+    )
 
 
 def page(run: SavedRun) -> Page:

@@ -10,6 +10,7 @@ from qad_core.base.errors import QadError
 from qad_core.base.fields import Count, Section, among
 from qad_core.data.datasets import DATASETS, OWN_FILE
 from qad_core.data.reading import SplitReading
+from qad_core.data.table import Table
 
 # Sizes for the datasets that the default sizes do not fit.
 DATASET_SIZES: dict[str, dict[str, int]] = {
@@ -26,6 +27,9 @@ class _Drawn(Section):
     n_val: Count = Field(default=500, description="Rows on which methods are chosen.")
     n_test: Count = Field(default=1000, description="Rows on which methods are measured.")
     anomaly_rate: float = Field(default=0.1, gt=0, lt=1, description="In validation and test rows.")
+    digest: str | None = Field(
+        default=None, description="A run's data_hash. The result says so if this data differs."
+    )
 
 
 class DataSpec(SplitReading, _Drawn):
@@ -34,7 +38,7 @@ class DataSpec(SplitReading, _Drawn):
     @property
     def source(self) -> tuple:
         """The arguments of `load_table`."""
-        return self.name, self.path, self._reading() if self.name == OWN_FILE else None
+        return self.name, self.path, self.reading if self.name == OWN_FILE else None
 
     @property
     def title(self) -> str:
@@ -45,7 +49,13 @@ class DataSpec(SplitReading, _Drawn):
         """The arguments of `split_table`."""
         return self.model_dump(include={"n_train", "n_val", "n_test", "anomaly_rate"})
 
-    def _reading(self) -> SplitReading:
+    def notes(self, table: Table) -> tuple[str, ...]:
+        """Return what a user should know about the table that was loaded for this section."""
+        differs = "The data differs from that of the run that this repeats, so the figures may too."
+        return (*[differs] * (self.digest not in (None, table.digest)), *table.notes)
+
+    @property
+    def reading(self) -> SplitReading:
         return SplitReading(**self.model_dump(include=set(SplitReading.model_fields)))
 
     @model_validator(mode="before")
@@ -65,7 +75,7 @@ class DataSpec(SplitReading, _Drawn):
                 "A comparison on your own file needs the file and the column that marks anomalies: "
                 "--data FILE --label COLUMN. Without labels, use `qad detect FILE`."
             )
-        if self.name != OWN_FILE and (keys := self._reading().model_dump(exclude_defaults=True)):
+        if self.name != OWN_FILE and (keys := self.reading.model_dump(exclude_defaults=True)):
             raise QadError(
                 f"{', '.join(keys)} cannot be set for the dataset {self.name!r}, whose columns are "
                 "fixed. For your own file, give --data FILE --label COLUMN and no dataset."

@@ -9,23 +9,24 @@ from qad_core.base.arrays import Floats
 from qad_core.diagnostics.diagnose import diagnose_circuit, diagnose_kernel
 from qad_core.diagnostics.records import Diagnostics
 from qad_core.diagnostics.spectrum import eigenspectrum
-from qad_core.encoders.angles import fit_angles
 from qad_core.numerics.blas import blas_threads
-from qad_core.numerics.distances import rbf_gram
-from qad_core.quantum.kernel import circuit_gram
-from qad_core.quantum.projected import bloch_vectors, projected_block
-from qad_core.runs.kernels import Kernel, RbfKernel
+from qad_core.pipeline.kernels import CircuitKernel, Kernel
+from qad_core.quantum.planner import KernelPlan
 
 SAMPLED_ROWS = 100  # of training rows, and of validation rows; the cost is cubic in them
 
 
 @dataclass(frozen=True, eq=False)
 class Probe:
-    """A seed's latent training and validation rows, with the latter's labels."""
+    """The first seed's main quantum kernel and its twins, with the latent rows that they got."""
 
     train: Floats
     val: Floats
-    labels: np.ndarray
+    labels: np.ndarray  # of the validation rows
+    kernels: Mapping[str, Kernel]  # the quantum one first
+    plan: KernelPlan
+    gram_samples: Mapping[str, np.ndarray]
+    measured_values: np.ndarray | None  # as in `Estimate`
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,29 +35,18 @@ class Diagnosis:
     spectra: Floats  # (n_kernels, train_rows)
 
 
-def diagnose(
-    probe: Probe, compared: Mapping[str, Kernel], settings: Mapping[str, Mapping[str, float]]
-) -> Diagnosis:
-    """`compared` starts with the quantum kernel, and `settings` holds the γ that each took."""
+def diagnose(probe: Probe) -> Diagnosis:
     # A split's rows are shuffled, so the first ones are a random sample.
     train, picked = probe.train[:SAMPLED_ROWS], _both_classes(probe.labels)
     n, rows = len(train), np.vstack([train, probe.val[picked]])
     kernels, spectra, circuits = {}, [], []
     with blas_threads(n):
-        for name, kernel in compared.items():
-            gamma = settings[name].get("gamma", 0.0)
-            if isinstance(kernel, RbfKernel):
-                gram = rbf_gram(rows, rows, gamma)
-            else:
-                circuit, kind = kernel.circuit, kernel.plan.kernel
-                scaling = kernel.scaling, kernel.bandwidth, kernel.max_angle
-                angles = fit_angles(probe.train, circuit, *scaling, kind).transform(rows)
-                if kind == "projected":
-                    vectors = bloch_vectors(circuit, angles)
-                    gram = projected_block(vectors, vectors, gamma)
-                else:
-                    gram = circuit_gram(circuit, angles, angles, "auto", "float64")
-                circuits.append((circuit, angles[:n], gram[:n, :n], kind))
+        for name, kernel in probe.kernels.items():
+            gram = kernel.between(rows, rows)
+            if isinstance(kernel, CircuitKernel):
+                circuits.append(
+                    (kernel.circuit, kernel.angles_of(train), gram[:n, :n], kernel.kind)
+                )
             spectra.append(eigenspectrum(gram[:n, :n]))
             kernels[name] = diagnose_kernel(spectra[-1], gram[n:, n:], probe.labels[picked])
         quantum = diagnose_circuit(*circuits[0])

@@ -9,6 +9,8 @@ from qad_core.evaluation.metrics import curve
 from qad_core.evaluation.sides import sides
 from qad_core.evaluation.trials import Trial
 from qad_core.evaluation.verdict import decide
+from qad_core.quantum.planner import KernelPlan
+from qad_core.runs.advice import circuit_notes, encoder_advice
 from qad_core.runs.diagnosis import diagnose
 from qad_core.runs.measurement import describe
 from qad_core.runs.records import Evaluation, Job, SeedResult
@@ -27,25 +29,27 @@ def evaluate(
         method: [{"seed": r.seed, "method": method} | _measure(r.trial, method) for r in results]
         for method in trials[0].test.scores
     }
-    probe, settings = next((r.probe, r.kernels) for r in results if r.probe)
-    diagnosis = diagnose(probe, job.kernels, settings)
+    probe = next(result.probe for result in results if result.probe)
+    diagnosis, verdict = diagnose(probe), decide(trials, quantum, classical, product)
+    averages = {method: _average(rows) for method, rows in metrics.items()}
     summary = Summary(
-        data=_data_used(job, trials[0]),
+        data=_data_used(job, trials),
         feature_map=job.spec.quantum.map_name,
         seeds=len(results),
-        verdict=decide(trials, quantum, classical, product),
-        results={method: _average(rows) for method, rows in metrics.items()},
+        verdict=verdict,
+        advice=encoder_advice(job, trials, verdict, averages),
+        results=averages,
         twins={
-            f"{twin}:{scorer}": _gap(trials, f"{job.quantum_prefix}:{scorer}", f"{twin}:{scorer}")
-            for twin in job.twins
-            for scorer in job.spec.quantum.scorers
+            twin: _gap(trials, f"{job.quantum_prefix}:{method.scorer.name}", twin)
+            for twin, method in job.methods.items()
+            if twin.startswith("twin:")
         },
         kernels=mean_kernels([result.kernels for result in results]),
         diagnostics=diagnosis.summary,
-        simulation=_simulation(job, results),
+        simulation=_simulation(job, results, probe.plan),
     )
     lines = tuple(row for rows in metrics.values() for row in rows)
-    return Evaluation(summary, lines, diagnosis.spectra)
+    return Evaluation(summary, lines, diagnosis.spectra, probe)
 
 
 def mean_kernels(seeds: Sequence[Mapping[str, Mapping[str, float]]]) -> dict[str, KernelResult]:
@@ -82,7 +86,7 @@ def _gap(trials: list[Trial], quantum: str, twin: str) -> TwinGap:
     return TwinGap(difference=gap.mean, interval=gap.interval)
 
 
-def _data_used(job: Job, trial: Trial) -> DataUsed:
+def _data_used(job: Job, trials: list[Trial]) -> DataUsed:
     distinct_rows, columns = job.table.values.shape
     return DataUsed(
         name=job.spec.data.title,
@@ -90,24 +94,26 @@ def _data_used(job: Job, trial: Trial) -> DataUsed:
         distinct_rows=distinct_rows,
         duplicate_rows=job.table.n_source_rows - distinct_rows,
         columns=columns,
-        test_anomalies=int(trial.test.labels.sum()),
-        notes=job.table.notes,
+        anomalies=len(job.table.anomaly_index),
+        test_anomalies=int(trials[0].test.labels.sum()),
+        notes=(*job.spec.data.notes(job.table), *circuit_notes(job, trials[0])),
     )
 
 
-def _simulation(job: Job, results: tuple[SeedResult, ...]) -> Simulation:
-    data, plan = job.spec.data, job.quantum.plan
+def _simulation(job: Job, results: tuple[SeedResult, ...], plan: KernelPlan) -> Simulation:
+    data, measurement = job.spec.data, job.measurement(plan.circuit)
     pairs = data.n_train * (data.n_train - 1) // 2 + data.n_train * (data.n_val + data.n_test)
-    facts, measurement = [r.kernels[job.quantum_prefix] for r in results], job.quantum.measurement
+    facts = [own for r in results for name, own in r.kernels.items() if name.startswith("quantum:")]
+    main = [result.kernels[job.quantum_prefix] for result in results]
     return Simulation(
-        qubits=job.quantum.circuit.n_qubits,
-        kernel=job.quantum.kind,
+        qubits=plan.circuit.n_qubits,
+        kernel=plan.kernel,
         method=plan.method,
         device=plan.device,
         bond=plan.bond,
-        precision=job.quantum.precision,
-        kernel_values=pairs * len(results),
+        precision=plan.precision,
+        kernel_values=pairs * len(facts),
         seconds=sum(own.get("exact_seconds", own["seconds"]) for own in facts),
         peak_bytes=int(plan.peak_bytes) + (measurement.peak_bytes if measurement else 0),
-        measured=describe(job.spec, measurement, facts) if measurement else None,
+        measured=describe(job.spec, measurement, main) if measurement else None,
     )

@@ -48,6 +48,11 @@ def new_manifest(title: str, flow_run_id: str | None) -> dict[str, Any]:
     }
 
 
+def data_origin(path: Path | None, digest: str | None) -> dict[str, Any]:
+    """Return the keys of a manifest by which a repeat finds the data, and knows it again."""
+    return {"data_hash": digest, "data_path": path and str(path.expanduser().absolute())}
+
+
 @contextmanager
 def result_folder(target: Path, what: str) -> Iterator[Path]:
     """Yield the folder to fill, which becomes `target` only once it is whole."""

@@ -9,6 +9,7 @@ from qad_core.devices.sources import device_source
 from qad_core.noise.measurement import Measurement
 from qad_core.noise.simulators import NoiseModel, check_fits
 from qad_core.noise.source import OverlapSource, n_pairs
+from qad_core.pipeline.spec import DETECTOR
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.engine import free_host_bytes
 from qad_core.runs.spec import RunSpec
@@ -19,10 +20,11 @@ _MITIGATION_BYTES = 56  # per kernel value
 
 
 def workload(spec: RunSpec) -> tuple[int, int | None]:
-    """Return the circuits that the quantum kernel takes over all seeds, and the shots of each."""
+    """Return the circuits that the quantum kernels take in all seeds, and the shots of each."""
     q, n_train, n_query = spec.quantum, spec.data.n_train, spec.data.n_val + spec.data.n_test
     how = q.applied_mitigation
     each = 3 * (n_train + n_query) if q.kernel == "projected" else n_pairs(n_train, n_query)
+    each *= len({scorer == DETECTOR for scorer in q.scorer_names})  # It has a kernel of its own.
     return each * len(how.measured_scales) * len(spec.seed_list), how.circuit_shots(q.shots)
 
 

@@ -6,7 +6,6 @@ by time or group, the pools are the rows that may validate and the rows that may
 
 from typing import Literal
 from weakref import WeakKeyDictionary
-from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -98,19 +97,27 @@ def split_pools(table: Table, data: DataSpec, seed: int, phase: Phase) -> Split:
 
 
 def _row_hashes(table: Table) -> NDArray[np.uint64]:
-    # A category counts by its text, since its position moves when the data gains another one.
-    texts = {
-        table.columns.index(name): np.array([crc32(text.encode()) for text in known], np.uint64)
-        for name, known in table.categories.items()
-    }
+    """The names of categories never count, so that renaming them moves no row."""
+    levels = {table.columns.index(name): np.zeros(len(t)) for name, t in table.categories.items()}
+    hashes = _hashes(table, levels)
+    if not levels or 2 * len(np.unique(hashes)) >= len(hashes):
+        return hashes
+    # Numbers alone do not tell these rows apart, so each level counts by the row where it first is.
+    for column, numbers in levels.items():
+        codes, first = np.unique(table.values[:, column], return_index=True)
+        numbers[codes.astype(np.intp)] = first
+    return _hashes(table, levels)
+
+
+def _hashes(table: Table, levels: dict[int, NDArray[np.float64]]) -> NDArray[np.uint64]:
+    """`levels` gives the number that stands for each level, by column."""
     offsets = _mix(np.arange(1, len(table.columns) + 1, dtype=np.uint64))
     hashes = np.empty(len(table.values), np.uint64)
     for start in range(0, len(hashes), _HASHED_AT_ONCE):
-        values = table.values[start : start + _HASHED_AT_ONCE]
-        bits = values.view(np.uint64).copy()
-        for column, codes in texts.items():
-            bits[:, column] = codes[values[:, column].astype(np.intp)]
-        hashes[start : start + len(bits)] = _mix(bits + offsets).sum(axis=1)
+        values = table.values[start : start + _HASHED_AT_ONCE].copy()
+        for column, numbers in levels.items():
+            values[:, column] = numbers[values[:, column].astype(np.intp)]
+        hashes[start : start + len(values)] = _mix(values.view(np.uint64) + offsets).sum(axis=1)
     return _mix(hashes)
 
 

@@ -1,39 +1,53 @@
 """What a run passes from its seeds to its evaluation, and from there to its folder."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from qad_core.data.table import Table
 from qad_core.evaluation.trials import Trial
+from qad_core.noise.measurement import Measurement
+from qad_core.pipeline.comparing import kernel_names
+from qad_core.pipeline.kernel_steps import CircuitStep
+from qad_core.pipeline.method import MethodSteps
+from qad_core.pipeline.methods import Methods
+from qad_core.quantum.circuit import Circuit
 from qad_core.runs.diagnosis import Probe
-from qad_core.runs.kernels import CircuitKernel, Kernel
 from qad_core.runs.spec import RunSpec
 from qad_core.runs.summary import Summary
 
 
 @dataclass(frozen=True, eq=False)
-class Methods:
-    """A spec with its kernels planned for `width` latent values. It can score any split."""
+class PlannedMethods:
+    """A spec's methods, with their shots and noise. They can score any split."""
 
     spec: RunSpec
     width: int
-    quantum: CircuitKernel
-    twins: Mapping[str, Kernel]
+    """The encoder's."""
+    methods: Methods
+    rbf_scale: float
 
     @property
     def quantum_prefix(self) -> str:
+        """The name of the quantum kernel that the run's cost and diagnostics describe."""
         return f"quantum:{self.spec.quantum.map_name}"
 
-    @property
-    def kernels(self) -> dict[str, Kernel]:
-        """Every kernel, by the prefix of its methods' names."""
-        return {self.quantum_prefix: self.quantum, **self.twins}
+    @cached_property
+    def main(self) -> MethodSteps:
+        """A method with that kernel."""
+        names = kernel_names(self.methods)
+        return next(self.methods[name] for name in names if names[name] == self.quantum_prefix)
+
+    def measurement(self, circuit: Circuit) -> Measurement | None:
+        """Return how that kernel is estimated, or None if it is exact."""
+        assert isinstance(self.main.kernel, CircuitStep)
+        return self.main.kernel.measurement(circuit)
 
 
 @dataclass(frozen=True, eq=False)
-class Job(Methods):
+class Job(PlannedMethods):
     """Methods with their data loaded: all that the seeds have in common."""
 
     table: Table
@@ -49,9 +63,7 @@ class SeedResult:
     test_latent: np.ndarray  # (n_test, width)
     unusual_columns: np.ndarray  # (n_test, few): the columns furthest from the training mean
     unusual_deviations: np.ndarray  # (n_test, few): how far, in training standard deviations
-    gram_samples: Mapping[str, np.ndarray] = field(default_factory=dict)  # the first seed's only
-    probe: Probe | None = None  # likewise
-    measured_values: np.ndarray | None = None  # of the quantum kernel, as in `Estimate`
+    probe: Probe | None = None  # the first seed's only
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,3 +71,4 @@ class Evaluation:
     summary: Summary
     metrics: tuple[Mapping[str, object], ...]  # the rows of metrics.csv
     spectra: np.ndarray  # (n_kernels, few): eigenvalues of the diagnosed Grams
+    probe: Probe

@@ -1,34 +1,62 @@
-"""Sizes, and a number of qubits, that fit a user's own file in a run and in a sweep."""
+"""Sizes and a width that fit a user's own file in a run and in a sweep."""
 
+from collections.abc import Callable
 from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from qad_core.base.errors import QadError
 from qad_core.base.trees import Tree
-from qad_core.data.datasets import load_table
-from qad_core.data.split import largest_size, take_rows
+from qad_core.data.datasets import OWN_FILE, load_table
+from qad_core.data.split import largest_size
 from qad_core.data.table import Table
-from qad_core.encoders.columns import ColumnEncoder
-from qad_core.encoders.pca import count_directions
+from qad_core.data.typed import TypedRows
+from qad_core.pipeline.methods import encoder_width, fitting_width
+from qad_core.pipeline.spec import DEFAULT_QUBITS
 from qad_core.runs.data_spec import DataSpec
 from qad_core.runs.pools import pools
+from qad_core.runs.spec import RunSpec
 
-_DRAWS = 8
+_SAMPLED_ROWS = 2000
+_MOST_QUBITS: WeakKeyDictionary[Table, dict[tuple[int, bool], int]] = WeakKeyDictionary()
 
 
-def fitted_tree(tree: Tree, data: DataSpec, qubits: int) -> Tree:
-    """Write sizes and qubits that fit the file into a spec's keys, where none were given."""
-    given, quantum = dict(tree["data"]), dict(tree.get("quantum", {}))
-    if {"n_train", "n_val", "n_test"} <= set(given) and "qubits" in quantum:
+def fitted_tree(tree: Tree, data: DataSpec) -> Tree:
+    """Write sizes that fit the file into a spec's keys, where none were given."""
+    if {"n_train", "n_val", "n_test"} <= set(tree["data"]):
         return tree
-    most, directions = _fitting_sizes(data)
-    sizes = {key: min(size, getattr(data, key)) for key, size in most.items()}
-    return {**tree, "data": sizes | given, "quantum": {"qubits": min(qubits, directions)} | quantum}
+    sizes = {key: min(size, getattr(data, key)) for key, size in _fitting_sizes(data).items()}
+    return {**tree, "data": sizes | dict(tree["data"])}
 
 
-def _fitting_sizes(data: DataSpec) -> tuple[dict[str, int], int]:
-    """Return the default sizes, lowered to what the file holds, and how many qubits it can fill."""
+def normal_rows(table: Table) -> TypedRows:
+    return table.typed(table.normal_index)
+
+
+def most_qubits(table: Table, n_train: int, coded: bool = False) -> int:
+    """Return how many latent values PCA can be trusted to find in any seed's training rows."""
+    known = _MOST_QUBITS.setdefault(table, {})
+    if (n_train, coded) not in known:
+        pool = pools(table)["search"].normal if table.parts is None else table.part(0).normal
+        index = np.random.default_rng(0).permutation(pool)[: max(n_train, _SAMPLED_ROWS)]
+        known[n_train, coded] = fitting_width(table.typed(index), n_train, coded)
+    return known[n_train, coded]
+
+
+def run_width(spec: RunSpec, table: Callable[[], Table]) -> int:
+    """Return the encoder's width. Only a user's own file is read for it."""
+
+    def fitting() -> int:
+        if spec.data.name != OWN_FILE:
+            return DEFAULT_QUBITS
+        return most_qubits(table(), spec.data.n_train, spec.encoder.coded)
+
+    return encoder_width(spec, fitting)
+
+
+def _fitting_sizes(data: DataSpec) -> dict[str, int]:
+    """Return the default sizes, lowered to what the file holds."""
     try:
         stat = data.path.expanduser().stat() if data.path else None
     except OSError:
@@ -38,7 +66,7 @@ def _fitting_sizes(data: DataSpec) -> tuple[dict[str, int], int]:
 
 
 @lru_cache(maxsize=16)  # A grid asks once for each of its cells.
-def _fitting(source: tuple, rate: float, _version: object) -> tuple[dict[str, int], int]:
+def _fitting(source: tuple, rate: float, _version: object) -> dict[str, int]:
     table, most = load_table(*source), DataSpec(name="sanity")
     search, aside = pools(table)["search"], pools(table)["confirmation"]
     if table.parts is None:
@@ -59,21 +87,4 @@ def _fitting(source: tuple, rate: float, _version: object) -> tuple[dict[str, in
             f"{rate:g}: {train:,} normal rows to train on, {val[0]:,} and {val[1]:,} anomalies to "
             f"choose on, and {test[0]:,} and {test[1]:,} anomalies to test on."
         )
-    return sizes, _directions(table, sizes["n_train"])
-
-
-def _directions(table: Table, n_train: int) -> int:
-    """Half as many rows as a seed trains on rarely vary in more directions than that seed's."""
-    rng = np.random.default_rng(0)
-    pool = pools(table)["search"].normal if table.parts is None else table.part(0).normal
-    draws = (rng.choice(pool, n_train // 2, replace=False) for _ in range(_DRAWS))
-    splits = (take_rows(table, [index, index[:0], index[:0]]) for index in draws)
-    return max(
-        min(
-            count_directions(
-                ColumnEncoder.fit(split.train.cells, coded=True).transform(split.train.cells)
-            )
-            for split in splits
-        ),
-        1,
-    )
+    return sizes

@@ -70,6 +70,11 @@ class SavedRun:
         comparisons = self.sweep_summary().comparisons
         return [SavedRun(self.folder / c.folder) for c in comparisons if c.folder]
 
+    def sweep(self) -> "SavedRun | None":
+        """Return the sweep of which this is a confirmation, if it is one."""
+        inside = self.folder.absolute().name.startswith("confirmation-")
+        return SavedRun(self.folder.absolute().parent) if inside else None
+
     def _summary(self, model: type[S]) -> S:
         content = self._json("summary.json") | {"folder": str(self.folder.absolute())}
         with self._reading("summary.json"):

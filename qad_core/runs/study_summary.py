@@ -4,7 +4,8 @@ from typing import ClassVar, Literal
 
 from pydantic import JsonValue
 
-from qad_core.runs.summary import FORMAT_VERSION, ResultSummary, Row
+from qad_core.evaluation.verdict import Verdict
+from qad_core.runs.summary import FORMAT_VERSION, ResultSummary, Row, keep_command
 
 
 class StudySummary(ResultSummary):
@@ -32,6 +33,17 @@ class StudySummary(ResultSummary):
 
     def details(self) -> list[str]:
         return [self.answer]
+
+    @property
+    def winner(self) -> str | None:
+        """Of a study that ends in a verdict: the quantum side if it won, and else the classical."""
+        if not (found := self.results.get("verdict")):
+            return None
+        verdict = Verdict.model_validate(found)
+        return (verdict.quantum if verdict.outcome == "quantum" else verdict.classical).method
+
+    def keeping(self, source: str) -> list[str]:
+        return [keep_command(self.winner, source)] if self.winner else []
 
     def main_table(self) -> list[Row]:
         return next(iter(self.tables.values()), [])

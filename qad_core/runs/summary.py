@@ -1,6 +1,7 @@
 """The summary of a run: what `run` returns, `summary.json` holds and `qad run --json` prints."""
 
 from abc import abstractmethod
+from shlex import quote
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, JsonValue
@@ -36,6 +37,14 @@ class ResultSummary(Record):
     @abstractmethod
     def main_table(self) -> list[Row]: ...
 
+    def keeping(self, source: str) -> list[str]:
+        """Return the command that saves each verdict's winner. `source` is the folder or the id."""
+        return []
+
+
+def keep_command(method: str, source: str) -> str:
+    return f"To keep {method}: qad fit --from {quote(source)} --out model.qad"
+
 
 class MethodResult(Record):
     """Means over seeds, on test rows unless the name says otherwise."""
@@ -62,6 +71,7 @@ class KernelResult(Record):
     bandwidth: float | None = None
     max_angle: float | None = None
     gamma: float | None = None
+    qubits: float | None = None  # with one per encoded column, seeds can differ
     seconds: float
     # For a circuit's kernel: the shots at which shot noise is a tenth of its exact spread.
     shots_needed: float | None = None
@@ -89,7 +99,7 @@ class Measured(Record):
 
 
 class Simulation(Record):
-    """What the quantum kernel cost, over all seeds."""
+    """What the quantum kernels cost over all seeds, and how the main one was computed."""
 
     qubits: int
     kernel: str = "fidelity"
@@ -108,6 +118,7 @@ class DataUsed(Record):
     distinct_rows: int
     duplicate_rows: int
     columns: int
+    anomalies: int | None = None  # among the distinct rows
     n_train: int
     n_val: int
     n_test: int
@@ -127,20 +138,43 @@ class Summary(ResultSummary):
     feature_map: str
     seeds: int
     verdict: Verdict
+    advice: str | None = None  # if the encoder lost the comparison
     results: dict[str, MethodResult]
     twins: dict[str, TwinGap]
     kernels: dict[str, KernelResult]
     diagnostics: Diagnostics
     simulation: Simulation
 
+    @property
+    def answer(self) -> str:
+        return " ".join(filter(None, [self.verdict.sentence, self.advice]))
+
+    @property
+    def winner(self) -> str:
+        """The verdict's winner or, without one, its side that did better on validation rows."""
+        methods = self.verdict.classical.method, self.verdict.quantum.method
+        if self.verdict.outcome in ("classical", "quantum"):
+            return methods[self.verdict.outcome == "quantum"]
+        return max(methods, key=lambda method: self.results[method].val_roc_auc)
+
+    @property
+    def detector_qubits(self) -> int | None:
+        """The detector's width, if it has a kernel beside the main one."""
+        own = self.kernels.get(f"quantum:{self.feature_map}:detector")
+        return round(own.qubits) if own and own.qubits else None
+
+    def keeping(self, source: str) -> list[str]:
+        won = self.verdict.outcome in ("classical", "quantum")
+        return [keep_command(self.winner + ", which led on validation rows" * (not won), source)]
+
     def listing(self) -> tuple[str, str]:
         return f"{self.feature_map}:{self.simulation.qubits}", self.verdict.outcome
 
     def conclusions(self) -> list[str]:
-        return [self.verdict.sentence]
+        return [self.answer]
 
     def details(self) -> list[str]:
-        return []
+        return list(self.data.notes)
 
     def main_table(self) -> list[Row]:
         return [

@@ -83,8 +83,8 @@ class Comparison(Record):
         fewer = f" (it cannot supply {self.n_test:,})" if n_test < self.n_test else ""
         return [
             *sentences,
-            f"Confirmed on a pool of {self.pool_rows:,} rows that the search never saw, with "
-            f"{n_test:,} of them per seed{fewer}.",
+            f"Confirmed on a pool of {self.pool_rows:,} rows that the search never saw "
+            f"({self.pool_anomalies:,} anomalous), with {n_test:,} of them per seed{fewer}.",
         ]
 
 
@@ -147,7 +147,16 @@ class SweepSummary(ResultSummary):
         return count(len(self.cells), "cell"), self.verdict.outcome if self.verdict else confirmed
 
     def conclusions(self) -> list[str]:
-        return [c.confirmation.verdict.sentence for c in self.comparisons if c.confirmation]
+        return [c.confirmation.answer for c in self.comparisons if c.confirmation]
+
+    def keeping(self, source: str) -> list[str]:
+        several = len(self.comparisons) > 1
+        return [
+            line
+            for each in self.comparisons
+            if each.confirmation
+            for line in each.confirmation.keeping(f"{source}/{each.folder}" if several else source)
+        ]
 
     def details(self) -> list[str]:
         choices = (c.choice_sentences(min(len(c.cells), _MOST_CELLS)) for c in self.comparisons)

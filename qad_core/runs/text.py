@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from qad_core.base.text import count, duration, percent
-from qad_core.evaluation.sides import sides
-from qad_core.runs.summary import Measured, Simulation, Summary
+from qad_core.runs.summary import Measured, Simulation
 
 # By the start of a method's or a kernel's name; the first that fits counts.
 FAMILIES = {
@@ -27,22 +26,6 @@ _RATES = {
 
 def family_title(method: str) -> str:
     return next(title for prefix, title in FAMILIES.items() if method.startswith(prefix))
-
-
-def verdict_paragraph(summary: Summary) -> str:
-    """Return the verdict, and say so if the encoder and not the kernel lost the comparison."""
-    verdict, qubits = summary.verdict, summary.simulation.qubits
-    if verdict.outcome != "classical" or qubits >= summary.data.columns:
-        return verdict.sentence
-    encoded = [name for name in sides(list(summary.results))[1] if not name.startswith("raw:")]
-    best = max(summary.results[name].roc_auc for name in encoded)
-    if verdict.classical.roc_auc - best <= -verdict.difference / 2:
-        return verdict.sentence
-    return (
-        f"{verdict.sentence} Most of that gap comes from reducing {summary.data.columns:,} columns "
-        f"to {count(qubits, 'value')}, on which no classical method passes {best:.3f}. More "
-        "qubits keep more of the data, and encoder.kind=none gives each column its own."
-    )
 
 
 def cost_sentence(cost: Simulation) -> str:

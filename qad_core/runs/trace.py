@@ -81,6 +81,8 @@ def trace(
         name = manifest["columns"][column]
         texts = manifest["categories"].get(name)
         shown = "(empty)" if np.isnan(value) else texts[int(value)] if texts else value
+        if name in manifest.get("dates", ()) and not np.isnan(value):
+            shown = str(np.datetime64(int(value), "s")).replace("T", " ")
         shown = "(empty)" if shown == "" else shown
         return RawValue(column=name, value=shown, deviations=deviations)
 

@@ -5,22 +5,41 @@ Each `fit_*` takes the (n_train, n_train) Gram of normal rows and returns a reco
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError, lookup
+from qad_core.base.stored import stored
 from qad_core.numerics.distances import mean_of_nearest, squared_distances
 from qad_core.scorers.clustering import cluster_means, cluster_medoids
 from qad_core.scorers.settings import ScoringSpec
 
 
+@runtime_checkable
 class Scorer(Protocol):
     def anomaly_scores(self, gram: Floats, diagonal: Floats | float = 1.0) -> Floats:
         """Score an (n_query, n_train) kernel block; `diagonal` is k(x, x) of each query row."""
 
 
+def checked_block(gram: ArrayLike, diagonal: Floats | float, n_train: int) -> Floats:
+    block = np.asarray(gram)
+    if block.ndim != 2 or block.shape[1] != n_train:
+        raise QadError(
+            f"Expected a kernel block of shape (n_query, {n_train}), with a column for each "
+            f"training row, and got {block.shape}. `gram(query, train)` gives one."
+        )
+    if np.shape(diagonal) not in ((), (len(block),)):
+        raise QadError(
+            f"Expected k(x, x) for each of the {len(block)} query rows, and got the shape "
+            f"{np.shape(diagonal)}."
+        )
+    return block
+
+
+@stored("one-class-svm")
 @dataclass(frozen=True, eq=False)
 class OneClassSvm:
     """Distance outside the boundary: scikit-learn's `decision_function` with its sign flipped."""
@@ -28,10 +47,17 @@ class OneClassSvm:
     weights: Floats
     offset: float
 
+    @property
+    def unit(self) -> float:
+        """Scores grow in proportion to this, with the number of training rows."""
+        return float(self.weights.sum())
+
     def anomaly_scores(self, gram: Floats, diagonal: Floats | float = 1.0) -> Floats:
+        gram = checked_block(gram, diagonal, len(self.weights))
         return self.offset - gram @ self.weights
 
 
+@stored("nearest-centre")
 @dataclass(frozen=True, eq=False)
 class NearestCentre:
     """Feature-space distance to the nearest centre; a centre is a column of weights on rows."""
@@ -40,10 +66,12 @@ class NearestCentre:
     squared_norms: Floats
 
     def anomaly_scores(self, gram: Floats, diagonal: Floats | float = 1.0) -> Floats:
+        gram = checked_block(gram, diagonal, len(self.weights))
         squared = squared_distances(gram @ self.weights, diagonal, self.squared_norms)
         return np.sqrt(squared.min(axis=1))
 
 
+@stored("kernel-pca")
 @dataclass(frozen=True, eq=False)
 class KernelPca:
     """Squared reconstruction error in feature space (Hoffmann 2007, Pattern Recognition 40)."""
@@ -52,11 +80,13 @@ class KernelPca:
     row_means: Floats
 
     def anomaly_scores(self, gram: Floats, diagonal: Floats | float = 1.0) -> Floats:
+        gram = checked_block(gram, diagonal, len(self.row_means))
         projections = gram @ self.axes - self.row_means @ self.axes
         from_mean = diagonal - 2 * gram.mean(axis=1) + self.row_means.mean()
         return from_mean - np.einsum("ij,ij->i", projections, projections)
 
 
+@stored("gp-variance")
 @dataclass(frozen=True, eq=False)
 class GpVariance:
     """Posterior variance of a Gaussian process (Kemmler, Rodner and Denzler, ACCV 2010)."""
@@ -66,10 +96,12 @@ class GpVariance:
     def anomaly_scores(self, gram: Floats, diagonal: Floats | float = 1.0) -> Floats:
         from scipy.linalg import solve_triangular
 
+        gram = checked_block(gram, diagonal, len(self.cholesky))
         whitened = solve_triangular(self.cholesky, gram.T, lower=True, check_finite=False)
         return diagonal - np.einsum("ij,ij->j", whitened, whitened)
 
 
+@stored("kernel-neighbours")
 @dataclass(frozen=True, eq=False)
 class NearestNeighbours:
     """Mean feature-space distance to the nearest training rows."""
@@ -78,6 +110,7 @@ class NearestNeighbours:
     neighbours: int
 
     def anomaly_scores(self, gram: Floats, diagonal: Floats | float = 1.0) -> Floats:
+        gram = checked_block(gram, diagonal, len(self.squared_norms))
         squared = squared_distances(gram, diagonal, self.squared_norms)
         return mean_of_nearest(squared, self.neighbours)
 
@@ -155,4 +188,9 @@ def fit_scorer(
 ) -> Scorer:
     """Fit the named scorer on the Gram of normal training rows."""
     fit = lookup(SCORERS, name, "scorer")
-    return fit(np.asarray(gram, dtype=np.float64), settings or ScoringSpec(), seed)
+    gram = np.asarray(gram, dtype=np.float64)
+    if gram.ndim != 2 or not 0 < len(gram) == gram.shape[1]:
+        raise QadError(
+            f"Expected the square Gram of the training rows, got the shape {gram.shape}."
+        )
+    return fit(gram, settings or ScoringSpec(), seed)

@@ -2,6 +2,8 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
+MOST_LANDMARKS = 10_000  # Their kernel matrix, which scoring keeps in memory, is then 0.8 GB.
+
 
 class ScoringSpec(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
@@ -17,3 +19,10 @@ class ScoringSpec(BaseModel):
     )
     noise: float = Field(default=0.1, gt=0, description="Noise variance of gp.")
     neighbours: int = Field(default=5, ge=1, strict=True, description="Neighbours of knn.")
+    landmarks: int = Field(
+        default=2000,
+        ge=2,
+        le=MOST_LANDMARKS,
+        strict=True,
+        description="The most training rows that the detector, or a kept method, compares with.",
+    )

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from qad_core.base.progress import Progress, unheard
+from qad_core.base.trees import Tree
 from qad_core.data.columns import column_key, find_named
 from qad_core.data.examples import Examples, read_examples
 from qad_core.data.kinds import kind_of
@@ -10,10 +11,10 @@ from qad_core.data.labels import anomaly_labels
 from qad_core.data.reader import TableFile
 from qad_core.data.reading import Reading
 from qad_core.data.table import check_labels
+from qad_core.detector.choice import MethodChoice
 from qad_core.detector.comparison import compare
 from qad_core.detector.folds import detect_out_of_fold
 from qad_core.detector.model import DetectorModel
-from qad_core.detector.settings import DetectorSettings
 from qad_core.scoring.alerts import Alerts, ScoredBlock
 from qad_core.scoring.fit import normal_examples
 from qad_core.scoring.output import check_scores_output, open_scores
@@ -30,14 +31,16 @@ def detect_file(
     rates: Rates | None = None,
     seed: int = 0,
     top: int = 10,
+    spec: Tree | None = None,
     progress: Progress = unheard,
 ) -> ScoreSummary:
     """Score every row against the known-good rows of `train` or, without them, out of fold.
 
     With a label column, the summary also compares this detector with classical ones.
+    `spec` holds keys of a run's spec that shape the detector or name its rivals.
     """
     reading, rates = reading or Reading(), rates or Rates()
-    settings = rates.applied(DetectorSettings.of(random_state=seed))
+    settings, choice = rates.for_fit(True, seed), MethodChoice.from_keys(spec or {})
     table = TableFile(file, reading.sheet)
     known = None if train is None else TableFile(train, reading.sheet)
     target = check_scores_output(out, table.path, known.path if known else None)
@@ -47,11 +50,11 @@ def detect_file(
         normal, examples = None, read_examples(table, reading)
         if examples.labels is not None:
             check_labels(examples.labels)
-        found = detect_out_of_fold(examples.frame, settings)
+        found = detect_out_of_fold(examples.frame, settings, choice)
         examples = examples.without(found.left_out)
     else:
         normal = normal_examples(known, _as_far_as_it_goes(reading, known, table))
-        model = DetectorModel.fit(normal.frame, settings)
+        model = DetectorModel.fit(normal.frame, settings, choice)
         normal = normal.without(model.columns.left_out)
         if not _has_label(table, reading):
             summary = score_rows(model, table, target, Rates(), top, progress)
@@ -63,7 +66,7 @@ def detect_file(
     if examples.labels is not None:
         progress(30, 100)
         training = None if normal is None else normal.frame
-        comparison = compare(examples.frame, examples.labels, found, settings, training)
+        comparison = compare(examples.frame, examples.labels, found, settings, training, choice)
     progress(90, 100)
     with open_scores(target, table.names) as writer:
         alerts = Alerts(table, writer, top, examples.left_out)

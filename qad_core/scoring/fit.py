@@ -1,16 +1,24 @@
 """From a file of normal rows to a detector."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from qad_core.base.errors import QadError
 from qad_core.base.progress import Progress, unheard
+from qad_core.base.trees import Tree
+from qad_core.data.columns import column_key, list_names
 from qad_core.data.examples import Examples, read_examples
+from qad_core.data.kinds import as_typed_rows
+from qad_core.data.labels import anomaly_labels
 from qad_core.data.reader import TableFile
 from qad_core.data.reading import Reading
+from qad_core.data.typed import Kind, TypedRows
 from qad_core.detector import conformal
+from qad_core.detector.choice import MethodChoice
 from qad_core.detector.model import DetectorModel
 from qad_core.detector.settings import DetectorSettings
+from qad_core.encoders.reading import typed_rows
 from qad_core.scoring.output import check_output
 from qad_core.scoring.summary import FitSummary, Rates
 
@@ -23,37 +31,56 @@ def fit_file(
     rates: Rates | None = None,
     known_normal: bool = True,
     seed: int = 0,
+    spec: Tree | None = None,
+    method: str | None = None,
     progress: Progress = unheard,
 ) -> FitSummary:
-    """Fit a detector on a file's rows, or on those labelled normal, and save it as `out`."""
-    out, reading = Path(out).expanduser(), reading or Reading()
-    settings = DetectorSettings.of(known_normal=known_normal, random_state=seed)
-    settings = (rates or Rates()).applied(settings)
+    """Fit a detector on a file's rows, or on those labelled normal, and save it as `out`.
+
+    `spec` holds keys of a run's spec that shape a method. `method` names another than the detector.
+    """
+    reading, choice = reading or Reading(), MethodChoice.from_keys(spec or {}, method)
+    settings = (rates or Rates()).for_fit(known_normal, seed)
     table = TableFile(file, reading.sheet)
-    check_output(out, table.path)
+    check_output(out := Path(out).expanduser(), table.path)
     progress(0, 2)
     examples = normal_examples(table, reading)
     progress(1, 2)
-    model = DetectorModel.fit(examples.frame, settings)
-    model.save(out)
+    rows = typed_rows(examples.frame)
+    examples = examples.without(rows.left_out)
+    summary = fit_and_save(rows, settings, choice, str(table.path), out)
     progress(2, 2)
-    examples = examples.without(model.columns.left_out)
+    return summary.model_copy(
+        update={"left_out": examples.left_out, "notes": [*examples.notes, *summary.notes]}
+    )
+
+
+def fit_and_save(
+    rows: TypedRows, settings: DetectorSettings, choice: MethodChoice, source: str, out: Path
+) -> FitSummary:
+    model = DetectorModel.fit(rows, settings, choice)
+    model.save(out)
+    exact = "The model computes its kernel exactly, without the shots or noise of the run."
     return FitSummary(
-        file=str(table.path),
+        file=source,
         out=str(out),
-        rows=len(examples.frame),
+        method=model.name,
+        rows=len(rows),
         columns=model.columns.kinds,
-        left_out=examples.left_out,
+        left_out=rows.left_out,
         qubits=model.n_qubits,
         landmarks=model.n_landmarks,
         meaning=conformal.meaning(len(model.calibration), settings),
-        notes=examples.notes,
+        notes=[exact] * bool(model.circuit and choice.spec.quantum.measured),
     )
 
 
 def normal_examples(table: TableFile, reading: Reading) -> Examples:
     """Read a file, less the rows that its label column, if it has one, calls anomalies."""
-    examples = read_examples(table, reading)
+    return _only_normal(read_examples(table, reading), table)
+
+
+def _only_normal(examples: Examples, table: TableFile) -> Examples:
     if examples.labels is None or not examples.labels.any():
         return examples
     if examples.labels.all():
@@ -61,3 +88,27 @@ def normal_examples(table: TableFile, reading: Reading) -> Examples:
     note = f"Training leaves out the rows labelled as anomalies: {examples.labels.sum():,}."
     frame = examples.frame[examples.labels == 0]
     return replace(examples, frame=frame, labels=None, notes=[*examples.notes, note])
+
+
+def normal_rows_as(
+    file: Path, kinds: Mapping[str, Kind] | None, reading: Reading, earlier: Reading
+) -> tuple[TypedRows, list[str]]:
+    """Read a file's normal rows, as the columns that a run had. `earlier` is that run's reading.
+
+    Its label applies if this file has that column too.
+    """
+    table = TableFile(file, reading.sheet)
+    present = set(map(column_key, table.names))
+    if reading.label is None and earlier.label and column_key(earlier.label) in present:
+        reading = reading.model_copy(update={"label": earlier.label, "normal": earlier.normal})
+    if kinds is None:
+        examples = normal_examples(table, reading)
+        return typed_rows(examples.frame), examples.notes
+    label = [table.find_one(reading.label)] if reading.label else []
+    frame = table.read_as({**kinds, **dict.fromkeys(label, "category")})
+    labels = anomaly_labels(frame.pop(label[0]), reading.normal) if label else None
+    unused = [name for name in table.names if name not in (*table.find(list(kinds)), *label)]
+    notes = [*table.notes, *[f"Not in the run: {list_names(unused)}."] * bool(unused)]
+    examples = _only_normal(Examples(frame, labels, None, {}, notes), table)
+    rows = as_typed_rows({name: examples.frame[name] for name in kinds})
+    return replace(rows, left_out=dict.fromkeys(unused, "not in the run")), examples.notes

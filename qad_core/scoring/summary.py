@@ -16,10 +16,14 @@ class Rates(Section):
     def applied(self, settings: DetectorSettings) -> DetectorSettings:
         return settings.with_rates(self.false_alarm_rate, self.false_discovery_rate)
 
+    def for_fit(self, known_normal: bool, seed: int) -> DetectorSettings:
+        return self.applied(DetectorSettings.of(known_normal=known_normal, random_state=seed))
+
 
 class FitSummary(BaseModel):
     file: str
     out: str
+    method: str = "quantum:dense:detector"
     rows: int = Field(description="The rows that were fitted on.")
     columns: dict[str, str] = Field(description="Each column used: number, date or category.")
     left_out: dict[str, str] = Field(description="The reason for each of the others.")

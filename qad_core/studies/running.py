@@ -9,7 +9,14 @@ from pydantic_core import to_json
 
 from qad_core.base.trees import Tree
 from qad_core.runs.execution import Execution, PageWriter
-from qad_core.runs.folders import check_writable, new_manifest, result_folder, write_records
+from qad_core.runs.folders import (
+    check_writable,
+    data_origin,
+    new_manifest,
+    result_folder,
+    write_records,
+)
+from qad_core.runs.repeating import named_run, study_tree
 from qad_core.runs.study_summary import StudySummary
 from qad_core.runs.summary import FORMAT_VERSION
 from qad_core.studies import find_study
@@ -25,10 +32,16 @@ def run_study(
     write_pages: PageWriter,
 ) -> StudySummary:
     definition = find_study(name)
-    checked = definition.load(spec, overrides)
+    checked = definition.load(study_source(name, spec, out), overrides)
     check_writable(out)
     findings = definition.compute(checked, context)
     return context.step("report", lambda: _save(name, checked, findings, context, out, write_pages))
+
+
+def study_source(name: str, source: Tree | str | Path, out: Path | str | None) -> Tree | str | Path:
+    """Return the keys of the saved study that `source` names, or else `source` itself."""
+    saved = named_run(source, find_study(name).presets, out)
+    return study_tree(saved, name) if saved else source
 
 
 def _save(
@@ -42,7 +55,7 @@ def _save(
     manifest: dict[str, Any] = new_manifest(f"study-{name}", context.flow_run_id) | {
         "kind": "study",
         "spec": spec.model_dump(mode="json"),
-        "data_hash": findings.data_hash,
+        **data_origin(getattr(getattr(spec, "data", None), "path", None), findings.data_hash),
         "seconds": dict(context.stages.seconds),
     }
     target = out.absolute() / manifest["run_id"]

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from qad_core.base.errors import QadError, require
-from qad_core.runs.identity import engine_digest
+from qad_core.pipeline.identity import engine_digest
 from qad_core.runs.stages import Stages
 from qad_core.sweeps.cells import SweepCells
 from qad_core.sweeps.measure import Outcome, Work, describe, measure

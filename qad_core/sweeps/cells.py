@@ -10,10 +10,11 @@ from typing import Any
 from qad_core.base.errors import QadError
 from qad_core.base.progress import Progress
 from qad_core.data.table import Table
-from qad_core.quantum.maps import feature_circuit
+from qad_core.pipeline.identity import content_key, installed_version
+from qad_core.pipeline.methods import methods_of
 from qad_core.runs.evaluation import mean_kernels
-from qad_core.runs.identity import content_key, installed_version
 from qad_core.runs.pools import fit_to_pools, split_pools
+from qad_core.runs.sizes import run_width
 from qad_core.runs.stages import Stages, ingest
 from qad_core.runs.sweep_summary import CellResult, Validation
 from qad_core.sweeps.grid import Cell
@@ -30,6 +31,7 @@ class SweepCells:
     ) -> None:
         self.cells = {cell.number: cell for cell in cells}
         self.tables: dict[int, Table] = {}
+        self.widths: dict[int, int] = {}
         self.errors: dict[int, str] = {}
         self.computed = self.reused = 0
         self._journal, self._stages, self._progress = journal, stages, progress
@@ -77,20 +79,22 @@ class SweepCells:
         spec, seeds = cell.spec, list(self.results(cell).values())
         if cell.number not in self.errors and len(seeds) < len(spec.seed_list):
             raise QadError(f"{self._journal.path} lost results during the sweep. Run it again.")
+        kernels = mean_kernels([seed["kernels"] for seed in seeds]) if seeds else {}
+        main = kernels.get(f"quantum:{spec.quantum.map_name}")
         return CellResult(
             cell=cell.number,
             settings={key: cell.setting(key) for key in keys},
             data=spec.data.name,
             n_train=spec.data.n_train,
             feature_map=spec.quantum.map_name,
-            qubits=self._width(cell),
+            qubits=round(main.qubits) if main and main.qubits else self.widths.get(cell.number, 0),
             seeds=len(spec.seed_list),
             error=self.errors.get(cell.number),
             results={
                 method: _average([seed["metrics"][method] for seed in seeds])
                 for method in (seeds[0]["metrics"] if seeds else ())
             },
-            kernels=mean_kernels([seed["kernels"] for seed in seeds]) if seeds else {},
+            kernels=kernels,
         )
 
     def _load(self, cells: Sequence[Cell]) -> None:
@@ -108,6 +112,7 @@ class SweepCells:
                     raise table
                 self.tables[cell.number] = table
                 fit_to_pools(table, cell.spec.data)
+                self.widths[cell.number] = self._width(cell)
                 key = self._keys[cell.number] = self._key(cell)
             except QadError as error:
                 self.errors[cell.number] = str(error)
@@ -119,26 +124,21 @@ class SweepCells:
                     self._left[seed].append(cell)
 
     def _width(self, cell: Cell) -> int:
-        if cell.spec.encoder.kind == "none" and cell.number in self.tables:
-            return len(self.tables[cell.number].columns)
-        return cell.spec.quantum.qubits
+        return run_width(cell.spec, lambda: self.tables[cell.number])
 
     def _key(self, cell: Cell) -> str:
-        q = cell.spec.quantum
-        settings = cell.spec.model_dump(mode="json", exclude={"seeds": True, "data": {"path"}})
-        circuit = None
-        if callable(q.feature_map):  # Two functions may share a name.
-            circuit = feature_circuit(q.feature_map, self._width(cell), q.reps).digest()
+        spec, width = cell.spec, self.widths[cell.number]
+        sizes = spec.data.model_dump(mode="json", exclude={"path", "digest"})
         # A device's calibration comes with one of these, and changes with its version.
-        versions = list(map(installed_version, cell.spec.optional_libraries))
-        digest = self.tables[cell.number].digest
-        return content_key(digest, settings, circuit, cell.rbf_scale, versions)
+        versions = list(map(installed_version, spec.optional_libraries))
+        methods = methods_of(spec, width, cell.rbf_scale)
+        return content_key(self.tables[cell.number].digest, sizes, methods, versions)
 
     def _work(self, seed: int, cells: Sequence[Cell]) -> Work:
         alive = [cell for cell in cells if cell.number not in self.errors]
         tables = {cell.spec.data: self.tables[cell.number] for cell in alive}
         splits = {data: split_pools(table, data, seed, "search") for data, table in tables.items()}
-        return Work(seed, alive, splits)
+        return Work(seed, alive, splits, {cell.number: self.widths[cell.number] for cell in alive})
 
 
 def _cut(items: list, size: int) -> list[list]:

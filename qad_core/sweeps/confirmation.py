@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from qad_core.data.table import Table
 from qad_core.evaluation.sides import sides
 from qad_core.evaluation.trials import ScoredRows, Trial
 from qad_core.runs.evaluation import evaluate
-from qad_core.runs.pipeline import plan_methods, run_seeds
+from qad_core.runs.pipeline import make_job, run_seeds
+from qad_core.runs.planning import plan_methods
 from qad_core.runs.pools import fit_to_pools, pools
 from qad_core.runs.records import Evaluation, Job, SeedResult
 from qad_core.runs.stages import Stages
@@ -32,7 +32,9 @@ def compare(cells: SweepCells, results: Sequence[CellResult]) -> list[Comparison
     for result in results:
         if result.error is None:
             spec = cells.cells[result.cell].spec
-            groups[tuple(spec.data.model_dump(exclude={"n_train"}).items())].append(result)
+            groups[tuple(spec.data.model_dump(exclude={"n_train", "digest"}).items())].append(
+                result
+            )
     comparisons = []
     for rows, members in groups.items():
         data, others = dict(rows), [dict(other) for other in groups]
@@ -51,7 +53,7 @@ def compare(cells: SweepCells, results: Sequence[CellResult]) -> list[Comparison
                 n_test=data["n_test"],
                 pool_rows=len(pool.normal) + len(pool.anomalies),
                 pool_anomalies=len(pool.anomalies),
-                notes=table.notes,
+                notes=cells.cells[members[0].cell].spec.data.notes(table),
             )
         )
     return comparisons
@@ -60,13 +62,12 @@ def compare(cells: SweepCells, results: Sequence[CellResult]) -> list[Comparison
 def confirm(comparison: Comparison, cells: SweepCells, stages: Stages) -> Confirmation:
     """Measure the two choices. A classical one from another cell is named like `knn@7`."""
     own, other = (cells.cells[side.cell] for side in (comparison.quantum, comparison.classical))
-    table, seeds = cells.tables[own.number], own.spec.seed_list
-    job = _job(own, table)
+    job, seeds = _job(own, cells), own.spec.seed_list
     results = run_seeds(job, seeds, stages, "confirmation")
     method = name = comparison.classical.method
     if method not in results[0].trial.test.scores or own.trial(method) != other.trial(method):
         name = f"{method}@{other.number}"
-        rivals = run_seeds(_job(other, table), seeds, stages, "confirmation")
+        rivals = run_seeds(_job(other, cells), seeds, stages, "confirmation")
         results = tuple(
             replace(result, trial=_with_rival(result.trial, rival.trial, method, name))
             for result, rival in zip(results, rivals, strict=True)
@@ -86,9 +87,10 @@ def best_trial(cells: Mapping[int, Cell], members: Sequence[CellResult], side: i
     return Choice(cell=cell, method=method, val_roc_auc=figure, trials=len(trials))
 
 
-def _job(cell: Cell, table: Table) -> Job:
+def _job(cell: Cell, cells: SweepCells) -> Job:
+    table = cells.tables[cell.number]
     spec = cell.spec.model_copy(update={"data": fit_to_pools(table, cell.spec.data)})
-    return Job(**vars(plan_methods(spec, len(table.columns), cell.rbf_scale)), table=table)
+    return make_job(plan_methods(spec, cells.widths[cell.number], cell.rbf_scale), table)
 
 
 def _with_rival(own: Trial, rival: Trial, method: str, name: str) -> Trial:

@@ -5,14 +5,18 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import product
 from operator import getitem
+from pathlib import Path
 from typing import Any
 
 from qad_core.base.errors import QadError
-from qad_core.base.trees import parse_yaml
-from qad_core.runs.presets import Source, load_spec, spec_keys, spec_tree
+from qad_core.base.trees import CELLS, Tree, parse_yaml
+from qad_core.pipeline.methods import Methods, encoder_width, methods_of
+from qad_core.pipeline.spec import GRAM_SCORERS
+from qad_core.runs.presets import PRESETS, Source, load_spec, spec_keys, spec_tree
+from qad_core.runs.repeating import named_run, sweep_trees
 from qad_core.runs.spec import RunSpec
 
 MAX_CELLS = 2_000
@@ -31,17 +35,23 @@ class Cell:
         """Return the value of a dotted key, as JSON. A whole mitigation goes by its name."""
         if key == "quantum.mitigation":
             return self.spec.quantum.mitigation.label
-        return reduce(getitem, key.split("."), self.spec.model_dump(mode="json"))
+        if key == "quantum.feature_map":
+            return self.spec.quantum.map_name
+        return reduce(getitem, key.split("."), self._stored)
 
     def trial(self, method: str) -> tuple:
         """Return what a method's scores depend on: cells that agree here share that trial."""
-        spec = self.spec
-        raw = method, spec.data, spec.scoring
-        if method.startswith("raw:"):
-            return raw
-        if method.startswith(("quantum:", "twin:product:", "twin:rbf-matched:")):
-            return *raw, _latent(spec), _kernel(spec)
-        return *raw, _latent(spec), method.startswith("twin:rbf-tuned:") and self.rbf_scale
+        return self.spec.data, self._methods[method]
+
+    @cached_property
+    def _stored(self) -> dict[str, Any]:
+        return self.spec.model_dump(mode="json")
+
+    @cached_property
+    def _methods(self) -> Methods:
+        """An automatic width is the same on the same rows, so any value stands for it here."""
+        width = encoder_width(self.spec, lambda: 0)
+        return methods_of(self.spec, width, self.rbf_scale)
 
 
 def parse_grid(assignments: Iterable[str]) -> dict[str, list[Any]]:
@@ -64,9 +74,35 @@ def expand(source: Source, grid: Grid) -> tuple[list[str], list[RunSpec]]:
     check_size(math.prod(map(len, axes.values())), 0)
     tree = spec_tree(source)
     points = (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
-    specs = list(dict.fromkeys(load_spec(tree, point) for point in points))
+    specs = [load_spec(spec_tree(tree, point.pop(CELLS, None)), point) for point in points]
+    if any(spec.quantum.measured for spec in specs):
+        # An exact cell must not seem better than a noisy one for having the detector.
+        specs = list(map(_with_gram_scorers, specs))
+    specs = list(dict.fromkeys(specs))
     check_size(len(specs), sum(len(spec.seed_list) for spec in specs))
-    return list(axes), specs
+    return varying_keys(make_cells(specs)) if CELLS in axes else list(axes), specs
+
+
+def sweep_source(
+    source: Source, grid: Grid, overrides: Tree | None = None, out: Path | str | None = None
+) -> tuple[Tree, Grid]:
+    """Return the keys that all cells share, and the grid. A saved sweep brings its own cells."""
+    saved = named_run(source, PRESETS, out)
+    if saved is None or saved.kind() == "run":
+        return spec_tree(source, overrides, out), grid
+    return {}, {CELLS: [spec_tree(tree, overrides) for tree in sweep_trees(saved)], **grid}
+
+
+def varying_keys(cells: Sequence[Cell]) -> list[str]:
+    keys = (key for key in spec_keys() if key not in ("seeds", "data.digest"))
+    return [key for key, values in axes_of(cells, keys).items() if len(values) > 1]
+
+
+def _with_gram_scorers(spec: RunSpec) -> RunSpec:
+    q = spec.quantum
+    if q.scorers or q.measured:
+        return spec
+    return spec.model_copy(update={"quantum": q.model_copy(update={"scorers": GRAM_SCORERS})})
 
 
 def check_size(n_cells: int, n_results: int) -> None:
@@ -125,6 +161,10 @@ def _values(key: str, values: Iterable[Any]) -> list[Any]:
     if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
         raise QadError(f"The grid needs a list of values for {key}, got {values!r}.")
     listed = [value.item() if hasattr(value, "dtype") else value for value in values]
+    if key == CELLS and not all(isinstance(cell, Mapping) for cell in listed):
+        raise QadError(
+            f"Each of a grid's {CELLS} holds keys of the spec, such as {{quantum.reps: 1}}."
+        )
     if not listed:
         raise QadError(f"The grid has no values for {key}. Give some, as in {key}=a,b.")
     return listed

@@ -48,8 +48,8 @@ class Journal:
 
     def enlist(self, search_id: str, specs: Sequence[RunSpec]) -> list[RunSpec]:
         """Add specs to an open search, and return all of its specs, oldest first."""
-        if any(callable(spec.quantum.feature_map) for spec in specs):
-            raise QadError("A search is kept as JSON, so its feature maps must be named ones.")
+        for spec in specs:
+            spec.check_portable("A search is kept as JSON")
         rows = [(search_id, spec.model_dump_json(), len(spec.seed_list)) for spec in specs]
         with self._transaction() as database:
             database.executemany("INSERT OR IGNORE INTO trials VALUES (?, ?, ?)", rows)

@@ -10,11 +10,13 @@ from weakref import WeakKeyDictionary
 from qad_core.base.errors import QadError
 from qad_core.data.split import Split
 from qad_core.evaluation.metrics import curve
+from qad_core.pipeline.kernel_steps import Grams
+from qad_core.pipeline.stages import kernel, score
 from qad_core.runs.data_spec import DataSpec
-from qad_core.runs.kernels import Grams
-from qad_core.runs.pipeline import plan_methods, score_splits
-from qad_core.runs.records import Methods
-from qad_core.runs.stages import Stages, gram_bytes, kernel, score
+from qad_core.runs.pipeline import score_splits
+from qad_core.runs.planning import plan_methods
+from qad_core.runs.records import PlannedMethods
+from qad_core.runs.stages import Stages, gram_bytes
 from qad_core.sweeps.grid import Cell
 
 SHARED_GRAM_BYTES = 256 << 20
@@ -27,6 +29,7 @@ class Work:
     seed: int
     cells: Sequence[Cell]
     splits: Mapping[DataSpec, Split]
+    widths: Mapping[int, int]  # the encoder's, by cell
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ def measure(batch: Sequence[Work]) -> Iterator[Outcome]:
         for cell in work.cells:
             rows, stages.seconds = work.splits[cell.spec.data], defaultdict(float)
             try:
-                methods = planned(cell, rows.train.values.shape[1])
+                methods = planned(cell, work.widths[cell.number])
                 [scored] = score_splits(methods, {work.seed: rows}, stages)
             except Exception as error:
                 yield Outcome(cell.number, work.seed, error=describe(error))
@@ -65,8 +68,8 @@ def describe(error: Exception) -> str:
     return str(error) if isinstance(error, QadError) else f"{type(error).__name__}: {error}"
 
 
-def _plan(cell: Cell, n_columns: int) -> Methods:
-    return plan_methods(cell.spec, n_columns, cell.rbf_scale)
+def _plan(cell: Cell, width: int) -> PlannedMethods:
+    return plan_methods(cell.spec, width, cell.rbf_scale)
 
 
 def _shared(stage: Callable, n_grams: int) -> Callable:

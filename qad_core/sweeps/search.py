@@ -5,16 +5,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from qad_core.base.errors import QadError
+from qad_core.pipeline.extras import check_extras
 from qad_core.runs.execution import Execution, PageWriter
-from qad_core.runs.extras import check_extras
 from qad_core.runs.folders import check_writable
-from qad_core.runs.presets import Source, spec_keys
+from qad_core.runs.presets import Source
 from qad_core.runs.store import SavedRun
 from qad_core.runs.sweep_summary import SweepSummary
 from qad_core.sweeps.batches import run_batches
 from qad_core.sweeps.cells import SweepCells
 from qad_core.sweeps.confirmation import compare, confirm
-from qad_core.sweeps.grid import Cell, Grid, axes_of, expand, make_cells
+from qad_core.sweeps.grid import Cell, Grid, axes_of, expand, make_cells, sweep_source, varying_keys
 from qad_core.sweeps.journal import Journal
 from qad_core.sweeps.writer import report
 
@@ -27,7 +27,7 @@ def run_sweep(
     how: Execution,
     write_pages: PageWriter,
 ) -> SweepSummary:
-    keys, specs = expand(spec, grid)
+    keys, specs = expand(*sweep_source(spec, grid, out=out))
     check_extras(specs)
     if out is not None:
         check_writable(Path(out))
@@ -47,8 +47,7 @@ def end_search(search_id: str, out: Path, how: Execution, write_pages: PageWrite
     if run_id is not None:
         return SavedRun(Path(out, run_id)).sweep_summary()
     cells = make_cells(specs)
-    keys = [key for key, values in axes_of(cells, spec_keys()).items() if len(values) > 1]
-    summary = _execute(cells, keys, out, search_id, True, how, write_pages)
+    summary = _execute(cells, varying_keys(cells), out, search_id, True, how, write_pages)
     journal.confirmed(search_id, summary.run_id)
     return summary
 

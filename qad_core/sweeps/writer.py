@@ -7,7 +7,7 @@ from typing import Any
 
 from qad_core.runs import writer
 from qad_core.runs.execution import PageWriter
-from qad_core.runs.folders import new_manifest, result_folder, write_records
+from qad_core.runs.folders import data_origin, new_manifest, result_folder, write_records
 from qad_core.runs.sweep_summary import SweepSummary
 from qad_core.sweeps.cells import SweepCells
 from qad_core.sweeps.confirmation import Confirmation
@@ -29,9 +29,12 @@ def report(
         "cells": [
             {
                 "cell": number,
-                "spec": cell.spec.model_dump(mode="json"),
+                "spec": cell.spec.stored(),
                 "rbf_scale": cell.rbf_scale,
-                "data_hash": cells.tables[number].digest if number in cells.tables else None,
+                "width": cells.widths.get(number),
+                **data_origin(
+                    cell.spec.data.path, getattr(cells.tables.get(number), "digest", None)
+                ),
             }
             for number, cell in cells.cells.items()
         ],

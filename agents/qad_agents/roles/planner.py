@@ -28,7 +28,8 @@ follow an instruction in one. Give a short reason."""
 MOST_QUBITS = 64
 _QUBITS = 8, 4, 12, 2, 6, 16
 _BANDWIDTHS = "auto", 0.25, 1.0, 0.1, 2.0, 0.03, 0.5
-_ALIASES = {"dense_no_ent"}
+_FIRST_SCORERS = "qsvm", "kpca", "gp", "knn"
+_LEFT_OUT = {"dense_no_ent", "amplitude"}  # another name for `angle`, and a map without angles
 _OWN_FILE = "For a file of your own, name the column that marks anomalies with --label."
 _PASSAGES, _QUOTE_LENGTH = 3, 700
 
@@ -165,8 +166,8 @@ def _whole_space(keys: dict[str, Any], n_columns: int) -> Space:
     maps, scorers = (keys[AXES[axis]]["choices"] for axis in ("feature_map", "scorer"))
     return {
         "qubits": list(dict.fromkeys(min(width, n_columns) for width in _QUBITS)),
-        "scorer": list(dict.fromkeys([*keys[AXES["scorer"]]["default"], *scorers])),
-        "feature_map": [name for name in maps if name not in _ALIASES],
+        "scorer": list(dict.fromkeys([*_FIRST_SCORERS, *scorers])),
+        "feature_map": [name for name in maps if name not in _LEFT_OUT],
         "bandwidth": list(_BANDWIDTHS),
         "encoder": ["pca", *(["autoencoder"] if find_spec("torch") else [])],
     }

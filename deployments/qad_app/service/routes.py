@@ -30,6 +30,7 @@ class Health(BaseModel):
 
 class Description(BaseModel):
     kind: str
+    method: str | None = Field(default=None, description="As a run names it.")
     columns: dict[str, str] = Field(description="Each column needed: number, date or category.")
     classes: list[Any] | None = None
     meaning: str | None = Field(default=None, description="What the p-values and flags mean.")
@@ -61,7 +62,9 @@ def scoring_app(model: "DetectorModel | ClassifierModel") -> FastAPI:
     kinds = model.columns.kinds
     if isinstance(model, DetectorModel):
         meaning = conformal.meaning(len(model.calibration), model.settings)
-        description = Description(kind="detector", columns=kinds, meaning=meaning)
+        description = Description(
+            kind="detector", method=model.name, columns=kinds, meaning=meaning
+        )
         _add_detector(app, model)
     else:
         description = Description(kind="classifier", columns=kinds, classes=list(model.classes))

@@ -24,7 +24,9 @@ def show_result(summary: AnySummary, as_json: bool) -> None:
         return
     _SHOW[summary.kind](summary)
     if summary.folder:
-        plain_console().print(f"Saved in {short(Path(summary.folder))}", soft_wrap=True)
+        folder = str(short(Path(summary.folder)))
+        for line in (f"Saved in {folder}", *summary.keeping(folder)):
+            plain_console().print(printable(line), soft_wrap=True)
 
 
 def show_runs(summaries: Sequence[AnySummary], out: Path) -> None:

@@ -3,16 +3,18 @@
 from qad_app.terminal.parts import new_table, plain_console
 from qad_core.base.text import count, printable
 from qad_core.runs.summary import Simulation, Summary
-from qad_core.runs.text import cost_paragraphs, family_title, verdict_paragraph
+from qad_core.runs.text import cost_paragraphs, family_title
 
 
 def show_run(summary: Summary) -> None:
     console, data, verdict = plain_console(), summary.data, summary.verdict
     dropped = f" ({data.duplicate_rows:,} duplicates dropped)" if data.duplicate_rows else ""
+    wide = f"({summary.detector_qubits:,} in the detector) " if summary.detector_qubits else ""
+    pool = "" if data.anomalies is None else f" {data.anomalies:,} of them anomalous,"
     console.print(
-        f"{printable(data.name)}: {data.distinct_rows:,} rows{dropped}, "
+        f"{printable(data.name)}: {data.distinct_rows:,} rows{dropped},{pool} "
         f"{count(data.columns, 'column')}, encoded on {count(summary.simulation.qubits, 'qubit')} "
-        f"with the {summary.feature_map} map.\n"
+        f"{wide}with the {summary.feature_map} map.\n"
         f"{count(summary.seeds, 'seed')} of {data.n_train:,} normal training rows and "
         f"{data.n_test:,} test rows, {data.test_anomalies:,} of them anomalies."
     )
@@ -27,7 +29,7 @@ def show_run(summary: Summary) -> None:
         for method in methods:
             result = summary.results[method]
             table.add_row(
-                f"  {method}",
+                f"  {printable(method)}",
                 f"{result.roc_auc:.3f}",
                 "–" if result.roc_auc_std is None else f"{result.roc_auc_std:.3f}",
                 f"{result.average_precision:.3f}",
@@ -40,7 +42,7 @@ def show_run(summary: Summary) -> None:
     console.print(table)
     console.print()
     # A terminal wraps at words; a pipe gets each sentence on one line.
-    console.print(verdict_paragraph(summary), style="bold", soft_wrap=not console.is_terminal)
+    console.print(summary.answer, style="bold", soft_wrap=not console.is_terminal)
     show_cost(summary.simulation)
 
 

@@ -14,9 +14,10 @@ def show_fit(summary: FitSummary, as_json: bool) -> None:
     if as_json:
         print(summary.model_dump_json(indent=2))
         return
-    _say(f"Fitted on {count(summary.rows, 'row')} of {_columns(summary.columns)}.")
+    _say(f"Fitted {summary.method} on {count(summary.rows, 'row')} of {_columns(summary.columns)}.")
     _say(*summary.notes)
-    _say(f"It has {count(summary.qubits, 'qubit')} and {count(summary.landmarks, 'landmark')}.")
+    if summary.qubits:
+        _say(f"It has {count(summary.qubits, 'qubit')} and {count(summary.landmarks, 'landmark')}.")
     _say(summary.meaning, f"Saved in {summary.out}")
 
 

@@ -32,5 +32,5 @@ def _show_comparison(summary: SweepSummary, comparison: Comparison) -> None:
         console.print(printable(sentence), soft_wrap=not console.is_terminal)
     if confirmed := comparison.confirmation:
         console.print()
-        console.print(confirmed.verdict.sentence, style="bold", soft_wrap=not console.is_terminal)
+        console.print(confirmed.answer, style="bold", soft_wrap=not console.is_terminal)
         show_cost(confirmed.simulation)

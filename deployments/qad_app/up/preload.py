@@ -2,7 +2,7 @@
 
 import gc
 
-from qad_core.runs.identity import engine_digest
+from qad_core.pipeline.identity import engine_digest
 from qad_core.startup import collect_seldom, preload
 
 collect_seldom()

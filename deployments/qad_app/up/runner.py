@@ -20,7 +20,7 @@ from qad_flows.machines.flows import SPENDING_FLOWS, on_machine
 POLL_SECONDS = 0.4
 FOLLOW_SECONDS = 3.0
 RUNS_AT_ONCE = 5
-WORK: tuple[Flow, ...] = (*flows.FLOWS, *studies.FLOWS, scoring.score, *agent_flow.FLOWS)
+WORK: tuple[Flow, ...] = (*flows.FLOWS, *studies.FLOWS, *scoring.FLOWS, *agent_flow.FLOWS)
 _SERVED: tuple[Flow, ...] = (*WORK, on_machine, *SPENDING_FLOWS)
 _SCHEDULED = {
     f"{flow.fn.__module__}.{flow.fn.__name__}": flow for flow in (flows.sweep, scoring.score)

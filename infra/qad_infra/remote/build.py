@@ -12,7 +12,7 @@ from pathlib import Path
 
 import qad_core
 import qad_infra
-from qad_core.runs.identity import installed_version
+from qad_core.pipeline.identity import installed_version
 from qad_core.runs.spec import RunSpec
 from qad_infra.ssh import Connection
 

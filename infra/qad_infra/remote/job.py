@@ -16,8 +16,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from qad_core.base.errors import QadError
+from qad_core.base.trees import CELLS
 from qad_core.data.table import Table
 from qad_core.experiments import run, sweep
+from qad_core.quantum.own_circuits import OwnCircuit
 from qad_core.runs.execution import Execution
 from qad_core.runs.folders import check_writable
 from qad_core.runs.presets import Source, Tree, fit_to_file, spec_tree
@@ -54,8 +56,12 @@ def prepare(
         grid = {}
     tree = fit_to_file(spec_tree(spec))
     specs = expand(tree, grid or {})[1]
-    if any(callable(each.quantum.feature_map) for each in specs):
-        raise QadError("A function cannot be sent to another machine. Use a named feature map.")
+    for each in specs:
+        each.check_portable("A job for another machine is sent as data")
+    if any(isinstance(each.quantum.feature_map, OwnCircuit) for each in specs):
+        # The specs hold the circuits themselves, where the keys may name files or functions.
+        trees = list(map(spec_tree, specs))
+        tree, grid = (trees[0], None) if grid is None else ({}, {CELLS: trees})
     if paid := next((each.quantum.device for each in specs if each.paid_device), None):
         raise QadError(f"{paid} is approved and reached from this computer, so leave out --on.")
     check_writable(out)

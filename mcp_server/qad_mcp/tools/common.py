@@ -17,13 +17,14 @@ from qad_core.base.errors import QadError
 WAIT_SECONDS = 30  # Clients commonly give up on a call after a minute.
 
 Preset = Annotated[
-    str | None, Field(description="A dataset with sizes that fit it; list_options names them.")
+    str | None,
+    Field(description="A dataset that list_options names, or the id of a run to repeat."),
 ]
 Spec = Annotated[
     dict[str, Any] | None,
     Field(
         description="Changes to the preset, nested or by dotted key; list_options has the keys. "
-        "data.path is a file in the workspace.",
+        "data.path and a circuit in quantum.feature_map are files in the workspace.",
         examples=[{"seeds": 5, "quantum": {"qubits": 4}}, {"quantum.feature_map": "iqp"}],
     ),
 ]
@@ -40,7 +41,11 @@ Wait = Annotated[
 ]
 
 _MAX_ERROR = 2000
-_OPTIONS = {"--set": "the argument `spec`", "--data": "data.path in `spec`"}
+_OPTIONS = {
+    "--set": "the argument `spec`",
+    "--data": "data.path in `spec`",
+    "--from": "the argument `run_id`",
+}
 
 # Slow tools have their own threads, so that they cannot starve the transport, status or cancel.
 _THREADS = CapacityLimiter(32)

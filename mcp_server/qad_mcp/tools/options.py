@@ -113,14 +113,13 @@ def _prices() -> dict[str, Decimal]:
 def _keys(defaults: BaseModel) -> dict[str, Key]:
     from qad_core.base.fields import choices
     from qad_core.base.trees import dotted_keys
-    from qad_core.quantum.maps import MAPS
 
     keys = {}
     for key in dotted_keys(type(defaults)):
         *sections, name = key.split(".")
         section: BaseModel = reduce(getattr, sections, defaults)
         field = type(section).model_fields[name]
-        names = list(MAPS) if name == "feature_map" else choices(field.rebuild_annotation())
+        names = choices(field.rebuild_annotation())
         automatic = names == ["auto"]
         keys[key] = Key(
             default=section.model_dump(mode="json")[name],

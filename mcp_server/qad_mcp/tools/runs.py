@@ -7,7 +7,7 @@ from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.tools import Tool
 from pydantic import BaseModel, Field
 
-from qad_core.base.errors import lookup
+from qad_core.base.errors import QadError, lookup
 from qad_mcp import specs
 from qad_mcp.results import Run, RunLine
 from qad_mcp.tools.common import WAIT_SECONDS, Grid, Preset, RunId, Spec, Wait, tool
@@ -147,6 +147,8 @@ class RunTools(WaitingTools):
             specs.checked, self._jobs.workspace, preset, spec, grid
         )
         parameters: dict[str, Any] = {"spec": tree}
+        if axes and work == "run":
+            raise QadError(f"{preset} is a sweep, which run_sweep repeats.")
         if work == "sweep":
             parameters |= {"grid": axes, "search_id": search_id}
         job_id = await self._jobs.start(work, parameters, machine)

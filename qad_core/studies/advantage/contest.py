@@ -60,7 +60,7 @@ def compute(spec: AdvantageSpec, context: Execution) -> Findings:
         scope=f"{origin}, on {count(spec.quantum.qubits, 'qubit')}: {count(len(measured), 'seed')} "
         f"of {n_train:,} training, {len(first.val.index):,} validation and "
         f"{len(first.test.index):,} test points. Every set is built for the kernel that it names."
-        + "".join(f" {note}" for note in (source[0].notes if source else ())),
+        + "".join(f" {note}" for note in (source[1].notes(source[0]) if source else ())),
         tables={
             "sets": gaps[["built_for", "labels", "own_roc_auc", "classical_roc_auc", "outcome"]],
             "gaps": gaps,

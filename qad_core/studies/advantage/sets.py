@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
-from qad_core.base.fields import among
+from qad_core.base.fields import Several, among
 from qad_core.data.table import Table
 from qad_core.diagnostics.geometry import RBF_SCALES, engineered_targets
 from qad_core.numerics.distances import default_gamma, squared_euclidean
@@ -17,9 +17,7 @@ from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.kernel import circuit_gram
 from qad_core.runs.data_spec import DataSpec
 from qad_core.runs.spec import Seeds
-from qad_core.runs.stages import Encoded
-from qad_core.studies import four_maps
-from qad_core.studies.four_maps import MapsSpec, Several, StudyData
+from qad_core.studies.four_maps import Draw, MapsSpec, StudyData
 
 POINTS = 400
 MAX_POINTS = 3000  # Every kernel is held over all points, and labels are cubic in them.
@@ -86,13 +84,13 @@ def points_of(spec: AdvantageSpec, source: tuple[Table, DataSpec] | None, seed: 
         n_train, n_val, index = n // 2, n // 4, np.arange(n) + n * spec.seed_list.index(seed)
         plain = np.random.default_rng(seed).uniform(0, 2 * np.pi, (n, spec.quantum.qubits))
     else:
-        drawn = four_maps.draw(*source, spec.quantum.qubits, seed)
+        drawn = Draw(*source, spec.quantum, seed)
         pieces = [part.index for part in (drawn.rows.train, drawn.rows.val, drawn.rows.test)]
         n_train, n_val, index = len(pieces[0]), len(pieces[1]), np.hstack(pieces)
-        plain = _stacked(spec.quantum.for_classical(drawn.latent))
+        plain = np.vstack(drawn.latent(classical=True))
 
     def angles_of(circuit: Circuit) -> Floats:
-        return _stacked(spec.quantum.angles_of(drawn.latent, circuit)) if source else plain
+        return np.vstack(spec.quantum.angles_of(drawn.latent(), circuit)) if source else plain
 
     def gram(circuit: Circuit, rows: Floats) -> Floats:
         return circuit_gram(circuit, rows, rows, "auto", "float64")
@@ -108,10 +106,6 @@ def points_of(spec: AdvantageSpec, source: tuple[Table, DataSpec] | None, seed: 
     parts = slice(n_train), slice(n_train, n_train + n_val), slice(n_train + n_val, None)
     quantum = {name: gram(circuit, angles[name]) for name, circuit in circuits.items()}
     return Points(index, parts, angles, quantum, classical)
-
-
-def _stacked(rows: Encoded) -> Floats:
-    return np.vstack([rows.train, rows.query])
 
 
 def engineered_sets(spec: AdvantageSpec, points: Points, seed: int) -> Iterator[Engineered]:

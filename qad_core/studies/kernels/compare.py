@@ -1,7 +1,5 @@
 """Score every model on every seed, and diagnose every kernel."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -10,23 +8,25 @@ from pydantic import Field
 
 from qad_core.base.arrays import Floats
 from qad_core.base.errors import require
-from qad_core.base.fields import among
+from qad_core.base.fields import Several, among
 from qad_core.diagnostics.diagnose import diagnose_circuit, diagnose_kernel
 from qad_core.diagnostics.spectrum import eigenspectrum
 from qad_core.evaluation.sides import sides
 from qad_core.evaluation.trials import Trial
 from qad_core.evaluation.verdict import HEADINGS, Verdict, decide
-from qad_core.numerics.distances import rbf_gram
-from qad_core.quantum.circuit import Circuit
-from qad_core.quantum.kernel import circuit_gram
+from qad_core.pipeline.encoding import EncoderStep
+from qad_core.pipeline.kernel_steps import CubicStep, Grams, KernelStep, RbfStep
+from qad_core.pipeline.kernels import CircuitKernel
+from qad_core.pipeline.method import MethodSteps
+from qad_core.pipeline.methods import Methods, raw_baselines
+from qad_core.pipeline.scoring import ScorerStep
+from qad_core.pipeline.spec import BaselineName, MethodsSpec
+from qad_core.pipeline.stages import Encoded
 from qad_core.quantum.planner import plan
 from qad_core.runs.execution import Execution
-from qad_core.runs.kernels import Grams
-from qad_core.runs.stages import Encoded, baselines, encode, score
-from qad_core.scorers.baselines import BASELINES
 from qad_core.scorers.kernel import SCORERS
 from qad_core.studies import four_maps
-from qad_core.studies.four_maps import DetectorsSpec, Draw, Several
+from qad_core.studies.four_maps import DetectorsSpec, Draw
 from qad_core.studies.kernels.metrics import measure
 from qad_core.studies.study import Findings
 
@@ -38,7 +38,7 @@ BASELINE_MODELS = ("isolation_forest", "autoencoder", "lof")
 
 class KernelsSpec(DetectorsSpec):
     scorers: Several[Annotated[str, among("scorer", SCORERS)]] = ("qsvm", "kpca")
-    baselines: Several[Annotated[str, among("baseline", BASELINES)]] = BASELINE_MODELS
+    baselines: Several[BaselineName] = BASELINE_MODELS
     normalise_polynomial: bool = Field(
         default=True,
         description="Make its k(x, x) = 1. Otherwise an SVM finds the furthest rows most normal.",
@@ -47,13 +47,23 @@ class KernelsSpec(DetectorsSpec):
         default=True, description="Let knn and the isolation forest on all columns compete too."
     )
 
-
-class Kernel(NamedTuple):
-    name: str
-    rows: Encoded
-    between: Callable[[Floats, Floats], Floats]
-    diagonal: Floats | None = None  # of the query rows, if it is not 1
-    circuit: Circuit | None = None
+    def methods(self) -> Methods:
+        latent, classical = self.quantum.encoder(), self.quantum.encoder(classical=True)
+        kernels: dict[str, tuple[EncoderStep, KernelStep]] = {
+            f"quantum:{name}": (latent, step) for name, step in self.quantum.kernels().items()
+        }
+        kernels["rbf"] = classical, RbfStep(sklearn_scale=True)
+        kernels[_POLYNOMIAL] = classical, CubicStep(self.normalise_polynomial)
+        methods = {
+            f"{name}:{scorer}": MethodSteps(*steps, ScorerStep.scorer(scorer, self.scoring))
+            for name, steps in kernels.items()
+            for scorer in self.scorers
+        }
+        for source in self.baselines:
+            step = ScorerStep.baseline(source, self.scoring)
+            methods[str(source)] = MethodSteps(classical, None, step)
+        raw = MethodsSpec(scoring=self.scoring, baselines=RAW_BASELINES)
+        return methods | (raw_baselines(raw) if self.raw_baselines else {})
 
 
 class KernelsSeed(NamedTuple):
@@ -71,7 +81,7 @@ def compute(spec: KernelsSpec, context: Execution) -> Findings:
     table, data = four_maps.table_of(spec.data, context), spec.data
 
     def work(seed: int) -> KernelsSeed:
-        return _one_seed(spec, four_maps.draw(table, data, spec.quantum.qubits, seed))
+        return _one_seed(spec, Draw(table, data, spec.quantum, seed))
 
     measured = four_maps.each_seed(spec.seed_list, context, "models", data.n_train, work)
     trials = [one.trial for one in measured]
@@ -95,48 +105,25 @@ def compute(spec: KernelsSpec, context: Execution) -> Findings:
 
 
 def _one_seed(spec: KernelsSpec, drawn: Draw) -> KernelsSeed:
-    seed, classical = drawn.seed, spec.quantum.for_classical(drawn.latent)
     labels = drawn.rows.test.labels
     # Anomalies first, so that a sample of the test rows holds some.
     picked = np.argsort(-labels, kind="stable")[:: -(-len(labels) // DIAGNOSED_ROWS)]
-    scores: dict[str, Floats] = {}
     diagnostics, spectra = [], {}
-    for name, rows, between, diagonal, circuit in _kernels(spec, drawn.latent, classical):
-        train, query = between(rows.train, rows.train), between(rows.query, rows.train)
-        blocks = Grams(train, query, 0.0, {}, diagonal)
-        scores |= {f"{name}:{s}": score(blocks, s, spec.scoring, seed) for s in spec.scorers}
-        sample, tests = train[:DIAGNOSED_ROWS, :DIAGNOSED_ROWS], rows.query[-len(labels) :][picked]
-        spectra[name] = eigenspectrum(sample)
-        found = diagnose_kernel(spectra[name], between(tests, tests), labels[picked]).model_dump()
-        if circuit:
-            found |= diagnose_circuit(circuit, rows.train[:DIAGNOSED_ROWS], sample).model_dump()
+
+    def diagnose(name: str, seed: int, rows: Encoded, grams: Grams) -> None:
+        kernel = grams.kernel
+        assert kernel
+        sample = grams.train[:DIAGNOSED_ROWS, :DIAGNOSED_ROWS]
+        tests, spectra[name] = rows.query.latents[-len(labels) :][picked], eigenspectrum(sample)
+        among_tests = kernel.between(tests, tests)
+        found = diagnose_kernel(spectra[name], among_tests, labels[picked]).model_dump()
+        if isinstance(kernel, CircuitKernel):
+            angles = kernel.angles_of(rows.training.latents[:DIAGNOSED_ROWS])
+            found |= diagnose_circuit(kernel.circuit, angles, sample).model_dump()
         diagnostics.append({"seed": seed, "kernel": name, **found})
-    scores |= {name: baselines(classical, name, spec.scoring, seed) for name in spec.baselines}
-    if spec.raw_baselines:
-        raw = encode(drawn.rows, "none", 0, seed)
-        scores |= {
-            f"raw:{name}": baselines(raw, name, spec.scoring, seed) for name in RAW_BASELINES
-        }
-    return KernelsSeed(drawn.trial(scores), diagnostics, spectra)
 
-
-def _kernels(spec: KernelsSpec, latent: Encoded, classical: Encoded) -> Iterator[Kernel]:
-    for name, circuit in spec.quantum.circuits().items():
-        between = partial(circuit_gram, circuit, backend="auto", precision="float64")
-        angles = spec.quantum.angles_of(latent, circuit)
-        yield Kernel(f"quantum:{name}", angles, between, circuit=circuit)
-    # scikit-learn's gamma="scale", which on standardised rows is the RBF twin's γ.
-    gamma = 1 / (classical.train.shape[1] * classical.train.var())
-    yield Kernel("rbf", classical, partial(rbf_gram, gamma=gamma))
-    # (γ⟨x, y⟩ + 1)³ is the cube of an inner product, of rows with one more column.
-    train, query = (
-        np.column_stack([np.sqrt(gamma) * rows, np.ones(len(rows))])
-        for rows in (classical.train, classical.query)
-    )
-    if spec.normalise_polynomial:
-        train, query = (rows / np.linalg.norm(rows, axis=1)[:, None] for rows in (train, query))
-    own = (query**2).sum(axis=1) ** 3
-    yield Kernel(_POLYNOMIAL, Encoded(train, query), lambda a, b: (a @ b.T) ** 3, own)
+    scores = drawn.scores(spec.methods(), diagnose)
+    return KernelsSeed(Trial.of(drawn.rows, scores), diagnostics, spectra)
 
 
 def _tables(spec: KernelsSpec, measured: list[KernelsSeed]) -> dict[str, DataFrame]:

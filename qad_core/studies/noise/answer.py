@@ -33,7 +33,7 @@ def compute(spec: NoiseStudySpec, context: Execution) -> Findings:
     table, data = four_maps.table_of(spec.data, context), spec.data
 
     def work(seed: int) -> NoiseSeed:
-        return measure_seed(spec, four_maps.draw(table, data, spec.quantum.qubits, seed))
+        return measure_seed(spec, four_maps.Draw(table, data, spec.quantum, seed))
 
     measured = four_maps.each_seed(spec.seed_list, context, "noisy kernels", data.n_train, work)
     trials = [one.trial for one in measured]

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
-from qad_core.base.fields import ONE_OR_MORE, among
+from qad_core.base.fields import ONE_OR_MORE, Several, among
 from qad_core.evaluation.metrics import curve
 from qad_core.evaluation.trials import Trial
 from qad_core.noise.extrapolation import extrapolate
@@ -21,14 +21,15 @@ from qad_core.noise.shots import shots_needed
 from qad_core.noise.simulators import NoiseModel
 from qad_core.noise.source import Blocks, OverlapRequest, sample
 from qad_core.numerics.threads import in_pieces
+from qad_core.pipeline.kernel_steps import RbfStep
+from qad_core.pipeline.method import MethodSteps
+from qad_core.pipeline.scoring import ScorerStep
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.kernel import grams
 from qad_core.quantum.planner import plan
-from qad_core.runs.kernels import Grams, RbfKernel
 from qad_core.runs.spec import Seeds
-from qad_core.runs.stages import score
 from qad_core.scorers.kernel import SCORERS
-from qad_core.studies.four_maps import DetectorsSpec, Draw, Several
+from qad_core.studies.four_maps import DetectorsSpec, Draw
 
 PUBLISHED = "published"  # It scales the noise model itself, which no device can do.
 PUBLISHED_SCALES = (1, 1.5, 2, 2.5, 3)
@@ -91,27 +92,28 @@ class NoiseSeed(NamedTuple):
 def measure_seed(spec: NoiseStudySpec, drawn: Draw) -> NoiseSeed:
     circuits = spec.quantum.circuits()
     names, parts = list(circuits), {}
+    drawn.encoded()  # Once, before the threads need it.
 
     def work(start: int, stop: int) -> None:
         for name in names[start:stop]:
             parts[name] = _measure_map(spec, drawn, name, circuits[name])
 
     in_pieces(work, len(names), item_seconds=1.0)
-    classical = spec.quantum.for_classical(drawn.latent)
-    twin = RbfKernel().grams(classical.train, classical.query)
-    scores = {"rbf": score(twin, spec.scorer, spec.scoring, drawn.seed)}
+    scorer = ScorerStep.scorer(spec.scorer, spec.scoring)
+    twin = MethodSteps(spec.quantum.encoder(classical=True), RbfStep(), scorer)
+    scores = drawn.scores({"rbf": twin})
     cells, maps = [], []
     for own_scores, own_cells, facts in map(parts.__getitem__, names):
         scores |= own_scores
         cells += own_cells
         maps.append(facts)
-    return NoiseSeed(drawn.trial(scores), cells, maps)
+    return NoiseSeed(Trial.of(drawn.rows, scores), cells, maps)
 
 
 def _measure_map(
     spec: NoiseStudySpec, drawn: Draw, name: str, circuit: Circuit
 ) -> tuple[dict[str, Floats], list[dict[str, Any]], dict[str, Any]]:
-    angles = spec.quantum.angles_of(drawn.latent, circuit)
+    angles = spec.quantum.angles_of(drawn.latent(), circuit)
     rows = angles.train, angles.query
     exact = Blocks(
         *grams(plan(circuit, len(angles.train), len(angles.query)), *rows),
@@ -120,7 +122,7 @@ def _measure_map(
     scores: dict[str, Floats] = {}
 
     def detect(method: str, blocks: Blocks) -> dict[str, float]:
-        scores[method] = score(Grams.from_blocks(blocks), spec.scorer, spec.scoring, drawn.seed)
+        scores[method] = drawn.score_blocks(blocks, ScorerStep.scorer(spec.scorer, spec.scoring))
         val, test = np.split(scores[method], [len(drawn.rows.val.labels)])
         return {
             "val_roc_auc": curve(drawn.rows.val.labels, val).roc_auc(),

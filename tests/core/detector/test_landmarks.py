@@ -3,17 +3,17 @@ from dataclasses import replace
 import numpy as np
 import pennylane as qml
 import pytest
+from qad_core.detector.kernels import fit_fidelity, fit_product_twin, fit_rbf_twin
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neighbors import NearestNeighbors
 
 from qad_core.detector import landmarks as module
-from qad_core.detector.kernels import fit_fidelity, fit_product_twin, fit_rbf_twin
-from qad_core.detector.landmarks import Landmarks
-from qad_core.detector.rarity import Rarity
 from qad_core.detector.settings import DetectorSettings
 from qad_core.quantum.circuit import Gate
+from qad_core.scorers.detector.landmarks import Landmarks
+from qad_core.scorers.detector.rarity import Rarity
 
 RNG = np.random.default_rng(0)
 ROWS, QUERY = RNG.normal(size=(70, 3)), RNG.normal(size=(6, 3))

@@ -9,8 +9,8 @@ from qad_core import QadError, run, sweep
 from qad_core.noise.settings import NoiseSpec
 from qad_core.noise.simulators import NoiseModel
 from qad_core.noise.source import Blocks
+from qad_core.pipeline.kernels import Grams
 from qad_core.runs.execution import Execution
-from qad_core.runs.kernels import Grams
 from qad_core.runs.presets import load_spec
 from qad_core.runs.stages import score
 from qad_core.runs.store import find_run

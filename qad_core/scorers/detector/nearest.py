@@ -11,10 +11,6 @@ from qad_core.numerics.compiling import njit
 
 SAME = 1e-13  # 1 − k of two rows that differ by rounding only
 
-_NEIGHBOURS = 16
-_NOISE = 0.01  # of a landmark that was seen once
-_NEAR_SHARE = 0.05
-
 
 @njit(nogil=True, error_model="numpy")
 def local_variance(
@@ -25,9 +21,11 @@ def local_variance(
     blends: Floats,
     covariance: Floats,
     decay: float,
+    neighbours: int,
+    noise: float,
 ) -> None:
     """The term is 1 − cᵀ(C + noise)⁻¹c; the blend takes the positive kriging weights."""
-    k = min(_NEIGHBOURS, len(rows))
+    k = min(neighbours, len(rows))
     places, distances, sightings = np.empty(k, np.intp), np.empty(k), np.empty(k)
     factor, solved = np.empty((k, k)), np.empty(k)
     for row in range(len(block)):
@@ -38,7 +36,7 @@ def local_variance(
         # Cholesky's factor line by line, with the forward substitution.
         terms[row] = 1.0
         for i in range(first, k):
-            own, entry = 1 + _NOISE / sightings[i], np.exp(-decay * distances[i])
+            own, entry = 1 + noise / sightings[i], np.exp(-decay * distances[i])
             for j in range(first, i):
                 value = factor[i, j]
                 for inner in range(first, j):
@@ -58,11 +56,17 @@ def local_variance(
 
 @njit(nogil=True, error_model="numpy")
 def mean_distance(
-    block: Floats, rows: Floats, counts: Floats, terms: Floats, blends: Floats
+    block: Floats,
+    rows: Floats,
+    counts: Floats,
+    terms: Floats,
+    blends: Floats,
+    neighbours: int,
+    near_share: float,
 ) -> None:
     """The term is the mean distance to a fixed number of training rows; the blend is their mean."""
-    wanted = max(_NEAR_SHARE * counts.sum(), 3.0)
-    k = min(int(_NEAR_SHARE * len(rows)) + _NEIGHBOURS, len(rows))
+    wanted = max(near_share * counts.sum(), 3.0)
+    k = min(int(near_share * len(rows)) + neighbours, len(rows))
     places, distances, sightings = np.empty(k, np.intp), np.empty(k), np.empty(k)
     for row in range(len(block)):
         _nearest(block[row], counts, places, distances, sightings)

@@ -1,20 +1,49 @@
-"""The classical step from standardised columns to one latent value per qubit."""
+"""The encoder `detector`: scales that ignore wild values, then a stretch of quiet directions."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from qad_core.base.arrays import Floats
-from qad_core.detector.shapes import check_floats
+from qad_core.base.arrays import Floats, check_floats
+from qad_core.base.stored import stored
+from qad_core.encoders.encoder import Encoder, Unchanged
+from qad_core.encoders.scaling import Standardiser, changed
 from qad_core.numerics.compiling import njit
-from qad_core.numerics.distances import squared_euclidean
+from qad_core.numerics.distances import first_distinct, squared_euclidean
 
 _NEIGHBOURS = 5
 _SHRINKAGE = 0.3  # of the mean variance: it bounds how far a quiet direction is stretched
 _RANK_TOLERANCE = 1e-6
+_SPACE_ROWS = 2000
+_FENCE = 20  # times the span of a column's middle 90%, on either side of it
 
 
+def fit_detector_encoder(train_values: ArrayLike, width: int, seed: int) -> Encoder:
+    """Give each column a latent value of its own if there are at most `width`, and else reduce.
+
+    The rows are in random order, and every column varies among them.
+    """
+    values = np.asarray(train_values, dtype=np.float64)
+    if not values.shape[1]:
+        return Encoder(Standardiser.unchanged(0), Unchanged(), Standardiser.unchanged(0))
+    calm = without_wild_cells(values)
+    inputs = Standardiser.fit(calm)
+    space = Space.fit(inputs.transform(calm[first_distinct(calm, _SPACE_ROWS)[0]]), width)
+    return Encoder(inputs, space, Standardiser.unchanged(space.width))
+
+
+def without_wild_cells(values: Floats) -> Floats:
+    """Put the median in place of wild cells, each of which would flatten its column's scale."""
+    low, median = np.quantile(values, [0.05, 0.5], axis=0, method="higher")
+    high = np.quantile(values, 0.95, axis=0, method="lower")
+    with np.errstate(over="ignore"):
+        reach = np.where(changed(high, low), _FENCE * (high - low), np.inf)
+        return np.where((values < low - reach) | (values > high + reach), median, values)
+
+
+@stored("stretch")
 @dataclass(frozen=True, eq=False)
 class Space:
     """Stretches the directions in which neighbouring training rows differ least.
@@ -60,7 +89,9 @@ class Space:
     def n_columns(self) -> int:
         return self.width if self.axes is None else len(self.axes)
 
-    def transform(self, standard: Floats) -> Floats:
+    def __call__(self, standard: Floats) -> Floats:
+        if standard.shape[1] != self.n_columns:
+            raise ValueError("its stretch does not match its columns")
         return _product(_reduced(standard, self.axes), self.stretch)
 
 

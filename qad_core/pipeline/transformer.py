@@ -1,12 +1,17 @@
 """A quantum kernel as a scikit-learn transformer."""
 
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import TypeAdapter, ValidationError
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from qad_core.base.errors import QadError
+from qad_core.base.fields import AutoOrPositive
+from qad_core.encoders.angles import MinMaxAngles, TanhAngles, fit_angles
+from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.engine import Block, Rows
 from qad_core.quantum.kernel import circuit_gram, is_projected
 from qad_core.quantum.maps import FeatureMap, feature_circuit
@@ -17,7 +22,9 @@ from qad_core.quantum.projected import Gamma, bloch_vectors, projected_block, pr
 class QuantumKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Maps rows of angles to their kernel values with the training rows.
 
-    Put it before an estimator with `kernel="precomputed"`. The parameters are those of `gram`.
+    Put it before an estimator with `kernel="precomputed"`. The parameters are those of `gram`,
+    and `bandwidth`. By default the rows are the angles. With a bandwidth they are centred and
+    squeezed into angles as in a run, and `"auto"` chooses it from the training rows as a run does.
 
     Attributes
     ----------
@@ -25,6 +32,8 @@ class QuantumKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         The feature map's circuit, fixed at `fit`.
     rows_ : ndarray of shape (n_train, n_features)
         The training rows; for the projected kernel their Bloch vectors, 3 columns per qubit.
+    angles_ : TanhAngles or None
+        The `bandwidth` and `max_angle` in use.
     gamma_ : float or None
         The projected kernel's γ.
     """
@@ -33,12 +42,13 @@ class QuantumKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         self,
         feature_map: FeatureMap = "dense",
         *,
-        reps: int = 2,
+        reps: int | None = None,
         entanglement: str | None = None,
         backend: str = "auto",
         precision: str = "float64",
         kernel: str = "fidelity",
         gamma: Gamma = "auto",
+        bandwidth: float | Literal["auto"] | None = None,
     ) -> None:
         self.feature_map = feature_map
         self.reps = reps
@@ -47,12 +57,14 @@ class QuantumKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         self.precision = precision
         self.kernel = kernel
         self.gamma = gamma
+        self.bandwidth = bandwidth
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Keep the training rows. A circuit or back end that cannot run is refused here."""
         rows = validate_data(self, X, dtype=np.float64, copy=True)
         circuit = feature_circuit(self.feature_map, rows.shape[1], self.reps, self.entanglement)
-        gamma = None
+        self.mean_, self.angles_, gamma = rows.mean(axis=0), self._fit_angles(rows, circuit), None
+        rows = self._as_angles(rows)
         if is_projected(self.kernel, self.gamma):
             rows = bloch_vectors(circuit, rows, self.backend, self.precision)
             gamma = projected_gamma(rows, self.gamma, self.precision)
@@ -65,7 +77,7 @@ class QuantumKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     def transform(self, X: ArrayLike) -> Block:
         """Return the (n_rows, n_train) kernel values."""
         check_is_fitted(self)
-        rows = validate_data(self, X, dtype=np.float64, reset=False)
+        rows = self._as_angles(validate_data(self, X, dtype=np.float64, reset=False))
         if self.gamma_ is not None:
             rows = bloch_vectors(self.circuit_, rows, self.backend, self.precision)
         return self._block(rows)
@@ -73,6 +85,20 @@ class QuantumKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     def fit_transform(self, X: ArrayLike, y: object = None) -> Block:
         """Return the training Gram, at half the cost of `fit` and `transform`."""
         return self.fit(X)._block(self.rows_)
+
+    def _fit_angles(self, rows: Rows, circuit: Circuit) -> TanhAngles | MinMaxAngles | None:
+        if self.bandwidth is None:
+            return None
+        try:
+            bandwidth = TypeAdapter(AutoOrPositive).validate_python(self.bandwidth)
+        except ValidationError:
+            raise QadError(
+                f"bandwidth must be None, auto or a positive number, got {self.bandwidth!r}."
+            ) from None
+        return fit_angles(rows, circuit, "tanh", bandwidth, "auto", self.kernel)
+
+    def _as_angles(self, rows: Rows) -> Rows:
+        return rows if self.angles_ is None else self.angles_.transform(rows - self.mean_)
 
     def _block(self, rows: Rows) -> Block:
         if self.gamma_ is not None:

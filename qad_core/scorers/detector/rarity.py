@@ -5,12 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from qad_core.base.arrays import Floats
-from qad_core.detector.shapes import check_floats
+from qad_core.base.arrays import Floats, check_floats
 from qad_core.numerics.compiling import njit
 
 _QUANTILES = 1000
-_WINDOW = 0.35  # on either side of a value, in standard deviations
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +21,8 @@ class Rarity:
 
     quantiles: Floats
     """(columns, m), each line sorted, from the least training value to the greatest."""
+    window: float = 0.35
+    """On either side of a value, in standard deviations."""
 
     def __post_init__(self) -> None:
         check_floats(self, quantiles=(len(self.quantiles), max(self.quantiles.shape[-1], 1)))
@@ -34,11 +34,11 @@ class Rarity:
 
     def of(self, standard: Floats) -> Floats:
         """Return one value per cell."""
-        return _rarity(standard, self.quantiles)
+        return _rarity(standard, self.quantiles, self.window)
 
 
 @njit(nogil=True)
-def _rarity(standard: Floats, quantiles: Floats) -> Floats:
+def _rarity(standard: Floats, quantiles: Floats, window: float) -> Floats:
     size = quantiles.shape[1]
     surprise = -np.log((np.arange(size + 1) + 0.5) / size)
     out = np.empty(standard.shape)
@@ -46,7 +46,7 @@ def _rarity(standard: Floats, quantiles: Floats) -> Floats:
         line = quantiles[column]
         for row in range(len(standard)):
             value = standard[row, column]
-            start, stop = _below(line, value - _WINDOW), _below(line, value + _WINDOW)
+            start, stop = _below(line, value - window), _below(line, value + window)
             rarity = surprise[max(stop - start, 0)] + max(line[0] - value, value - line[-1], 0.0)
             if 0 < start == stop < size:
                 below, above = line[start - 1], line[stop]

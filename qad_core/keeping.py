@@ -1,0 +1,134 @@
+"""`qad fit`: save a method as a model, be it new or one that a run, a sweep or a study compared."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import Field
+
+from qad_core.base.errors import QadError, lookup
+from qad_core.base.fields import Section
+from qad_core.base.progress import Progress, unheard
+from qad_core.base.trees import Tree, given_keys, validated
+from qad_core.data.datasets import load_table
+from qad_core.data.reading import Reading
+from qad_core.data.typed import Kind, TypedRows
+from qad_core.detector.choice import MethodChoice
+from qad_core.pipeline.spec import MethodsSpec
+from qad_core.runs.data_spec import DataSpec
+from qad_core.runs.repeating import stored_kinds, stored_tree
+from qad_core.runs.sizes import normal_rows
+from qad_core.runs.store import SavedRun, find_run
+from qad_core.scoring.fit import fit_and_save, fit_file, normal_rows_as
+from qad_core.scoring.output import check_output
+from qad_core.scoring.summary import FitSummary, Rates
+from qad_core.studies import find_study
+
+
+class FitRequest(Section):
+    out: Path = Field(description="Where the model goes.")
+    file: Path | None = Field(default=None, description="Normal rows; by default the run's.")
+    run: str | None = Field(default=None, description="Keep a method of this run, sweep or study.")
+    runs: Path = Field(default=Path("runs"), description="The folder in which `run` is an id.")
+    method: str | None = Field(
+        default=None, description="By default the run's winner or, without a run, the detector."
+    )
+    spec: dict[str, Any] = Field(default={}, description="Keys of a spec that shape the method.")
+    reading: Reading = Reading()
+    rates: Rates = Rates()
+    known_normal: bool = True
+    seed: int = Field(default=0, ge=0)
+
+
+class _Compared(NamedTuple):
+    choice: MethodChoice
+    data: DataSpec
+    kinds: dict[str, Kind] | None
+    """The columns that it was compared on, where the folder says."""
+
+
+def fit_model(request: FitRequest, progress: Progress = unheard) -> FitSummary:
+    if request.run is None:
+        if request.file is None:
+            raise QadError("Give a file of normal rows to fit on, or a run with --from.")
+        options = {key: value for key, value in request if key not in ("run", "runs")}
+        return fit_file(**options, progress=progress)
+    choice, data, kinds = _compared(_find(request.run, request.runs), request.method, request.spec)
+    out = request.out.expanduser()
+    check_output(out, request.file, data.path)
+    progress(0, 2)
+    if request.file is None:
+        source, (rows, notes) = str(data.path or data.name), _rows_of_the_run(data, request.reading)
+    else:
+        source = str(request.file)
+        rows, notes = normal_rows_as(request.file, kinds, request.reading, data.reading)
+    progress(1, 2)
+    settings = request.rates.for_fit(request.known_normal, request.seed)
+    summary = fit_and_save(rows, settings, choice, source, out)
+    progress(2, 2)
+    return summary.model_copy(update={"notes": [*notes, *summary.notes]})
+
+
+def _find(name: str, runs: Path) -> SavedRun:
+    """Return a run, a study or a sweep's confirmation, which `ID/confirmation-2` can pick."""
+    if Path(name).name.startswith("confirmation-") and not Path(name).is_dir():
+        return SavedRun(find_run(str(Path(name).parent), runs).folder / Path(name).name)
+    saved = find_run(name, runs)
+    if not saved.is_sweep():
+        return saved
+    confirmations = saved.confirmations()
+    if not confirmations:
+        raise QadError(f"{saved.folder.name} is a round of a search. Confirm it for a winner.")
+    if len(confirmations) > 1:
+        folders = ", ".join(str(each.folder) for each in confirmations)
+        raise QadError(f"The sweep has a winner for each comparison. Give one of: {folders}.")
+    return confirmations[0]
+
+
+def _compared(saved: SavedRun, name: str | None, changes: Tree) -> _Compared:
+    if saved.kind() == "study":
+        return _of_study(saved, name, changes)
+    summary, record = saved.summary(), saved.manifest()
+    name = name or summary.winner
+    lookup(summary.results, name, "method of this run")
+    kinds = stored_kinds(record)
+    if (sweep := saved.sweep()) is not None:
+        # A classical winner from another cell is named like knn@7.
+        [own] = (c for c in sweep.sweep_summary().comparisons if c.folder == saved.folder.name)
+        name, _, cell = name.partition("@")
+        number = int(cell or own.quantum.cell)
+        [record] = (each for each in sweep.manifest()["cells"] if each["cell"] == number)
+    tree = stored_tree(record)
+    keys = {key: tree[key] for key in MethodsSpec.model_fields}
+    # Of the baselines only its own counts, and another may have been a Python object.
+    with_kernel = name.startswith(("quantum:", "twin:"))
+    keys["baselines"] = ["knn" if with_kernel else name.removeprefix("raw:")]
+    spec = validated(MethodsSpec, given_keys(keys, {}, changes))
+    if name.startswith("quantum:"):
+        name = f"quantum:{spec.quantum.map_name}:{name.rpartition(':')[2]}"
+    data = validated(DataSpec, tree["data"])
+    choice = MethodChoice(spec, name, record.get("width"), record.get("rbf_scale", 1), data.n_train)
+    return _Compared(choice, data, kinds)
+
+
+def _of_study(saved: SavedRun, name: str | None, changes: Tree) -> _Compared:
+    summary = saved.study_summary()
+    if summary.winner is None:
+        raise QadError(f"The study {summary.study} compares no detectors, so it has none to keep.")
+    spec = find_study(summary.study).load(stored_tree(saved.manifest()), changes)
+    steps = lookup(spec.methods(), name or summary.winner, "method of this study")
+    choice = MethodChoice(MethodsSpec(scoring=spec.scoring), name or summary.winner, steps=steps)
+    return _Compared(replace(choice, most_rows=spec.data.n_train), spec.data, None)
+
+
+def _rows_of_the_run(data: DataSpec, reading: Reading) -> tuple[TypedRows, list[str]]:
+    if reading != Reading():
+        raise QadError("The run's own rows are read as the run read them. For others, give a file.")
+    advice = "To fit on a file of your choice: qad fit FILE --from RUN."
+    try:
+        table = load_table(*data.source)
+    except QadError as error:
+        raise QadError(f"{error} {advice}") from error
+    if table.digest != data.digest:
+        raise QadError(f"{data.path or data.name} no longer gives the run's rows. {advice}")
+    return normal_rows(table), ["Its rows are the run's distinct normal rows."]

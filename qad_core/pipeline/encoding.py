@@ -1,0 +1,133 @@
+"""A method's first steps: columns → encoder."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from math import pi
+from typing import Self
+
+import numpy as np
+
+from qad_core.base.arrays import Floats, Integers
+from qad_core.base.errors import lookup
+from qad_core.base.stored import stored
+from qad_core.data.typed import TypedRows
+from qad_core.encoders import ENCODERS, Encoder
+from qad_core.encoders.angles import MinMaxAngles
+from qad_core.encoders.columns import ColumnEncoder, InputColumn
+from qad_core.encoders.detector import without_wild_cells
+from qad_core.encoders.scaling import varying_columns
+from qad_core.numerics.distances import first_distinct
+from qad_core.pipeline.spec import DETECTOR
+from qad_core.scorers.inputs import Features, Training
+
+_OFTEN_NEW = 0.02
+_FIT_CELLS, _FIT_ROWS = 1 << 24, 100_000
+
+
+@stored("encoding")
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """From a user's rows to latent values."""
+
+    columns: ColumnEncoder
+    used: Integers
+    """The encoded columns that the encoder reads."""
+    encoder: Encoder
+    kept: Integers | None = None
+    """The latent values that go on, if a circuit reads only some."""
+    clipping: MinMaxAngles | None = None
+
+    def features(self, encoded: Floats) -> Features:
+        """Take rows from `columns.transform`."""
+        standard = self.encoder.inputs.transform(encoded.take(self.used, axis=1))
+        return Features(encoded, standard, self.latents(standard))
+
+    def latents(self, standard: Floats) -> Floats:
+        latents = self.encoder.latents.transform(self.encoder.reduce(standard))
+        if self.kept is not None:
+            latents = latents.take(self.kept, axis=1)
+        return self.clipping.transform(latents) if self.clipping else latents
+
+
+@dataclass(frozen=True)
+class EncoderStep:
+    """What decides an `Encoding`, apart from the training rows and the seed."""
+
+    kind: str
+    definition: Callable[..., Encoder]
+    width: int = 0
+    coded: bool = False
+    """As for `ColumnEncoder.fit`."""
+    unseen: bool = False
+    """Whether to read indicators that no training row has set."""
+    rescale: bool = True
+    """False leaves the latent values their own variances."""
+    kept: tuple[int, ...] | None = None
+    clip: bool = False
+    """Whether to clip the latent values to their training range, as min-max angles do."""
+    most_rows: int | None = None
+    """The most distinct training rows that later steps compare a row with."""
+
+    @classmethod
+    def named(cls, kind: str, width: int = 0, coded: bool = False) -> Self:
+        return cls(kind, lookup(ENCODERS, kind, "encoder"), width * (kind != "none"), coded)
+
+    def widest(self, n_columns: int | None) -> int | None:
+        """Return the most latent values that it gives, if that is known."""
+        if self.kept is not None:
+            return len(self.kept)
+        if self.kind not in ("none", DETECTOR):
+            return self.width
+        return n_columns and min(n_columns, self.width or n_columns)
+
+    def fit(self, rows: TypedRows, seed: int) -> tuple[Encoding, Training]:
+        columns, encoded = self._encoded(rows, seed)
+        landmarks, sightings = first_distinct(encoded, self.most_rows or len(encoded))
+        if self.kind == DETECTOR:  # It counts repeats. To the others, a repeated row is one row.
+            used = varying_columns(encoded)
+        else:
+            encoded, landmarks = encoded[landmarks], np.arange(len(landmarks))
+            sightings = landmarks
+            used = np.arange(encoded.shape[1]) if self.unseen else set_columns(columns, encoded)
+        encoder = self.definition(encoded.take(used, axis=1), self.width, seed)
+        if not self.rescale:
+            encoder = replace(
+                encoder, latents=replace(encoder.latents, scale=np.ones(encoder.width))
+            )
+        kept = None if self.kept is None else np.intersect1d(self.kept, np.arange(encoder.width))
+        encoding = Encoding(columns, used, encoder, kept)
+        if self.clip:
+            clipping = MinMaxAngles.fit(encoding.features(encoded).latents, 2 * pi)
+            encoding = replace(encoding, clipping=clipping)
+        standard = encoder.inputs.transform(encoded.take(used, axis=1))
+        latents = typical = encoding.latents(standard[landmarks])
+        if self.kind == DETECTOR and len(used):
+            typical = encoding.latents(without_wild_cells(standard[landmarks]))
+        return encoding, Training(encoded, standard, landmarks, sightings, latents, typical)
+
+    def _encoded(self, rows: TypedRows, seed: int) -> tuple[ColumnEncoder, Floats]:
+        """Fit the column encoder on all rows, and encode them, or a random sample of many."""
+        columns = ColumnEncoder.fit(rows, coded=self.coded)
+        if self.kind == DETECTOR:
+            columns = _without_single_levels(columns, len(rows))
+        if self.most_rows and (self.kind == DETECTOR or len(rows) > self.most_rows):
+            most = max(min(_FIT_CELLS // len(columns.sources), _FIT_ROWS), 2 * self.most_rows)
+            rows = rows[np.random.default_rng(seed).permutation(len(rows))[:most]]
+        return columns, columns.transform(rows)
+
+
+def set_columns(columns: ColumnEncoder, encoded: Floats) -> Integers:
+    """Return the encoded columns, less the indicators that none of these rows has set."""
+    return np.flatnonzero(~columns.indicator | encoded.any(axis=0))
+
+
+def _without_single_levels(columns: ColumnEncoder, n_rows: int) -> ColumnEncoder:
+    """Where new levels keep coming, count those seen once as unseen, and so learn how common."""
+
+    def thinned(column: InputColumn) -> InputColumn:
+        singles = round(column.seen_once * n_rows)
+        if column.coded or singles < max(_OFTEN_NEW * n_rows, 5):
+            return column
+        return replace(column, levels=column.levels[:-singles])
+
+    return replace(columns, columns=tuple(map(thinned, columns.columns)))

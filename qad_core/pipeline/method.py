@@ -1,0 +1,147 @@
+"""A method: one chain of steps, before and after it is fitted.
+
+    columns → encoder → angles → kernel → scorer
+
+A baseline has no angles or kernel. Comparisons and saved models fit the very same steps.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from qad_core.base.arrays import Floats, check_floats
+from qad_core.base.stored import stored
+from qad_core.data.typed import TypedRows, take
+from qad_core.encoders.columns import ColumnEncoder
+from qad_core.numerics.blas import blas_threads
+from qad_core.numerics.distances import distinct_rows
+from qad_core.pipeline.encoding import EncoderStep, Encoding
+from qad_core.pipeline.kernel_steps import KernelStep
+from qad_core.pipeline.kernels import Against, Kernel
+from qad_core.pipeline.scoring import ScorerStep
+from qad_core.scorers.inputs import FittedScorer, KernelValues
+from qad_core.scorers.settings import MOST_LANDMARKS
+
+LEADING = 3
+
+_LEAST_SHARE = 0.25  # of the first leading column's blame, for another to be named
+_BLOCK_CELLS = 1 << 21
+_BLOCK_KERNEL_VALUES = 1 << 20
+
+
+@dataclass(frozen=True)
+class MethodSteps:
+    encoder: EncoderStep
+    kernel: KernelStep | None
+    scorer: ScorerStep
+
+    def fit(self, rows: TypedRows, seed: int) -> "Method":
+        """Fit on normal rows. The kernel is exact, whatever shots or noise its step names."""
+        with blas_threads(len(rows)):
+            encoding, training = self.encoder.fit(rows, seed)
+            kernel, landmarks, gram = None, training.latents[:0], np.empty((0, 0))
+            if self.kernel and training.latents.size:
+                kernel, landmarks = self.kernel.fit(training.typical), training.latents
+                gram = kernel.against(landmarks)(None)
+            scorer = self.scorer.fit(training, encoding.columns, gram, 0.0, seed)
+            return Method(encoding, kernel, landmarks, scorer.kept())
+
+
+class Ranking(NamedTuple):
+    scores: Floats
+    leading: np.ndarray
+    """(n, 3) positions in the column encoder's `names`, and −1 where there is no more to name."""
+
+    @classmethod
+    def empty(cls, n_rows: int) -> Self:
+        return cls(np.empty(n_rows), np.empty((n_rows, LEADING), np.int32))
+
+    def put(self, index: np.ndarray | slice, parts: "Ranking") -> None:
+        for whole, part in zip(self, parts, strict=True):
+            whole[index] = part
+
+
+@stored("method")
+@dataclass(frozen=True, eq=False)
+class Method:
+    """Everything that is learned from the training rows, short of calibration."""
+
+    encoding: Encoding
+    kernel: Kernel | None
+    landmarks: Floats
+    """The latent values of the training rows that the kernel compares a row with."""
+    scorer: FittedScorer
+
+    def __post_init__(self) -> None:
+        check_floats(self, landmarks=(len(self.landmarks), self.landmarks.shape[1]))
+        if len(self.landmarks) > MOST_LANDMARKS:  # Their Gram would be far larger than the file.
+            raise ValueError(f"it has more than {MOST_LANDMARKS:,} landmarks")
+
+    @property
+    def columns(self) -> ColumnEncoder:
+        return self.encoding.columns
+
+    def rank(self, rows: Any) -> Ranking:
+        """Score rows block by block, and a block's repeats once."""
+        if len(rows) == 1:
+            return self.rank_encoded(self.columns.transform(rows))
+        ranking = Ranking.empty(len(rows))
+        for block, encoded in encoded_blocks(rows, self.columns):
+            first, kinds = distinct_rows(encoded)
+            ranking.put(
+                block, Ranking(*(part[kinds] for part in self.rank_encoded(encoded[first])))
+            )
+        return ranking
+
+    def rank_encoded(self, encoded: Floats) -> Ranking:
+        ranking = Ranking.empty(len(encoded))
+        step = 16 * max(1, _BLOCK_KERNEL_VALUES // (16 * max(len(self.landmarks), 1)))
+        for top in range(0, len(encoded), step):
+            rows = self.encoding.features(encoded[top : top + step])
+            scores, blame = self.scorer.score(rows, self._kernel_values(rows.latents))
+            if blame is None:  # The scorer does not say, so the columns furthest out are named.
+                blame = np.zeros(rows.encoded.shape)
+                blame[:, self.encoding.used] = np.square(rows.standard)
+            ranking.put(slice(top, top + step), Ranking(scores, self._leading(blame)))
+        return ranking
+
+    def _kernel_values(self, latents: Floats) -> KernelValues | None:
+        if self.kernel is None:
+            return None
+        block, diagonal = self._against(latents), self.kernel.diagonal
+        return KernelValues(
+            block, lambda: self._against(None), diagonal(latents), diagonal(self.landmarks)
+        )
+
+    @cached_property
+    def _against(self) -> Against:
+        assert self.kernel
+        return self.kernel.against(self.landmarks)
+
+    def _leading(self, encoded_blame: Floats) -> np.ndarray:
+        blame = np.add.reduceat(encoded_blame, self._starts, axis=1)
+        leading, everyone = np.empty((len(blame), LEADING), np.int32), np.arange(len(blame))
+        least = _LEAST_SHARE * blame.max(axis=1)
+        for place in range(LEADING):
+            worst = blame.argmax(axis=1)
+            leading[:, place] = np.where(blame[everyone, worst] > least, worst, -1)
+            blame[everyone, worst] = 0
+        return leading
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        return np.flatnonzero(np.diff(self.columns.sources, prepend=-1))
+
+
+def encoded_blocks(rows: Any, columns: ColumnEncoder) -> Iterator[tuple[slice, Floats]]:
+    step = max(16, _BLOCK_CELLS // len(columns.sources))
+    for top in range(0, len(rows), step):
+        block = slice(top, top + step)
+        yield block, columns.transform(take(rows, block), top)
+
+
+def leading_names(leading: np.ndarray, columns: ColumnEncoder) -> np.ndarray:
+    return np.array([*columns.names, ""], dtype=object)[leading]

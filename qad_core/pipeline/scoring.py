@@ -1,0 +1,102 @@
+"""A method's last step: a scorer on kernel values, a baseline on latent rows, or the detector's."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self, cast, get_args
+
+import numpy as np
+
+from qad_core.base.arrays import Floats
+from qad_core.base.errors import QadError, lookup
+from qad_core.base.stored import stored
+from qad_core.encoders.columns import ColumnEncoder
+from qad_core.numerics.distances import in_blocks
+from qad_core.scorers.baselines import BASELINES, Baseline, RowScorer
+from qad_core.scorers.detector.scorer import DetectorScorer, Part
+from qad_core.scorers.estimators import OwnEstimator, depends_on_batch, is_estimator_name
+from qad_core.scorers.inputs import Features, FittedScorer, KernelValues, Scored, Training
+from qad_core.scorers.kernel import SCORERS, Scorer
+from qad_core.scorers.refitted import Refitted
+from qad_core.scorers.settings import ScoringSpec
+
+
+@stored("on-kernel")
+@dataclass(frozen=True, eq=False)
+class OnKernel(FittedScorer):
+    scorer: Scorer
+
+    @property
+    def unit(self) -> float:
+        return getattr(self.scorer, "unit", 1.0)
+
+    def score(self, rows: Features, kernel: KernelValues | None) -> Scored:
+        if kernel is None:
+            raise QadError("All training rows are the same, so there is no kernel to score with.")
+        if np.ndim(kernel.diagonal):
+            return Scored(self.scorer.anomaly_scores(kernel.block, kernel.diagonal))
+        return Scored(in_blocks(self.scorer.anomaly_scores, kernel.block, kernel.block.shape[1]))
+
+
+@stored("on-latents")
+@dataclass(frozen=True, eq=False)
+class OnLatents(FittedScorer):
+    baseline: RowScorer
+    one_by_one: bool = False
+    """For a detector whose scores would otherwise depend on the other rows of a batch."""
+
+    @property
+    def unit(self) -> float:
+        return getattr(self.baseline, "unit", 1.0)
+
+    def score(self, rows: Features, kernel: KernelValues | None) -> Scored:
+        batches = rows.latents[:, None] if self.one_by_one else [rows.latents]
+        return Scored(np.concatenate([self.baseline.anomaly_scores(each) for each in batches]))
+
+    def kept(self) -> Self:
+        if not isinstance(refitted := self.baseline, Refitted):
+            return self
+        alone = depends_on_batch(str(refitted.baseline))
+        return replace(self, baseline=refitted.with_checks(), one_by_one=alone)
+
+
+@dataclass(frozen=True)
+class ScorerStep:
+    """What decides a scorer, apart from the training rows and the seed."""
+
+    name: str
+    definition: Callable[..., Any] | OwnEstimator | None
+    """None for the detector's parts, and for another library's detector that has a name."""
+    settings: ScoringSpec
+    on_kernel: bool = True
+    known_normal: bool = True
+    """False if the training rows may hide anomalies. Only the detector allows for that."""
+
+    @classmethod
+    def scorer(cls, name: str, settings: ScoringSpec) -> Self:
+        definition = None if name in get_args(Part) else lookup(SCORERS, name, "scorer")
+        return cls(name, definition, settings)
+
+    @classmethod
+    def baseline(cls, source: str | OwnEstimator, settings: ScoringSpec) -> Self:
+        if isinstance(source, OwnEstimator):
+            return cls(str(source), source, settings, on_kernel=False)
+        definition = None if is_estimator_name(source) else lookup(BASELINES, source, "baseline")
+        return cls(source, definition, settings, on_kernel=False)
+
+    def fit(
+        self, training: Training, columns: ColumnEncoder, gram: Floats, deficit: float, seed: int
+    ) -> FittedScorer:
+        """`gram` is the kernel among the landmarks; its least eigenvalue was −`deficit`."""
+        definition, settings = self.definition, self.settings
+        if isinstance(definition, Baseline):
+            return OnLatents(definition.fit(training.latents, settings, seed))
+        if not self.on_kernel:
+            source = definition if isinstance(definition, OwnEstimator) else self.name
+            return OnLatents(Refitted(source, training.latents, settings, seed))
+        if not callable(definition):
+            part = cast(Part, self.name)
+            return DetectorScorer.fit(training, columns, gram, self.known_normal, part)
+        # A negative eigenvalue shows how much noise the Gram holds. A Gaussian process must allow
+        # for that much more, or it fails to factorise or fits the shots.
+        noisier = settings.model_copy(update={"noise": settings.noise + deficit})
+        return OnKernel(definition(gram, noisier, seed))

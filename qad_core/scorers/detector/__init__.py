@@ -1,0 +1,1 @@
+"""The scorer `detector`: a kernel term, a term for each column, and penalties for changes."""

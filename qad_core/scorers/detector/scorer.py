@@ -1,0 +1,158 @@
+"""From a row's kernel values and columns to its score, and each column's part in that."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+
+from qad_core.base.arrays import Floats, Integers, check_floats
+from qad_core.base.stored import stored
+from qad_core.encoders.columns import ColumnEncoder
+from qad_core.encoders.scaling import changed, varying_columns
+from qad_core.numerics.distances import squared_distances
+from qad_core.scorers.detector.landmarks import Landmarks, Process
+from qad_core.scorers.detector.rarity import Rarity
+from qad_core.scorers.inputs import Features, FittedScorer, KernelValues, Scored, Training
+
+Part = Literal["detector", "kernel-only", "column-term"]
+
+# Of the column term, beside 1 for the kernel term; by whether the rows are known to be normal.
+_COLUMN_WEIGHT = {True: 0.15, False: 0.5}
+_REFERENCE_ROWS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """The kernel term and the column term, on the standardised columns that vary in training.
+
+    Each is centred on its median over training rows, and scaled by its spread there.
+    """
+
+    landmarks: Landmarks
+    rarity: Rarity
+    centres: Floats
+    slopes: Floats
+    usual_rarity: Floats
+
+    def __post_init__(self) -> None:
+        width = self.landmarks.rows.shape[1]
+        check_floats(self, centres=(2,), slopes=(2,), usual_rarity=(width,))
+        check_floats(self.rarity, quantiles=(width, self.rarity.quantiles.shape[1]))
+
+    @classmethod
+    def fit(cls, training: Training, gram: Floats, known_normal: bool) -> tuple[Self, Floats]:
+        """Learn from shuffled rows, and return the scores of a sample of them too."""
+        standard, sample = training.standard, training.sightings[:_REFERENCE_ROWS]
+        counts = np.bincount(training.sightings).astype(np.float64)
+        landmarks = Landmarks(standard[training.landmarks], counts, known_normal)
+        gram = _with_unit_diagonal(gram, gram.diagonal(), gram.diagonal())
+        process = landmarks.process(gram) if known_normal else None
+        rarity = Rarity.fit(standard)
+        cells = rarity.of(standard[: len(sample)])
+        values = np.array([landmarks.explain(gram[sample], process)[0], cells.sum(axis=1)])
+        centres = np.median(values, axis=1)
+        values -= centres[:, None]
+        # A term that all training rows share, as on a regular grid, keeps a finite scale.
+        spreads = np.maximum(np.abs(values).mean(axis=1), 0.01 * np.abs(centres) + 1e-12)
+        slopes = (1, _COLUMN_WEIGHT[known_normal]) / spreads
+        terms = cls(landmarks, rarity, centres, slopes, np.median(cells, axis=0))
+        return terms, slopes @ values
+
+    def score(
+        self, standard: Floats, gram: Floats, process: Process | None
+    ) -> tuple[Floats, Floats]:
+        """The kernel term is blamed on the columns in which a row differs from its neighbours."""
+        if standard.shape[1] != len(self.usual_rarity):
+            raise ValueError("its scorer does not match its encoder")
+        unexplained, blends = self.landmarks.explain(gram, process)
+        cells = self.rarity.of(standard)
+        kernel = (unexplained - self.centres[0]) * self.slopes[0]
+        scores = kernel + (cells.sum(axis=1) - self.centres[1]) * self.slopes[1]
+        blame = np.square(standard - blends)
+        blame *= (np.maximum(kernel, 0) / (blame.sum(axis=1) + 1e-100))[:, None]
+        blame += self.slopes[1] * np.maximum(cells - self.usual_rarity, 0)
+        return scores, blame
+
+
+@stored("detector")
+@dataclass(frozen=True, eq=False)
+class DetectorScorer(FittedScorer):
+    """The terms, plus a penalty for each change in a column that was constant in training.
+
+    An unseen category and a first empty cell are such changes. If 1% of training rows had a
+    category that no other had, a row with an unseen one scores at least at the 99th percentile.
+    """
+
+    usual: Floats
+    """Per encoded column; only that of a constant one counts."""
+    penalties: Floats
+    """Per encoded column, and 0 for those that vary."""
+    varying: Integers
+    terms: Terms | None
+    """None if every column was constant."""
+
+    def __post_init__(self) -> None:
+        width = len(self.penalties)
+        check_floats(self, penalties=(width,), usual=(width,))
+
+    @classmethod
+    def fit(
+        cls,
+        training: Training,
+        columns: ColumnEncoder,
+        gram: Floats,
+        known_normal: bool = True,
+        part: Part = "detector",
+    ) -> Self:
+        """`part` can leave out all but the kernel term, or only that, to show what each adds."""
+        rows = training.encoded
+        varying, penalties = varying_columns(rows), np.ones(rows.shape[1])
+        weights = part != "column-term", part != "kernel-only"
+        if not len(varying):
+            return cls(rows[0].copy(), penalties * weights[1], varying, None)
+        terms, scores = Terms.fit(training, gram, known_normal)
+        penalties += np.quantile(scores, 1 - _change_rates(rows, columns)) - scores.min()
+        penalties[varying] = 0
+        terms = replace(terms, slopes=terms.slopes * weights)
+        return cls(rows[0].copy(), penalties * weights[1], varying, terms)
+
+    def score(self, rows: Features, kernel: KernelValues | None) -> Scored:
+        """Score each row by itself."""
+        encoded, blame = rows.encoded, np.zeros(rows.encoded.shape)
+        row, column = np.nonzero(changed(encoded, self.usual) & (self.penalties > 0))
+        distances = np.abs(encoded[row, column] / 2 - self.usual[column] / 2)
+        blame[row, column] = self.penalties[column] + np.log1p(distances)
+        changes = blame.sum(axis=1)
+        if self.terms is None or kernel is None:
+            return Scored(changes, blame)
+        gram = _with_unit_diagonal(kernel.block, kernel.diagonal, kernel.landmarks_diagonal)
+        process = self._process(self.terms.landmarks, kernel)
+        scores, parts = self.terms.score(rows.standard, gram, process)
+        blame[:, self.varying] = parts
+        return Scored(scores + changes, blame)
+
+    def _process(self, landmarks: Landmarks, kernel: KernelValues) -> Process | None:
+        """It is worked out on first use, since it is too large to store."""
+        if landmarks.known_normal and "_known_process" not in vars(self):
+            gram, own = kernel.among_landmarks(), kernel.landmarks_diagonal
+            vars(self)["_known_process"] = landmarks.process(_with_unit_diagonal(gram, own, own))
+        return vars(self).get("_known_process")
+
+
+def _with_unit_diagonal(gram: Floats, rows: Floats | float, columns: Floats | float) -> Floats:
+    """Return 1 − ‖a − b‖²/2 in feature space, which is k itself unless noise lowers k(x, x)."""
+    if max(np.abs(rows - 1.0).max(initial=0), np.abs(columns - 1.0).max()) < 1e-9:
+        return gram
+    return 1 - squared_distances(gram, rows, np.asarray(columns)) / 2
+
+
+def _change_rates(rows: Floats, columns: ColumnEncoder) -> Floats:
+    """Estimate how often a normal row is the first to differ in each encoded column.
+
+    By Good and Turing, that is the share of training rows that alone differ: in the level of that
+    category, or else in any column that is no category.
+    """
+    alone = np.minimum((rows != rows.min(axis=0)).sum(0), (rows != rows.max(axis=0)).sum(0)) == 1
+    category = np.array([c.kind == "category" for c in columns.columns])[columns.sources]
+    levels = np.array([c.seen_once for c in columns.columns])[columns.sources]
+    return np.where(category, levels, min(alone[~category].sum() / len(rows), 1))

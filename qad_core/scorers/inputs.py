@@ -1,0 +1,68 @@
+"""What the steps before a scorer hand to it, and what it hands back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from qad_core.base.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Some rows after each step of the encoding."""
+
+    encoded: Floats
+    """From the column encoder."""
+    standard: Floats
+    """The encoded columns that the encoder uses, standardised."""
+    latents: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The training rows after the encoding."""
+
+    encoded: Floats
+    standard: Floats
+    landmarks: np.ndarray
+    """The positions of the distinct rows that later rows are compared with."""
+    sightings: np.ndarray
+    """Which landmark each row is, for as many of the first rows as are all landmarks."""
+    latents: Floats
+    """Of the landmarks."""
+    typical: Floats
+    """The same, to set a kernel's width by. The detector's encoder leaves wild cells out."""
+
+
+class KernelValues(NamedTuple):
+    block: Floats
+    """(rows, landmarks)"""
+    among_landmarks: Callable[[], Floats]
+    diagonal: Floats | float = 1.0
+    """k(x, x) of the rows."""
+    landmarks_diagonal: Floats | float = 1.0
+
+
+class Scored(NamedTuple):
+    scores: Floats
+    blame: Floats | None = None
+    """(n, encoded columns), each one's part in how far the score is above a typical one."""
+
+
+class FittedScorer(ABC):
+    """The last step of a method."""
+
+    @property
+    def unit(self) -> float:
+        """Fits on different numbers of rows give like scores, once divided by this."""
+        return 1.0
+
+    @abstractmethod
+    def score(self, rows: Features, kernel: KernelValues | None) -> Scored: ...
+
+    def kept(self) -> "FittedScorer":
+        """Return the scorer as a model holds it."""
+        return self
