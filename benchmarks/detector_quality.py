@@ -19,10 +19,11 @@ from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import StandardScaler
 
 from qad_core import QuantumDetector
+from qad_core.detector.choice import MethodChoice
 from qad_core.detector.folds import detect_out_of_fold
-from qad_core.detector.kernels import fit_product_twin, fit_rbf_twin
-from qad_core.detector.ranker import Ranker, shuffled
+from qad_core.detector.rivals import Rivals
 from qad_core.detector.settings import DetectorSettings
+from qad_core.encoders.reading import typed_rows
 
 # Every third set by ADBench's number. The method was chosen without them.
 SET_ASIDE = ("celeba", "letter", "optdigits", "shuttle", "vertebral", "wine")
@@ -70,17 +71,15 @@ def with_normal_rows(rows: np.ndarray, labels: np.ndarray, seed: int) -> dict[st
     tested = np.concatenate([normal[n_train : n_train + 5000], np.flatnonzero(labels)])
     train, test, truth = rows[normal[:n_train]], rows[tested], labels[tested]
     model = QuantumDetector().fit(train).model_
-    found, order = model.detect(test), shuffled(n_train, model.settings)
-    rbf, product = (
-        Ranker.fit(train, order, model.columns, model.settings, twin).rank(test)
-        for twin in (fit_rbf_twin, fit_product_twin)
-    )
+    found, typed = model.detect(test), typed_rows(train)
+    rivals = Rivals(*MethodChoice.of(model.settings).settled(typed, known_normal=True))
+    others = rivals.scores(typed, test, seed=0)
     scores = {
         "Detector": found.scores,
-        "Kernel only": model.ranker.rank(test).kernel,
-        "RBF twin": rbf.scores,
-        "RBF kernel only": rbf.kernel,
-        "Product twin": product.scores,
+        "Kernel only": others["quantum:dense:kernel-only"],
+        "RBF twin": others["twin:rbf:detector"],
+        "RBF kernel only": others["twin:rbf:kernel-only"],
+        "Product twin": others["twin:product:detector"],
     } | pyod_scores(train, test)
     alarms = {f"p ≤ {rate}": np.mean(found.p_values[truth == 0] <= rate) for rate in RATES}
     return {name: roc_auc_score(truth, values) for name, values in scores.items()} | alarms

@@ -20,7 +20,7 @@ from qad_core import study
 from qad_core.data.datasets import load_table
 from qad_core.runs.store import SavedRun
 from qad_core.studies import find_study
-from qad_core.studies.four_maps import draw
+from qad_core.studies.four_maps import Draw
 
 # ROC-AUC with a one-class SVM, effective dimension, centred alignment
 PUBLISHED = {
@@ -51,8 +51,8 @@ def training_spans(given: dict) -> Series:
     """Return each seed's mean range of a training component, in standard deviations."""
     spec = find_study("kernels").load("reference", given)
     table = load_table(*spec.data.source)
-    draws = (draw(table, spec.data, spec.quantum.qubits, seed) for seed in spec.seed_list)
-    return Series({one.seed: np.ptp(one.latent.train, axis=0).mean() for one in draws})
+    draws = (Draw(table, spec.data, spec.quantum, seed) for seed in spec.seed_list)
+    return Series({one.seed: np.ptp(one.latent().train, axis=0).mean() for one in draws})
 
 
 def kernel_tables(given: dict) -> None:

@@ -118,18 +118,18 @@ def memory(_):
 
 def mitigation(arguments):
     """The noise study's four maps, rows and angles, at p = 0.5% and equal total shots."""
-    from qad_core.pipeline.kernels import Grams
-    from qad_core.runs.stages import ingest, score
+    from qad_core.pipeline.scoring import ScorerStep
+    from qad_core.runs.stages import ingest
     from qad_core.scorers.settings import ScoringSpec
-    from qad_core.studies.four_maps import REFERENCE, Maps, StudyData, draw
+    from qad_core.studies.four_maps import REFERENCE, Draw, Maps, StudyData
 
     data = StudyData(path=arguments.data, **REFERENCE["data"])
     maps = Maps() if arguments.tanh else Maps(**REFERENCE["quantum"])
     table, circuits, found = ingest(*data.source), maps.circuits(), defaultdict(list)
     for seed in range(arguments.seeds):
-        drawn = draw(table, data, maps.qubits, seed)
+        drawn = Draw(table, data, maps, seed)
         for circuit in circuits.values():
-            rows = maps.angles_of(drawn.latent, circuit)
+            rows = maps.angles_of(drawn.latent(), circuit)
             train, test = rows.train, rows.query[data.n_val :]
             exact = Blocks(*grams(plan(circuit, len(train), len(test)), train, test), np.ones(100))
             request = OverlapRequest(circuit, train, test, (1, 3, 5), None, seed)
@@ -141,10 +141,10 @@ def mitigation(arguments):
                     shots, scales = how.circuit_shots(arguments.shots), how.measured_scales
                     measured = sample(chances[: len(scales)], shots, seed)
                     blocks = mitigate(measured, replace(request, scales=scales, shots=shots), how)
-                ready = Grams.from_blocks(blocks)
+                scorers = (ScorerStep.scorer(name, ScoringSpec()) for name in ("qsvm", "gp"))
                 quality = [
-                    curve(drawn.rows.test.labels, score(ready, name, ScoringSpec(), seed)).roc_auc()
-                    for name in ("qsvm", "gp")
+                    curve(drawn.rows.test.labels, drawn.score_blocks(blocks, scorer)).roc_auc()
+                    for scorer in scorers
                 ]
                 found[recipe].append([*map(relative_error, blocks[:2], exact), *quality])
 

@@ -49,7 +49,7 @@ def main() -> None:
         print(f"| `{name}` | {qubits} | {chosen.method} | {shown(ours)} | {peer} |", flush=True)
     job = prepare(load_spec("demo"), Stages())
     first = run_seed(job, 0, Stages())
-    own = best_seconds(partial(diagnose, first.probe, job.kernels, first.kernels))
+    own = best_seconds(partial(diagnose, first.probe))
     print(
         f"Diagnostics: {shown(own)} of the {shown(best_seconds(partial(run, out=None)))} of `demo`"
     )

@@ -1,6 +1,6 @@
 """Measure how often the verdict names a winner when the true gap is known.
 
-    python benchmarks/verdicts.py [--trials 1000] [--only TEXT]
+    python benchmarks/verdicts.py [--trials 1000] [--only TEXT] [--advice]
 
 Every trial draws a fresh pool of rows from one population, and every seed splits that pool, so
 rows recur across seeds as they do in a run. A sweep's cases go through its own pools, choice and
@@ -8,10 +8,12 @@ verdict; the last one is `sweep` itself, on rows whose labels mean nothing.
 """
 
 import argparse
+import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import islice
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -21,10 +23,10 @@ from scipy.special import ndtri
 from qad_core import sweep
 from qad_core.data.table import make_table
 from qad_core.evaluation.trials import ScoredRows, Trial
-from qad_core.evaluation.verdict import decide
+from qad_core.evaluation.verdict import Verdict, decide
 from qad_core.runs.data_spec import DataSpec
 from qad_core.runs.pools import fit_to_pools, split_pools
-from qad_core.scorers.baselines import knn
+from qad_core.scorers.baselines import BASELINES
 from qad_core.scorers.settings import ScoringSpec
 from qad_core.sweeps.confirmation import best_trial
 from qad_core.sweeps.grid import Cell, expand, make_cells
@@ -41,6 +43,8 @@ class Pool:
     n_held_out: int  # validation rows, and as many test rows; a tenth are anomalies
 
 
+LONE = Pool(400, 2, 60, 10)  # One anomaly a seed, of two or of eight.
+FEW = Pool(400, 8, 60, 10)
 TINY = Pool(200, 12, 60, 60)
 SCANT = Pool(300, 24, 60, 60)  # A sweep needs more, to set a third aside.
 SMALL = Pool(700, 70, 60, 300)
@@ -73,6 +77,7 @@ swept = partial(Case, cells=50, rivals=50, swept=True)
 
 CASES = [
     *(Case(pool, seeds) for pool in (TINY, SMALL, LARGE) for seeds in (3, 10, 30)),
+    *(Case(pool, seeds) for pool in (LONE, FEW) for seeds in (10, 200)),
     Case(SMALL, 100),
     *(Case(pool, 10, roc_auc=0.98) for pool in (TINY, SMALL, LARGE)),
     *(Case(pool, 30, fitted=True) for pool in (TINY, SMALL, LARGE)),
@@ -86,6 +91,9 @@ CASES = [
     swept(SMALL, 10, fitted=True),
     *(swept(pool, 30, gap=0.05) for pool in (LARGE, SMALL)),
     swept(SMALL, 5, whole=True),
+]
+ADVISED = [
+    Case(pool, 10, gap=gap, roc_auc=0.98) for pool in (FEW, SMALL, LARGE) for gap in (0, 0.005)
 ]
 
 
@@ -107,18 +115,24 @@ def drawn_scores(case: Case, labels: np.ndarray, rng: np.random.Generator) -> De
 def fitted_scores(case: Case, labels: np.ndarray, rng: np.random.Generator) -> Detectors:
     """Nearest neighbours on separate columns of one distribution: equally good by symmetry."""
     views = rng.standard_t(5, (case.cells + case.rivals, len(labels), 3)) + 1.5 * labels[:, None]
-    settings = ScoringSpec()
+    settings, knn = ScoringSpec(), BASELINES["knn"]
     return lambda train, query: np.stack([knn(v[train], v[query], settings, 0) for v in views])
 
 
 def simulate(case: Case, rng: np.random.Generator) -> str:
     """Return the outcome of one whole run on a fresh pool."""
+    return next(verdicts(case, rng)).outcome
+
+
+def verdicts(case: Case, rng: np.random.Generator) -> Iterator[Verdict]:
+    """Yield the verdict on a fresh pool, and then that with as many seeds as it advises."""
     pool, rare = case.pool, case.pool.n_held_out // 10
     labels = np.repeat([0, 1], [pool.normal, pool.anomalies])
     detect = (fitted_scores if case.fitted else drawn_scores)(case, labels, rng)
     names = [f"method {i}" for i in range(case.cells + 1)]
     trials = []
-    for _ in range(case.seeds):
+
+    def add_seed() -> None:
         normal = rng.choice(pool.normal, pool.n_train + 2 * (pool.n_held_out - rare), False)
         anomalies = pool.normal + rng.choice(pool.anomalies, 2 * rare, False)
         train = normal[: pool.n_train]
@@ -129,7 +143,23 @@ def simulate(case: Case, rng: np.random.Generator) -> str:
             for rows, block in zip(parts, scores, strict=True)
         )
         trials.append(Trial(train, val, test))
-    return decide(trials, names[1:], names[:1]).outcome
+
+    seeds = [case.seeds]
+    while seeds:
+        while len(trials) < int(seeds[0]):
+            add_seed()
+        yield (verdict := decide(trials, names[1:], names[:1]))
+        seeds = re.findall(r"about (\d+) seeds", verdict.sentence)
+
+
+def advice(trials: int) -> None:
+    """Follow each piece of advice on the number of seeds, and count how often it settles."""
+    print("| Pool | Seeds | Methods | True gap | Advised | Then settled |\n" + "|---" * 6 + "|")
+    for case in ADVISED:
+        rng = np.random.default_rng(0)
+        pairs = (list(islice(verdicts(case, rng), 2)) for _ in range(trials))
+        after = [pair[1].outcome != "inconclusive" for pair in pairs if len(pair) == 2]
+        print(f"| {case} | {len(after)} of {trials} | {sum(after)} |", flush=True)
 
 
 def simulate_sweep(case: Case, rng: np.random.Generator) -> str:
@@ -151,16 +181,22 @@ def simulate_sweep(case: Case, rng: np.random.Generator) -> str:
         ranked = scores[:, anomalous, None] > scores[:, None, ~anomalous]
         roc_aucs += ranked.mean(axis=(1, 2)) / case.seeds
     # Cell i holds the i-th method of each side.
-    position = {"quantum:": lambda i: case.rivals + i, "twin:rbf-tuned:": lambda i: i % case.rivals}
+    position = {
+        "quantum:dense:gp": lambda i: case.rivals + i,
+        "twin:rbf-tuned:gp": lambda i: i % case.rivals,
+    }
     members = [
         SimpleNamespace(
             cell=i,
-            results={m: SimpleNamespace(val_roc_auc=roc_aucs[at(i)]) for m, at in position.items()},
+            results={
+                m if i else m.replace("-tuned", ""): SimpleNamespace(val_roc_auc=roc_aucs[at(i)])
+                for m, at in position.items()
+            },
         )
         for i in range(case.cells)
     ]
     choices = [best_trial(cells_of(case), members, side) for side in (0, 1)]
-    chosen = {choice.method: position[choice.method](choice.cell) for choice in choices}
+    chosen = {c.method: at(c.cell) for c, at in zip(choices, position.values(), strict=True)}
 
     trials = []
     for seed in range(case.seeds):
@@ -200,7 +236,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=1000)
     parser.add_argument("--only", default="", help="Run the cases whose row holds this text.")
+    parser.add_argument("--advice", action="store_true", help="Test the advised seeds instead.")
     args = parser.parse_args()
+    if args.advice:
+        return advice(args.trials)
     print("| Pool | Seeds | Methods | True gap | Quantum wins | Classical wins |")
     print("|---|---|---|---|---|---|")
     for case in CASES:

@@ -64,6 +64,23 @@ def until():
     return _until
 
 
+@pytest.fixture
+def orders(tmp_path):
+    """A labelled file with numbers, empty cells, a constant, a date and two category columns."""
+    return Path(shutil.copy(Path(__file__).with_name("released") / "orders.csv", tmp_path))
+
+
+@pytest.fixture
+def ladder(tmp_path):
+    """A user's circuit on three qubits, as an OpenQASM 3 file."""
+    (path := tmp_path / "ladder.qasm").write_text(
+        'OPENQASM 3.0; include "stdgates.inc"; input array[float[64], 3] x; qubit[3] q;\n'
+        "for int i in [0:2] { ry(x[i]) q[i]; }\n"
+        "cx q[0], q[1]; rz(x[0] * x[1]) q[1]; crx(sin(x[2])) q[1], q[2]; ry(x[1] / 2) q[0];\n"
+    )
+    return path
+
+
 @pytest.fixture(scope="session")
 def program():
     """Find a program on the PATH, next to Python or in Debian's PostgreSQL, or skip the test."""

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qad_core.base.arrays import Floats, check_floats
+from qad_core.base.errors import QadError
+from qad_core.base.stored import STORED
 from qad_core.detector import conformal
 from qad_core.detector.choice import MethodChoice
 from qad_core.detector.held_out import rank_out_of_fold, training_and_calibration
@@ -84,6 +86,14 @@ class DetectorModel:
         return load_model(path, KIND, cls, upgrade=upgrade, check=cls._try_one_row)
 
     def save(self, path: Path | str) -> None:
+        scorer = self.method.scorer
+        inner = getattr(scorer, "scorer", None) or getattr(scorer, "baseline", scorer)
+        for step in inner, self.method.encoding.encoder.reduce:
+            if type(step) not in STORED.values():
+                raise QadError(
+                    f"The step {type(step).__name__} cannot be saved. Make it a dataclass of "
+                    "arrays and plain values, and give it a tag with `@stored`."
+                )
         save_model(path, KIND, self)
 
     @property

@@ -6,10 +6,12 @@ import secrets
 import site
 import sys
 import sysconfig
+from contextlib import ExitStack
 from dataclasses import fields, is_dataclass
 from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
+from threading import Lock
 from types import ModuleType
 from typing import Any
 
@@ -19,6 +21,7 @@ from qad_core.base.files import source_digest
 from qad_core.scorers.estimators import OwnEstimator
 
 _LIBRARIES = ("numpy", "scipy", "scikit-learn")
+_PICKLING = Lock()
 
 
 def content_key(*parts: object) -> str:
@@ -49,28 +52,38 @@ def _content(value: Any) -> Any:
 def _code_digest(definition: object) -> str:
     """Hash a user's function or detector, with all of the user's code that it could call.
 
-    The pickle holds its values, and any code from a script or a notebook. Of a module it holds
-    only the name, so the sources of the loaded modules that are not installed are added.
+    The pickle holds that code as it is in memory, with the values that it refers to. The files add
+    what a function imports only when it runs.
     """
     import cloudpickle
 
-    try:
-        digest = hashlib.sha256(cloudpickle.dumps(definition))
-    except Exception:  # Nothing can tell whether it has changed, so no result is reused.
-        return secrets.token_hex(16)
-    owner = getattr(definition, "__module__", None) or ""
-    digest.update(
-        str(getattr(sys.modules.get(owner.partition(".")[0]), "__version__", "")).encode()
-    )
     installed = (*sysconfig.get_paths().values(), site.getusersitepackages())
-    for name, module in sorted(sys.modules.copy().items()):
-        file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
-        if file and (name == owner or not (file.startswith(installed) or name.startswith("qad_"))):
-            digest.update(_loaded_source(file))
+    own = {
+        module: file
+        for name, module in sorted(sys.modules.copy().items())
+        if isinstance(module, ModuleType)
+        and name == module.__name__
+        and not name.startswith("qad_")
+        if (file := vars(module).get("__file__")) and not file.startswith(installed)
+    }
+    with _PICKLING, ExitStack() as stack:
+        for module in own:
+            if module.__name__ not in cloudpickle.list_registry_pickle_by_value():
+                cloudpickle.register_pickle_by_value(module)
+                stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        try:
+            digest = hashlib.sha256(cloudpickle.dumps(definition))
+        except Exception:  # Nothing can tell whether it has changed, so no result is reused.
+            return secrets.token_hex(16)
+    owner = getattr(definition, "__module__", None) or ""
+    library = sys.modules.get(owner.partition(".")[0])
+    digest.update(str(getattr(library, "__version__", "")).encode())
+    for file in (*own.values(), getattr(sys.modules.get(owner), "__file__", None) or ""):
+        digest.update(_source(file))
     return digest.hexdigest()
 
 
-def _loaded_source(file: str) -> bytes:
+def _source(file: str) -> bytes:
     try:
         return Path(file).read_bytes()
     except OSError:

@@ -133,8 +133,6 @@ def _plain(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     if is_dataclass(value):
         named = {field.name: getattr(value, field.name) for field in fields(value) if field.init}
         tag = next((tag for tag, kind in STORED.items() if kind is type(value)), None)
-        if tag is None and hasattr(value, "anomaly_scores") and arrays:
-            raise QadError(f"To be saved, the step {type(value).__name__} needs `@stored`.")
         return _plain(named, arrays) | ({_STEP: tag} if tag else {})
     if isinstance(value, Mapping | BaseModel):
         # Keys can be users' column names, so one that looks like the marker gets one more "$".

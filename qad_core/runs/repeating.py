@@ -55,7 +55,8 @@ def stored_tree(record: Mapping[str, Any]) -> dict[str, Any]:
     if (data := tree.get("data")) and "n_train" in data:
         data["digest"] = record["data_hash"]
     # Where the file has not moved, it is found from any folder. Otherwise its path is as given.
-    if (path := record.get("data_path")) and Path(path).exists():
+    path = record.get("data_path")
+    if path and Path(path).exists() and Path(data["path"]).expanduser().absolute() != Path(path):
         data["path"] = path
     if "encoder" in tree and "categories" not in tree["encoder"]:  # As qad 0.1 computed it.
         tree["encoder"]["categories"], tree["quantum"]["twin_angles"] = "codes", "auto"

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 
@@ -195,3 +196,32 @@ def test_a_download_is_retried_and_a_bad_file_is_not(up, tmp_path):
     }
     done = subprocess.run([sys.executable, script], env=env, capture_output=True, text=True)
     assert done.stdout.split() == ["loaded", "3", "refused", "1"], done.stderr
+
+
+def test_a_narrow_file_runs_as_it_does_directly(up, qad):
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 3)), columns=list("abc"))
+    rows.assign(label=rows.a > 1).to_csv("narrow.csv", index=False)
+    command = "run", "--data", "narrow.csv", "--label", "label", "--set", "seeds=2", "--json"
+    through, direct = qad(*command).json(), qad(*command, "--direct").json()
+    assert through["flow_run_id"] and through["results"] == direct["results"]
+
+
+def test_defaults_that_were_saved_in_the_ui_change_no_command(up, qad):
+    deployment = up.server.read_deployment("run")
+    saved = {
+        "data": "other.csv",
+        "label": "y",
+        "qubits": 2,
+        "seeds": 1,
+        "spec": {"quantum.reps": 1},
+    }
+    up.server.request("PATCH", f"/deployments/{deployment['id']}", {"parameters": saved})
+    try:
+        summary = qad("run", "demo", "--json").json()
+    finally:
+        up.server.request("PATCH", f"/deployments/{deployment['id']}", {"parameters": {}})
+    assert (summary["data"]["name"], summary["seeds"], summary["simulation"]["qubits"]) == (
+        "demo",
+        10,
+        8,
+    )

@@ -103,3 +103,10 @@ def test_a_machine_gets_the_optional_libraries_of_its_job():
 
     assert added({"baselines": ["autoencoder"]}) == {"torch"}
     assert added({"quantum.device": "fake_fez"}) == {"qiskit", "qiskit-aer", "qiskit-ibm-runtime"}
+
+
+def test_a_users_circuit_travels_without_its_file(lab, ladder, tmp_path):
+    spec = SMALL | {"quantum": {"feature_map": ladder, "scorers": ["gp"]}}
+    here, job = run(spec, out=None), prepare(spec, None, tmp_path)
+    ladder.unlink()
+    assert run_job(lab, job, Watcher()).summary().verdict.sentence == here.verdict.sentence

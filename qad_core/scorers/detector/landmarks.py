@@ -11,7 +11,6 @@ import numpy as np
 from qad_core.base.arrays import Floats, check_floats
 from qad_core.numerics.threads import in_pieces
 from qad_core.scorers.detector.nearest import SAME, local_variance, mean_distance
-from qad_core.scorers.kernel import checked_block
 from qad_core.scorers.settings import MOST_LANDMARKS
 
 
@@ -56,7 +55,7 @@ class Landmarks:
 
     def process(self, gram: Floats) -> Process:
         """Take the kernel's values among the landmarks."""
-        squared = 1 - checked_block(gram, 1.0, len(self.rows))
+        squared = 1 - self._checked(gram)
         squared[squared < SAME] = 0
         decay = self.decay / np.sqrt(max(squared.mean() / 2, SAME))
         distances = np.sqrt(squared, out=squared)
@@ -68,7 +67,7 @@ class Landmarks:
 
         `gram` is (rows, landmarks). Rows that are known to be normal need the `process`.
         """
-        gram = np.ascontiguousarray(checked_block(gram, 1.0, len(self.rows)))
+        gram = self._checked(gram)
         terms, blends = np.empty(len(gram)), np.zeros((len(gram), self.rows.shape[1]))
 
         def work(start: int, stop: int) -> None:
@@ -81,3 +80,8 @@ class Landmarks:
 
         in_pieces(work, len(gram), 4e-6 + 2e-9 * len(self.rows))
         return terms, blends
+
+    def _checked(self, gram: Floats) -> Floats:
+        if gram.shape[1] != len(self.rows):
+            raise ValueError("its kernel does not match its landmarks")
+        return np.ascontiguousarray(gram)

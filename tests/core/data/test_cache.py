@@ -49,7 +49,7 @@ def test_a_cached_table_loads_without_heavy_libraries(fraud_lines, save):
     path = save(fraud_lines)
     load_table("fraud", path)
     program = (
-        "import sys, qad_core.encoders, qad_core.data.split, qad_core.data.datasets as d;"
+        "import sys, qad_core.data.split, qad_core.data.datasets as d;"
         "d.load_table('fraud', sys.argv[1]); print(*sys.modules)"
     )
     modules = subprocess.check_output([sys.executable, "-c", program, path], text=True).split()

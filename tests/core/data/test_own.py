@@ -6,8 +6,11 @@ from qad_core.base.errors import QadError
 from qad_core.data import datasets
 from qad_core.data.datasets import load_table
 from qad_core.data.split import split_table
+from qad_core.encoders.columns import ColumnEncoder
+from qad_core.runs.pipeline import prepare
 from qad_core.runs.pools import fit_to_pools, split_pools
 from qad_core.runs.presets import load_spec
+from qad_core.runs.stages import Stages
 
 
 @pytest.fixture
@@ -53,10 +56,11 @@ def test_a_file_needs_only_its_label(command, frame, qad):
 
 def test_empty_cells_are_filled_from_training_rows_alone(frame, spec_of):
     table, drawn = splits(spec_of(frame).data)
-    assert table.columns == ("amount", "amount (empty)", "day", "shop", "weight")
+    assert table.columns == ("amount", "day", "shop", "weight")
     for split in drawn:
         known = frame["amount"].iloc[table.source_rows[split.train.index]].dropna()
-        filled = split.test.values[split.test.values[:, 1] == 1, 0]
+        encoded = ColumnEncoder.fit(split.training).transform(split.test.cells)
+        filled = encoded[encoded[:, 1] == 1, 0]
         assert set(filled) == {known.quantile(0.5, interpolation="lower")}
 
 
@@ -83,7 +87,8 @@ def test_the_cache_tells_readings_and_contents_apart(frame, spec_of):
 
 def test_given_sizes_stay_and_qubits_fit(frame, spec_of):
     spec = spec_of(frame, n_train=50)
-    assert (spec.data.name, spec.data.n_train, spec.quantum.qubits) == ("file", 50, 5)
+    assert (spec.data.name, spec.data.n_train) == ("file", 50)
+    assert prepare(spec_of(frame, ignore=["shop"]), Stages()).width == 4
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import pytest
 from qad_core.base.errors import QadError
 from qad_core.data.split import split_table
 from qad_core.data.table import make_table
+from qad_core.encoders.columns import ColumnEncoder
 
 SIZES = {"n_train": 30, "n_val": 50, "n_test": 100, "anomaly_rate": 0.1}
 
@@ -39,7 +40,9 @@ def test_category_codes_come_from_training_rows_alone(table):
     kinds = table.values[split.test.index, 1]
     assert set(kinds) - set(order)
     expected = [order.index(kind) if kind in order else len(order) for kind in kinds]
-    assert split.test.values[:, 1].tolist() == expected
+    columns = ColumnEncoder.fit(split.training, coded=True)
+    codes = columns.transform(split.test.cells)[:, columns.outputs.index(table.columns[1])]
+    assert codes.tolist() == expected
 
 
 def test_validation_rows_may_be_left_out(table):

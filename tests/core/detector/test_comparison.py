@@ -84,5 +84,5 @@ def test_detectors_that_cannot_be_fitted_are_named(model):
     assert compare(ROWS, LABELS, model.detect(ROWS), train=TRAIN).unfitted == []
     same = np.ones((200, 4))
     result = compare(ROWS, LABELS, DetectorModel.fit(same).detect(ROWS), train=same)
-    assert result.unfitted == ["raw:knn", "raw:lof", "raw:isolation_forest", "raw:rbf_ocsvm"]
+    assert result.unfitted == ["raw:rbf_ocsvm", "raw:isolation_forest", "raw:lof", "raw:knn"]
     assert any("Not compared" in line and "raw:knn" in line for line in result.lines())

@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from qad_core import QadError, QuantumDetector
-from qad_core.detector import ranker
+from qad_core.pipeline import method
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
@@ -44,7 +44,7 @@ def test_a_score_is_the_same_to_the_last_bit_in_any_batch(width, levels, known_n
     alone = [fitted.detect(row[None]) for row in test[::4]]
     assert [one.scores[0] for one in alone] == whole.scores[::4].tolist()
     assert [one.leading[0].tolist() for one in alone] == whole.leading[::4].tolist()
-    monkeypatch.setattr(ranker, "_BLOCK_CELLS", 37 * 2 * width)
+    monkeypatch.setattr(method, "_BLOCK_CELLS", 37 * 2 * width)
     order = rng.permutation(len(test))
     assert np.array_equal(
         fitted.anomaly_scores(np.asfortranarray(test[order])), whole.scores[order]
@@ -72,14 +72,21 @@ def test_a_saved_or_pickled_detector_scores_the_same_in_a_new_process(detector, 
 
 def test_a_model_whose_parts_do_not_fit_together_is_damaged(detector, tmp_path):
     model = pickle.loads(pickle.dumps(detector.model_))
-    terms = model.ranker.scorer.terms
-    other = QuantumDetector().fit(np.eye(6)).model_.ranker.scorer.terms
+    terms = model.method.scorer.terms
+    space = model.method.encoding.encoder.reduce
+    other = QuantumDetector().fit(np.eye(6)).model_.method
     for record, name, value in [
         (terms.landmarks, "counts", terms.landmarks.counts[:-1]),
-        (terms.landmarks, "kernel", other.landmarks.kernel),
-        (terms, "rarity", other.rarity),
-        (terms.space, "stretch", terms.space.stretch * np.nan),
-        (model.ranker, "columns", replace(model.columns, columns=model.columns.columns[1:])),
+        (model.method, "kernel", other.kernel),
+        (model.method, "landmarks", model.method.landmarks[1:]),
+        (model.method.encoding, "encoder", other.encoding.encoder),
+        (terms, "rarity", other.scorer.terms.rarity),
+        (space, "stretch", space.stretch * np.nan),
+        (
+            model.method.encoding,
+            "columns",
+            replace(model.columns, columns=model.columns.columns[1:]),
+        ),
         (model, "calibration", model.calibration[::-1]),
     ]:
         sound = getattr(record, name)
@@ -149,7 +156,7 @@ def test_bad_rows_are_named(detector, payments, monkeypatch):
         detector.detect(rows.drop(columns="fee"))
     with pytest.raises(QadError, match="not both"):
         detector.detect(rows, false_alarm_rate=0.1, false_discovery_rate=0.1)
-    monkeypatch.setattr(ranker, "_BLOCK_CELLS", 1)
+    monkeypatch.setattr(method, "_BLOCK_CELLS", 1)
     rows.loc[69, "fee"] = np.inf
     for use in (detector.detect, QuantumDetector().fit):
         with pytest.raises(QadError, match="Data row 70, column 'fee'"):

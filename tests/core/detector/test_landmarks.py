@@ -3,22 +3,31 @@ from dataclasses import replace
 import numpy as np
 import pennylane as qml
 import pytest
-from qad_core.detector.kernels import fit_fidelity, fit_product_twin, fit_rbf_twin
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neighbors import NearestNeighbors
 
-from qad_core.detector import landmarks as module
+from qad_core.detector.choice import MethodChoice
 from qad_core.detector.settings import DetectorSettings
+from qad_core.encoders.reading import typed_rows
+from qad_core.pipeline.methods import twins
 from qad_core.quantum.circuit import Gate
+from qad_core.scorers.detector import landmarks as module
 from qad_core.scorers.detector.landmarks import Landmarks
 from qad_core.scorers.detector.rarity import Rarity
 
 RNG = np.random.default_rng(0)
 ROWS, QUERY = RNG.normal(size=(70, 3)), RNG.normal(size=(6, 3))
 COUNTS = RNG.integers(1, 4, 70).astype(float)
-KERNEL = fit_fidelity(ROWS, DetectorSettings())
+_, STEPS = MethodChoice.of(DetectorSettings()).settled(typed_rows(ROWS), known_normal=True)
+KERNEL = STEPS.kernel.fit(ROWS)
+
+
+def explain(rows, counts, known_normal, query):
+    landmarks, against = Landmarks(rows, counts, known_normal), KERNEL.against(rows)
+    process = landmarks.process(against(None)) if known_normal else None
+    return landmarks.explain(against(query), process)
 
 
 @qml.qnode(qml.device("default.qubit", wires=3))
@@ -46,7 +55,7 @@ def test_the_variance_is_scikit_learns_on_pennylanes_states():
             Matern(length, "fixed", nu=0.5), alpha=0.01 / COUNTS[near]
         )
         expected += [process.fit(points[near], near).predict([query], return_std=True)[1][0] ** 2]
-    terms, _ = Landmarks(KERNEL, ROWS, ROWS, COUNTS, True).explain(QUERY)
+    terms, _ = explain(ROWS, COUNTS, True, QUERY)
     np.testing.assert_allclose(terms, expected, rtol=1e-9)
 
 
@@ -55,23 +64,23 @@ def test_the_mean_distance_is_that_of_the_nearest_rows_with_their_repeats():
     repeated = np.repeat(ROWS, counts.astype(int), axis=0)
     search = NearestNeighbors(n_neighbors=8).fit(density_matrices(repeated))
     distances, nearest = search.kneighbors(density_matrices(QUERY))
-    terms, blends = Landmarks(KERNEL, ROWS, ROWS, counts, False).explain(QUERY)
+    terms, blends = explain(ROWS, counts, False, QUERY)
     np.testing.assert_allclose(terms, distances.mean(axis=1), rtol=1e-9)
     np.testing.assert_allclose(blends, repeated[nearest].mean(axis=1), atol=1e-12)
 
 
 def test_a_training_row_is_left_out_of_its_own_score():
     rows, ones = ROWS[:30], np.ones(30)
-    inside, _ = Landmarks(KERNEL, rows, rows, ones, False).explain(rows[:1])
-    outside, _ = Landmarks(KERNEL, rows[1:], rows[1:], ones[1:], False).explain(rows[:1])
+    inside, _ = explain(rows, ones, False, rows[:1])
+    outside, _ = explain(rows[1:], ones[1:], False, rows[:1])
     assert inside == pytest.approx(outside)
-    once, twice = (Landmarks(KERNEL, rows, rows, k * ones, True).explain(rows)[0] for k in (1, 2))
+    once, twice = (explain(rows, k * ones, True, rows)[0] for k in (1, 2))
     assert twice.max() < 0.01 < once.min()
 
 
 def test_the_twins_fall_with_distance_as_fast_as_the_kernel():
     origin, steps = np.zeros((1, 3)), 0.01 * np.eye(3)
-    kernels = [fit(ROWS, DetectorSettings()) for fit in (fit_product_twin, fit_rbf_twin)]
+    kernels = [twins(STEPS)[name].kernel.fit(ROWS) for name in ("twin:product", "twin:rbf")]
     losses = [1 - kernel.against(origin)(steps).mean() for kernel in (KERNEL, *kernels)]
     np.testing.assert_allclose(losses, losses[2], rtol=0.5)
     expected = rbf_kernel(QUERY, ROWS, gamma=kernels[1].gamma)
@@ -87,12 +96,9 @@ def test_rarity_by_hand():
 
 
 def test_a_record_that_compiled_code_could_not_trust_is_refused(monkeypatch):
-    rows = np.random.default_rng(0).normal(size=(5, 2))
-    kernel = fit_fidelity(rows, DetectorSettings())
-    sound = Landmarks(kernel, rows, rows, np.ones(5), True)
-    for change in {"gates": (Gate("h", (2,)),)}, {"n_qubits": 30}:
-        with pytest.raises(ValueError, match="circuit does not match"):
-            replace(sound, kernel=replace(kernel, circuit=replace(kernel.circuit, **change)))
+    sound = Landmarks(ROWS[:5], np.ones(5), True)
+    with pytest.raises(ValueError, match="gate 0 is"):
+        replace(KERNEL, circuit=replace(KERNEL.circuit, gates=(Gate("h", (3,)),)))
     monkeypatch.setattr(module, "MOST_LANDMARKS", 4)
     with pytest.raises(ValueError, match="more than 4 landmarks"):
         replace(sound)

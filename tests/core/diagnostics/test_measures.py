@@ -93,7 +93,7 @@ def test_meyer_wallach_of_product_ghz_and_w_states():
     assert found == pytest.approx([0, 1, 8 / 9])
 
 
-@pytest.mark.parametrize("name", MAPS)
+@pytest.mark.parametrize("name", [name for name in MAPS if name != "amplitude"])
 @pytest.mark.parametrize("n", [5, 8])
 def test_the_bond_dimension_is_the_states_largest_schmidt_rank(name, n):
     circuit = feature_circuit(name, n)

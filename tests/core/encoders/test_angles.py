@@ -10,6 +10,7 @@ from qad_core.noise.shots import concentration
 from qad_core.quantum.maps import MAPS, feature_circuit
 from qad_core.runs.presets import load_spec
 
+ANGLE_MAPS = [name for name in MAPS if name != "amplitude"]
 TRAIN = np.random.default_rng(0).normal(size=(60, 6))
 
 
@@ -36,7 +37,7 @@ def test_entanglers_leave_room_for_larger_angles():
 
 
 @pytest.mark.parametrize("reps", [1, 2, 3])
-@pytest.mark.parametrize("name", MAPS)
+@pytest.mark.parametrize("name", ANGLE_MAPS)
 def test_far_rows_stay_apart_from_normal_rows_and_from_the_opposite_tail(name, reps):
     angles = fit_angles(TRAIN, feature_circuit(name, 6, reps))
     tails = 1e6 * np.vstack([np.eye(6), np.ones(6)])
@@ -46,7 +47,7 @@ def test_far_rows_stay_apart_from_normal_rows_and_from_the_opposite_tail(name, r
     assert found[1:7, 8:14].diagonal().max() < (0.01 if name in ("dense", "angle") else 0.8)
 
 
-@pytest.mark.parametrize("name", MAPS)
+@pytest.mark.parametrize("name", ANGLE_MAPS)
 def test_every_map_falls_with_distance_like_its_rbf_twin(name):
     angles = fit_angles(TRAIN, feature_circuit(name, 6))
     near = TRAIN / 10

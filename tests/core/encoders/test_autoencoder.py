@@ -20,10 +20,10 @@ def check_learning(model):
     pca = PCA(2).fit(model.inputs.transform(curved(400, seed=0)))
     standard = model.inputs.transform(held_out)
     linear_error = np.mean((pca.inverse_transform(pca.transform(standard)) - standard) ** 2)
-    assert model.reconstruction_error(held_out).mean() < linear_error / 3
+    assert model.anomaly_scores(held_out).mean() < linear_error / 3
 
     shuffled = np.random.default_rng(2).permuted(held_out, axis=0)
-    errors = model.reconstruction_error(np.vstack([held_out, shuffled]))
+    errors = model.anomaly_scores(np.vstack([held_out, shuffled]))
     assert roc_auc_score(np.arange(400) >= 200, errors) > 0.95
 
 
@@ -47,7 +47,7 @@ def test_two_training_rows_and_a_far_outlier_stay_finite(jet):
     model = fit_autoencoder(curved(2, seed=0), 3, seed=0, jet=jet)
     outlier = np.full((1, 8), 1e40)
     assert np.isfinite(model.transform(outlier)).all()
-    assert 1e70 < model.reconstruction_error(outlier)[0] < np.inf
+    assert 1e70 < model.anomaly_scores(outlier)[0] < np.inf
 
 
 @pytest.mark.gpu

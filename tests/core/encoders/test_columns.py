@@ -54,7 +54,7 @@ def test_a_row_is_the_same_however_it_arrives(frame, tmp_path):
         encoder.transform(frame.to_dict("records")),
         encoder.transform(frame.to_numpy()),
         encoder.transform(other),
-        ColumnEncoder.fit(other[::-1]).transform(frame),
+        ColumnEncoder.fit(other).transform(frame),
     ):
         np.testing.assert_array_equal(found, whole)
 
@@ -68,12 +68,14 @@ def test_rows_without_values_set_only_indicators(n_rows, frame):
         np.testing.assert_array_equal(encoder.transform(rows), blank.repeat(n_rows, axis=0))
 
 
-def test_refitting_keeps_kinds_and_learns_values_again(frame):
-    encoder = ColumnEncoder.fit(frame)
-    for rows in (frame[1:2], frame[1:2].to_dict("records")):
-        again = encoder.refit(rows)
-        assert again.kinds == encoder.kinds
-        assert [name for name in again.outputs if "city=" in name] == [f"city={frame['city'][1]}"]
+def test_the_names_of_levels_change_nothing(frame):
+    names = {
+        level: f"{9 - i}" + "z" * i for i, level in enumerate(sorted(set(frame.city.dropna())))
+    }
+    for rows in frame, frame[:6]:  # Among few rows, levels are equally common.
+        renamed = rows.assign(city=rows.city.map(names))
+        encoded = [ColumnEncoder.fit(each).transform(each) for each in (rows, renamed)]
+        np.testing.assert_array_equal(*encoded)
 
 
 def test_an_array_keeps_every_column_in_its_order():

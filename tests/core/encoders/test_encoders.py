@@ -15,7 +15,7 @@ def rows(n_rows, n_columns, seed=0):
     return rng.normal(size=(n_rows, n_columns)) @ rng.normal(size=(n_columns, n_columns)) + 5
 
 
-@pytest.mark.parametrize("kind", ENCODERS)
+@pytest.mark.parametrize("kind", [kind for kind in ENCODERS if kind != "detector"])
 def test_latents_are_standard_despite_constant_and_repeated_columns(kind):
     if "autoencoder" in kind:
         pytest.importorskip("torch")

@@ -118,7 +118,12 @@ def test_outcomes(interval, outcome):
         (2, {}, "^The quantum kernel wins: .* for q against .* for c, a gap of \\+0.1"),
         (0, {}, "^Classical wins: .* a gap of -0.2"),
         (2, {"seeds": 1}, "^Inconclusive: .* one seed gives no interval"),
-        (1, {"seeds": 4}, "^Inconclusive: .* about \\d+ seeds would settle"),
+        (1, {"seeds": 4}, "^Inconclusive: .* 1[0-9]+ anomalies in all; more seeds .* may not"),
+        (
+            2,
+            {"seeds": 10, "pool": 20, "rows": 6},
+            "^Inconclusive: .* 4 anomalies in all .* takes 5",
+        ),
         (1, {"seeds": 60, "pool": 600}, "^Inconclusive: .* more labelled data"),
     ],
 )
@@ -151,3 +156,22 @@ def test_a_sweep_of_fifty_equal_cells_names_few_winners():
 def test_a_sweep_finds_a_true_gap():
     case = simulation.swept(simulation.LARGE, 30, gap=0.05, cells=5, rivals=5)
     assert simulation.outcomes(case, 30)["quantum"] >= 24
+
+
+@pytest.mark.parametrize("pool", ["LONE", "FEW"])
+def test_many_seeds_of_one_anomaly_each_give_no_false_certainty(pool):
+    seen = simulation.outcomes(simulation.Case(getattr(simulation, pool), 100), trials=60)
+    assert seen["inconclusive"] >= 57
+
+
+def test_the_advised_number_of_seeds_settles_the_verdict():
+    rng, case = np.random.default_rng(0), simulation.Case(simulation.LARGE, 10, roc_auc=0.98)
+    followed = [list(simulation.verdicts(case, rng)) for _ in range(8)]
+    advised = [each for each in followed if len(each) > 1]
+    assert len(advised) >= 5 and all(each[1].outcome != "inconclusive" for each in advised)
+
+
+def test_a_pool_of_one_anomaly_gets_no_interval_and_no_advice_on_seeds():
+    rng, case = np.random.default_rng(0), simulation.Case(simulation.LONE, 10, gap=0.14)
+    [verdict] = simulation.verdicts(case, rng)
+    assert verdict.interval is None and "hold 2 anomalies in all" in verdict.sentence

@@ -80,7 +80,9 @@ def aer_overlaps(request, rates):
     return chances.reshape(len(request.scales), -1)
 
 
-@pytest.mark.parametrize("name", [name for name in MAPS if name != "dense_no_ent"])
+@pytest.mark.parametrize(
+    "name", [name for name in MAPS if name not in ("dense_no_ent", "amplitude")]
+)
 def test_every_map_matches_aer(name):
     request = request_for(feature_circuit(name, 4), 2, 1)
     measured = NoiseModel(RATES).measure(request)

@@ -85,7 +85,7 @@ def test_foreign_files_are_named_as_such(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda h, m: h.update(format_version=2), "format version 2.*Upgrade"),
+        (lambda h, m: h.update(format_version=3), "format version 3.*Upgrade"),
         (lambda h, m: h.update(kind="classifier"), "is a classifier, not a toy"),
         (lambda h, m: h.update(format="other"), "not a qad model"),
         (lambda h, m: h["model"].pop("notes"), r"damaged \(model.notes: Field required"),

@@ -82,7 +82,7 @@ def test_every_back_end_agrees_with_pennylane(name, entanglement):
             )
 
 
-@pytest.mark.parametrize("name", MAPS)
+@pytest.mark.parametrize("name", [name for name in MAPS if name != "amplitude"])
 def test_each_name_has_its_default_and_takes_every_entanglement(name):
     rows = near_rows(np.random.default_rng(1), 5)
     for entanglement in [None, *ENTANGLEMENTS]:

@@ -57,7 +57,7 @@ def test_a_plan_still_runs_after_pickling():
         ((2, 2), {"backend": "lightning"}, "Did you mean 'lightning"),
         ((2, 2), {"precision": "float16"}, "Unknown precision"),
         ((2, 2), {"reps": 0}, "at least 1"),
-        ((2, 2), {"feature_map": print, "entanglement": "ring"}, "named maps only"),
+        ((2, 2), {"feature_map": print, "entanglement": "ring"}, "places its own gates"),
     ],
 )
 def test_a_job_that_cannot_run_is_refused_with_its_cause(shape, settings, message):

@@ -96,10 +96,12 @@ def test_distant_pairs_are_brought_together():
         for i in range(half):
             qml.CNOT([i, i + half])
 
-    assert plan(feature_circuit(distant, 60), 100, 100).bond == 2
+    assert plan(feature_circuit(distant, 60, reps=2), 100, 100).bond == 2
     rows = np.random.default_rng(0).normal(1, 0.2, size=(4, 16))
-    expected = gram(rows, feature_map=distant, backend="statevector")
-    np.testing.assert_allclose(gram(rows, feature_map=distant, backend="mps"), expected, rtol=1e-10)
+    expected = gram(rows, feature_map=distant, reps=2, backend="statevector")
+    np.testing.assert_allclose(
+        gram(rows, feature_map=distant, reps=2, backend="mps"), expected, rtol=1e-10
+    )
 
 
 def test_a_changed_setting_of_the_function_is_seen():

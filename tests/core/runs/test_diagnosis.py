@@ -17,7 +17,7 @@ def test_a_run_stores_and_draws_its_diagnostics(tmp_path):
     summary = run(load_spec("demo", {"seeds": 2}), out=tmp_path)
     saved, found = find_run("latest", tmp_path), summary.diagnostics
     assert saved.summary().diagnostics == found
-    assert list(found.kernels) == list(summary.kernels)
+    assert list(found.kernels) == [k for k in summary.kernels if not k.endswith(":detector")]
     assert [entropy_rank(values) for values in saved.arrays()["spectra"]] == pytest.approx(
         [kernel.effective_dimension for kernel in found.kernels.values()]
     )

@@ -2,7 +2,8 @@ import pytest
 
 from qad_core import run, sweep
 from qad_core.base.errors import QadError
-from qad_core.runs import extras, stages
+from qad_core.pipeline import extras
+from qad_core.runs import stages
 
 
 @pytest.fixture(autouse=True)
@@ -17,6 +18,7 @@ def bare(monkeypatch):
         ("encoder.kind", "pca", "autoencoder", "torch"),
         ("baselines", ["knn"], ["autoencoder"], "torch"),
         ("quantum.backend", "auto", "lightning.gpu", "lightning-gpu"),
+        ("baselines", ["knn"], ["pyod:ECOD"], "pyod"),
         ("quantum.device", None, "fake_manila", "qiskit"),
     ],
 )

@@ -6,16 +6,17 @@ import numpy as np
 import pytest
 
 from qad_core import QadError, run, sweep
+from qad_core.data.datasets import load_table
 from qad_core.noise.settings import NoiseSpec
 from qad_core.noise.simulators import NoiseModel
 from qad_core.noise.source import Blocks
-from qad_core.pipeline.kernels import Grams
+from qad_core.pipeline.scoring import ScorerStep
 from qad_core.runs.execution import Execution
 from qad_core.runs.presets import load_spec
-from qad_core.runs.stages import score
 from qad_core.runs.store import find_run
 from qad_core.scorers.kernel import SCORERS
 from qad_core.scorers.settings import ScoringSpec
+from qad_core.studies.four_maps import Draw, Maps
 from qad_flows.cache import CachedStages
 
 QUANTUM, PRODUCT = "quantum:dense", "twin:product"
@@ -111,8 +112,11 @@ def test_scorers_use_the_measured_diagonal(scorer):
     """A training row scored again is near; with k(x, x) taken as 1, its score would be above ½."""
     rows = np.random.default_rng(0).normal(size=(30, 1))
     shrunken = 0.3 * np.exp(-((rows - rows.T) ** 2) / 4)
-    grams = Grams.from_blocks(Blocks(shrunken, shrunken, shrunken.diagonal()))
-    assert score(grams, scorer, ScoringSpec(), 0).mean() < 0.25
+    blocks, drawn = (
+        Blocks(shrunken, shrunken, shrunken.diagonal()),
+        Draw(load_table("demo"), small().data, Maps(), 0),
+    )
+    assert drawn.score_blocks(blocks, ScorerStep.scorer(scorer, ScoringSpec())).mean() < 0.25
 
 
 def test_only_the_quantum_kernel_goes_to_an_executor(tmp_path):

@@ -118,7 +118,7 @@ def test_a_caching_wrapper_shares_work_between_specs():
         job = prepare(spec, stages)
         shared, alone = run_seed(job, 0, stages).trial, run_seed(job, 0, Stages()).trial
         np.testing.assert_equal(shared.test.scores, alone.test.scores)
-    assert calls == {"ingest": 1, "split": 1, "encode": 2, "kernel": 5, "score": 8, "baselines": 8}
+    assert calls == {"ingest": 1, "split": 1, "encode": 3, "kernel": 5, "score": 8, "baselines": 8}
 
 
 def test_every_stage_goes_through_the_wrapper(tmp_path):
@@ -138,13 +138,12 @@ def test_a_users_function_equals_the_named_map(tmp_path):
         for i in range(3):
             qml.CNOT([i, i + 1])
 
-    own = run(small(feature_map=chain, scorers="gp"), out=tmp_path)
+    own = run(small(feature_map=chain, reps=2, scorers="gp"), out=tmp_path)
     named = run(small(entanglement="linear", scorers="gp"), out=None)
     assert own.verdict.quantum.method == "quantum:chain():gp"
     assert list(roc_aucs(own).values()) == pytest.approx(list(roc_aucs(named).values()))
     manifest = json.loads((tmp_path / own.run_id / "manifest.json").read_text())
-    with pytest.raises(QadError, match="Unknown feature map"):
-        load_spec("demo", manifest["spec"])
+    assert load_spec(manifest["spec"]).quantum.map_name == "chain()"
 
 
 def test_a_map_with_data_only_in_its_entanglers_has_a_constant_product_twin():

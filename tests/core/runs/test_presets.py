@@ -77,7 +77,7 @@ def test_a_file_names_its_data_relative_to_itself(tmp_path, encoding):
         ("quantum.bandwidth=.nan", "Expected auto or a positive number"),
         ("quantum.max_angle=-1", "Expected auto or a positive number"),
         ("quantum={angles: minmax, bandwidth: 2}", "no bandwidth"),
-        ("quantum.qubits=2.5", "quantum.qubits: .* integer"),
+        ("quantum.qubits=2.5", "quantum.qubits: .* whole number"),
         ("encoder=pca", "Set one of: encoder.kind"),
         ("seeds", "Expected key=value"),
         ("seeds=[1", "not valid YAML"),

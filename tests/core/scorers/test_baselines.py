@@ -7,7 +7,7 @@ from sklearn.svm import OneClassSVM
 
 from qad_core.numerics import distances
 from qad_core.scorers.baselines import BASELINES
-from qad_core.scorers.forest import isolation_scores
+from qad_core.scorers.forest import grow_forest
 from qad_core.scorers.settings import ScoringSpec
 
 
@@ -46,7 +46,7 @@ def test_isolation_forest_converges_to_scikit_learns(rows):
     train, query = rows
     query = np.vstack([query[:100], train])
     expected = -IsolationForest(n_estimators=600, random_state=0).fit(train).score_samples(query)
-    error = isolation_scores(train, query, seed=0, trees=5000) - expected
+    error = grow_forest(train, seed=0, trees=5000).anomaly_scores(query) - expected
     # The oracle's own sampling error at 600 trees is about 0.005; the scores span 0.3.
     assert np.abs(error).mean() < 0.008
     assert np.abs(error).max() < 0.025
@@ -54,7 +54,9 @@ def test_isolation_forest_converges_to_scikit_learns(rows):
 
 def test_isolation_forest_on_two_rows():
     train = np.array([[0.0], [1.0]])
-    assert isolation_scores(train, np.array([[0.2], [9.0]]), 0) == pytest.approx([0.5, 0.5])
+    assert grow_forest(train, 0).anomaly_scores(np.array([[0.2], [9.0]])) == pytest.approx(
+        [0.5, 0.5]
+    )
 
 
 def test_isolation_forest_depends_on_its_seed_alone(rows):

@@ -147,3 +147,15 @@ def test_a_degenerate_gram_still_ranks_a_stranger_above_a_training_row(name, gra
 def test_refusals(name, gram, message):
     with pytest.raises(QadError, match=message):
         fit_scorer(name, gram).anomaly_scores(gram)
+
+
+@pytest.mark.parametrize("name", SCORERS)
+def test_a_block_of_the_wrong_shape_gets_a_message(name):
+    fitted = fit_scorer(name, np.eye(12))
+    for block in np.ones((12, 5)), np.ones(12), np.ones((3, 13)):
+        with pytest.raises(QadError, match=r"shape \(n_query, 12\)"):
+            fitted.anomaly_scores(block)
+    with pytest.raises(QadError, match="each of the 3 query rows"):
+        fitted.anomaly_scores(np.ones((3, 12)), np.ones(12))
+    with pytest.raises(QadError, match="square Gram"):
+        fit_scorer(name, np.ones((5, 12)))

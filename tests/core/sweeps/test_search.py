@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 from qad_core import QadError, confirm_search, sweep
 from qad_core.data.datasets import load_table
+from qad_core.pipeline.encoding import EncoderStep
 from qad_core.runs import pipeline, stages
 from qad_core.runs.data_spec import DataSpec
 from qad_core.runs.pools import pools, split_pools
@@ -132,16 +133,16 @@ def test_cells_share_work_and_get_the_figures_they_would_get_alone(monkeypatch):
 
 
 def test_a_failed_cell_is_recorded_and_the_rest_go_on(tmp_path, monkeypatch):
-    encoder = stages.fit_encoder
+    fit = EncoderStep.fit
 
-    def fails_late(kind, train, width, seed):
-        if (width, seed) == (2, 1):
+    def fails_late(step, rows, seed):
+        if (step.width, seed) == (2, 1):
             raise RuntimeError("out of luck")
-        return encoder(kind, train, width, seed)
+        return fit(step, rows, seed)
 
     grid = {"quantum.qubits": [2, 3, 31]}
     with monkeypatch.context() as patch:
-        patch.setattr(stages, "fit_encoder", fails_late)
+        patch.setattr(EncoderStep, "fit", fails_late)
         summary = sweep(SMALL, grid, out=tmp_path)
     assert [cell.error for cell in summary.cells[:2]] == ["RuntimeError: out of luck", None]
     assert "at most 30 qubits" in summary.cells[2].error
