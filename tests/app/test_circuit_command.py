@@ -28,7 +28,10 @@ def test_an_exported_overlap_gives_the_kernel(qad, name):
     expected = pytest.approx(gram([X], [Y], feature_map=name)[0, 0], abs=1e-10)
     command = "circuit", name, "--qubits", 3, "--overlap"
     inputs = {f"{letter}{i}": row[i] for letter, row in (("x", X), ("y", Y)) for i in range(3)}
-    assert all_zeros(qad(*command).out, **inputs) == expected
+    if name == "amplitude":  # OpenQASM has no two-argument arctangent.
+        assert "Give the row's values" in qad(*command).err
+    else:
+        assert all_zeros(qad(*command).out, **inputs) == expected
     assert all_zeros(qad(*command, "--row", ROW, "--json").json()["qasm"]) == expected
 
 

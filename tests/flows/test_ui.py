@@ -49,7 +49,9 @@ def test_a_run_starts_from_the_form_and_shows_its_tasks_and_artifacts(up, page, 
 
     page.goto(up.server.page(flow_run_id))
     page.get_by_role("tab", name="Task Runs").click()
-    for task in "ingest", "kernel quantum:iqp", "baselines raw":
+    for task in "kernel quantum:iqp", "baselines raw", "ingest":
+        if task == "ingest":
+            page.get_by_role("button", name="Go to next page").click()
         expect(page.get_by_role("tabpanel").get_by_text(task, exact=True)).to_be_visible()
 
     def artifact(key):

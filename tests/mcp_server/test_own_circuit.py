@@ -1,5 +1,6 @@
 """One circuit of a user's through every interface. MCP's fixtures are why it is in this folder."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from starlette.testclient import TestClient
 from qad_app.service.routes import scoring_app
 from qad_core import QuantumDetector, QuantumKernel, confirm_search, gram, run, study, sweep
 from qad_core.detector.model import DetectorModel
-from qad_core.runs.store import find_flow_run
+from qad_core.runs.store import find_flow_run, find_run
 
 SMALL = {"seeds": 2, "quantum.scorers": ["gp"], "baselines": ["knn"]}
 METHOD = "quantum:ladder.qasm:gp"
@@ -44,7 +45,8 @@ def test_in_python(ladder, tmp_path, monkeypatch):
     sweep(SMALL | own, search_id="mine")
     tiny = {"seeds": 2, "data": {"name": "demo", "n_train": 20}, "quantum.maps": [ladder]}
     assert "quantum:ladder.qasm:" in study("kernels", tiny | {"baselines": ["lof"]}).answer
-    assert "ladder.qasm" in str(study("noise", tiny | {"errors": [0.001], "shots": [256]}).tables)
+    study("noise", tiny | {"errors": [0.001], "shots": [256]})
+    assert "ladder.qasm" in str(find_run().tables())
     few = SMALL | own | {"data.n_train": 20}
     for how in {"quantum.noise": 0.002}, {"quantum.device": "fake_manila"}:
         assert 0 < run(few | how, out=None).simulation.measured.error < 0.1
@@ -70,7 +72,7 @@ def test_on_the_command_line_and_over_http(qad, ladder, orders, expected):
     keys = "--set", f"quantum.feature_map={ladder}", "--label", "fraud"
     assert qad("fit", orders, *keys, "--out", "model.qad").code == 0
     top = qad("score", "model.qad", orders, "--json").json()["alerts"][0]
-    row = pd.read_csv(orders).fillna({"items": ""}).iloc[top["row"] - 1].to_dict()
+    row = json.loads(pd.read_csv(orders).iloc[top["row"] - 1].to_json())
     with TestClient(scoring_app(DetectorModel.load("model.qad"))) as client:
         assert client.post("/score", json=row).json()["score"] == pytest.approx(top["score"])
         assert client.get("/model").json()["method"] == "quantum:ladder.qasm:detector"

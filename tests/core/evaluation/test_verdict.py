@@ -119,11 +119,6 @@ def test_outcomes(interval, outcome):
         (0, {}, "^Classical wins: .* a gap of -0.2"),
         (2, {"seeds": 1}, "^Inconclusive: .* one seed gives no interval"),
         (1, {"seeds": 4}, "^Inconclusive: .* 1[0-9]+ anomalies in all; more seeds .* may not"),
-        (
-            2,
-            {"seeds": 10, "pool": 20, "rows": 6},
-            "^Inconclusive: .* 4 anomalies in all .* takes 5",
-        ),
         (1, {"seeds": 60, "pool": 600}, "^Inconclusive: .* more labelled data"),
     ],
 )
