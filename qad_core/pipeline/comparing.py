@@ -56,7 +56,8 @@ class Contest:
             groups[methods[name].encoder, methods[name].kernel].append(name)
         found: dict[tuple[int, str], Floats] = {}
         for (encoder, step), names in groups.items():
-            label = kernels.get(names[0], "raw" * names[0].startswith("raw:"))
+            shared = "raw" * names[0].startswith("raw:") if len(names) > 1 else names[0]
+            label = kernels.get(names[0], shared)
             inputs = self._inputs(label, encoder, step, watch)
             wanted = [(seed, name) for seed in inputs for name in names]
             calls = [(*inputs[seed], methods[name].scorer, seed) for seed, name in wanted]
