@@ -6,7 +6,7 @@ from importlib import import_module
 
 _OBJECTS_PER_COLLECTION = 50_000
 _ON_FIRST_USE = (
-    *("scipy.linalg", "scipy.sparse.linalg", "scipy.special", "duckdb"),
+    *("scipy.linalg", "scipy.sparse.linalg", "scipy.special"),
     *("numba.cpython.charseq", "numba.np.arrayobj"),
     *("qad_core.data.own", "qad_core.report.page", "qad_core.scorers.forest"),
 )

@@ -83,7 +83,10 @@ def load_table(
         files = _files(source, dataset.pattern)
         return cached_table(_data_folder() / "tables" / name, files, lambda: dataset.read(source))
     except (QadError, OSError) as error:
-        raise QadError(f"Cannot read {source} as {name} data. {error}") from error
+        cause = str(error).removeprefix(f"Cannot read {source}. ")
+        if " --" in cause:
+            cause += " Those options need --label, which reads the file as your own."
+        raise QadError(f"Cannot read {source} as {name} data. {cause}") from error
 
 
 def _own_table(path: Path, reading: "SplitReading") -> Table:

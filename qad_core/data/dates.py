@@ -2,7 +2,7 @@
 
 import calendar
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -21,21 +21,10 @@ _PART = r"(\d{1,4}|[a-z]{3,9})"
 _WRITTEN = re.compile(rf"{_PART}([-/. ]) ?{_PART}(?:\2|,) ?(\d{{1,4}})(?:[ t,]+(\d.*))?")
 _CLOCK = re.compile(r"(\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?) ?([ap]m)? ?(z|utc|[-+]\d\d:?\d\d)?")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d.*|(19|20)\d{6}(T.*)?")
-EITHER_ORDER = r"^\s*(\d\d?)[-/](\d\d?)[-/]\d\d"
 
 
 class UnclearDate(ValueError):
     """A date whose day cannot be told from its month."""
-
-
-def day_comes_first(texts: Iterable[str]) -> bool | None:
-    """Settle the order in dates such as 01/02/2024 by the first one that has only one reading."""
-    for text in texts:
-        if found := re.match(EITHER_ORDER, text):
-            first, second = map(int, found.groups())
-            if (first > 12) != (second > 12):
-                return first > 12
-    return None
 
 
 def read_date(text: str, day_first: Callable[[], bool | None]) -> datetime:

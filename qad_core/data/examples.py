@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from qad_core.base.errors import QadError
 from qad_core.data.columns import column_key, list_names, name_order
-from qad_core.data.kinds import identifier
+from qad_core.data.kinds import FEW, identifier
 from qad_core.data.labels import anomaly_labels
 from qad_core.data.reader import TableFile
 from qad_core.data.reading import Reading
@@ -19,6 +19,7 @@ _LABEL_NAME = re.compile(
     r"y|(is)?(label|class|target|anomal(y|ous)|outlier|fraud(ulent)?|attack|malicious|benign"
     r"|(ab)?normal|fault|failure|defect)(s|flag|label)?"
 )
+_SERIAL_DAYS = 36526, 51136  # The years 2000 to 2039, as spreadsheets number their days.
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +36,13 @@ class Examples:
         """Leave out these further columns, and say so."""
         notes = [f"Column {name!r} is left out: it is {why}." for name, why in identifiers.items()]
         frame, left_out = self.frame.drop(columns=list(identifiers)), self.left_out | identifiers
-        if frame.columns.empty:
+        if frame.columns.empty and self.left_out:
             raise QadError(f"No column is left to use. Left out: {list_names(list(left_out))}.")
+        if frame.columns.empty:
+            raise QadError(
+                f"The file holds only free text or identifiers: {list_names(list(left_out))}. If "
+                "it is a table, give the character between its columns with --sep."
+            )
         return replace(self, frame=frame, left_out=left_out, notes=[*self.notes, *notes])
 
 
@@ -53,12 +59,42 @@ def read_examples(
 
     left_out = dict.fromkeys(ignored, "ignored") | dict.fromkeys(apart, "it splits the rows")
     left_out |= dict.fromkeys(label, "the label")
+    left_out |= {
+        n: f"a copy of {file.repeats[n]!r}" for n in file.repeats if n not in [*frame, *left_out]
+    }
     used = sorted((name for name in frame if name not in left_out), key=name_order)
     notes = [
         f"Column {name!r} is learned from like any other. If it marks anomalies, give --label."
         for name in used
         if not label and _LABEL_NAME.fullmatch(column_key(name)) and frame[name].nunique() <= 2
     ]
+    notes += filter(None, (_doubt(frame[name], name) for name in used))
     set_aside = frame[apart[0]] if apart else None
     examples = Examples(frame[used], labels, set_aside, left_out, [*file.notes, *notes])
     return examples.without({name: why for name in used if (why := identifier(frame[name], name))})
+
+
+def _doubt(column: pd.Series, name: str) -> str | None:
+    """Point out numbers that may be something else: dates, or a mark for no value."""
+    values = column.dropna().to_numpy()
+    if column.dtype.kind != "f" or len(values) <= FEW:
+        return None
+    low, high = values.min(), values.max()
+    if _SERIAL_DAYS[0] <= low < high < _SERIAL_DAYS[1]:
+        return (
+            f"Column {name!r} was read as numbers. If they are a spreadsheet's dates, write them "
+            "as 2024-01-31."
+        )
+    for mark in (low, high):
+        rest = values[values != mark]
+        if (
+            len(values) - len(rest) > 2
+            and len(np.unique(sample := rest[:: len(rest) // 1000 + 1])) > FEW
+        ):
+            usual_range = np.ptp(np.quantile(sample, [0.05, 0.95]))
+            if mark < 0 <= rest.min() or np.abs(rest - mark).min() > 2 * usual_range > 0:
+                return (
+                    f"Column {name!r} holds {mark:.15g} in {len(values) - len(rest):,} rows, apart "
+                    f"from its other values. If it means no value, give --missing {mark:.15g}."
+                )
+    return None

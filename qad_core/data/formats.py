@@ -1,171 +1,206 @@
-"""Each format of file as column names and blocks of cells, as they are stored."""
+"""Each format of file as a `Stored` table, read by one library."""
 
-import csv
-import io
+import json
 import math
-import os
+import re
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
-from zipfile import BadZipFile, ZipFile
+from typing import Any
+from zipfile import BadZipFile, ZipFile, is_zipfile
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from qad_core.base.errors import QadError, lookup
-from qad_core.data import text
+from qad_core.data.cells import category_text
 from qad_core.data.columns import list_names, numbered_names
-from qad_core.data.hdf5 import Frame, open_hdf5
+from qad_core.data.delimited import open_delimited
+from qad_core.data.hdf5 import Frame, is_hdf5, open_hdf5
+from qad_core.data.layout import Block, Layout, Stored
+from qad_core.data.limits import block_rows, check_size, check_width
+from qad_core.data.lines import TextFile
+from qad_core.data.reading import FileOptions
 from qad_core.data.whole_columns import as_cells
 
-Block = list[pa.Array]
-
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+JSON_LINES, PARQUET = (".jsonl", ".ndjson"), (".parquet", ".pq")
 
 
-@dataclass(frozen=True)
-class Stored:
-    """An open table, to be read once."""
-
-    names: Sequence[str]
-    blocks: Iterator[Block]
-    share: Callable[[int], float]
-    """How much of the file has been read, given the number of rows so far."""
-    separator: str | None = None
-    """Of a table that people type into; None for a format that programs write."""
-    notes: Sequence[str] = ()
-
-
-def open_stored(path: Path, sheet: str | None) -> AbstractContextManager[Stored]:
+def open_stored(path: Path, options: FileOptions, usual: FileOptions) -> Stored:
     """Open a table by its suffix; any that is not listed is text."""
     suffix = path.suffix.lower()
-    if suffix in _WORKBOOKS:
-        return _workbook(path, sheet)
-    return _BY_SUFFIX.get(suffix, _text)(path)
+    if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
+        return _workbook(path, options.sheet, usual.sheet)
+    if suffix in _BY_SUFFIX:
+        return _BY_SUFFIX[suffix](path)
+    file = TextFile(path, options.encoding or usual.encoding)
+    if suffix in JSON_LINES or re.match(r'\s*\{\s*"', file.head):
+        return _json_lines(file)
+    return open_delimited(file, options.sep, usual.sep)
 
 
 @contextmanager
-def _text(path: Path) -> Iterator[Stored]:
-    with text.open_text(path) as table:
-        size = path.stat().st_size
-        yield _from_text(table, lambda _: os.lseek(table.stream.fileno(), 0, os.SEEK_CUR) / size)
+def _reading(kind: str, *errors: type[Exception]) -> Iterator[None]:
+    errors = (ValueError, EOFError, MemoryError, BadZipFile, zlib.error, *errors)
+    try:
+        yield
+    except QadError:
+        raise
+    except errors as error:
+        raise QadError(f"It is truncated or damaged, or not {kind}: {error}") from error
 
 
-def _from_text(table: text.TextTable, share: Callable[[int], float], *notes: str) -> Stored:
-    names = table.every_name()
-    if table.layout.header is None:
-        notes = (*notes, f"There is no header, so the columns are named x1 to x{len(names)}.")
-    return Stored(names, table.blocks(), share, table.layout.dialect.get("sep", ","), notes)
+def _json_lines(file: TextFile) -> Stored:
+    """Numbers stay text, so that a column's type is not settled by the block that it is in."""
+    decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).decode
+
+    def records(text: str, first_row: int) -> list[dict[str, Any]]:
+        rows: list[dict[str, Any]] = []
+        try:
+            rows.extend(_flat(decode(line)) for line in text.split("\n") if line.strip())
+        except (ValueError, AttributeError, RecursionError) as error:
+            raise QadError(
+                f"Data row {first_row + len(rows) + 1:,} is no JSON record on one line, so the "
+                f"file may be truncated: {getattr(error, 'msg', 'it is another kind of value')}."
+            ) from error
+        return rows
+
+    first = records(file.head, 0)
+    if len(first) == 1 and all(isinstance(v, dict | list) for v in decode(file.head).values()):
+        raise QadError("It is one JSON document. Save it as JSON lines, with a record on each.")
+    names, notes = dict.fromkeys(key for record in first for key in record), []
+
+    def blocks() -> Iterator[tuple[Block, int, float]]:
+        n_rows = 0
+        for text, share in file.pieces(len(names)):
+            rows = records(text, n_rows)
+            if late := sorted(set().union(*rows).difference(names)):
+                notes.append(f"Left out, since the first records lack them: {list_names(late)}.")
+            n_rows += len(rows)
+            block = [as_cells([row.get(name) for row in rows]) for name in names]
+            yield [cells.cast(pa.large_string()) for cells in block], text.count("\n"), share
+
+    return Stored(list(names), blocks, ",", notes)
 
 
-@contextmanager
-def _workbook(path: Path, sheet: str | None) -> Iterator[Stored]:
+def _flat(record: dict[str, Any]) -> dict[str, Any]:
+    """{"a": {"b": 1}} is the column `a.b`."""
+    for key in [key for key, value in record.items() if type(value) is dict]:
+        record |= {f"{key}.{name}": value for name, value in _flat(record.pop(key)).items()}
+    return record
+
+
+def _workbook(path: Path, sheet: str | None, usual_sheet: str | None) -> Stored:
     from python_calamine import CalamineError, CalamineWorkbook
 
-    try:
-        with path.open("rb") as stream:
-            book = CalamineWorkbook.from_filelike(stream)
-        sheets = {
-            name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
-        }
-    except CalamineError as error:
-        raise QadError(f"The workbook is damaged or locked by a password: {error}") from error
+    with _reading("a workbook without a password", CalamineError), path.open("rb") as stream:
+        _check_unpacked(path)
+        book = CalamineWorkbook.from_filelike(stream)
+        sheets = {n: book.get_sheet_by_name(n, load_merged_cells=False) for n in book.sheet_names}
     if sheet is None or len(sheets) == 1:
         sizes = {name: each.height * each.width for name, each in sheets.items()}
         # A sheet under a tenth of the largest is taken for notes.
         tables = [name for name, size in sizes.items() if 10 * size >= max(sizes.values())]
-        if len(tables) > 1:
+        sheet = usual_sheet if usual_sheet in sheets else tables[0]
+        if len(tables) > 1 and sheet != usual_sheet:
             raise QadError(
                 f"Each of {list_names(tables)} could be the data. Name one with --sheet."
             )
-        sheet = tables[0]
-    # As text, a sheet gets the same search for titles and a header as any CSV file.
-    lines = io.StringIO(newline=None)
-    for row in lookup(sheets, sheet, "sheet").to_python():
-        whole = (int(c) if isinstance(c, float) and c.is_integer() else c for c in row)
-        csv.writer(lines, delimiter="\t").writerow(whole)
-    size = lines.tell()
-    lines.seek(0)
+    rows = lookup(sheets, sheet, "sheet").to_python(empty_as_none=True)
+    layout = Layout([list(map(category_text, row)) for row in rows[:1000]])
+    cells = layout.data_rows(list(map(as_cells, zip(*rows[layout.start :], strict=True))), 0)
+    table = _sliced(len(cells[0]), [*layout.columns.values()], lambda r: (c[r] for c in cells))
     notes = [f"Only the sheet {sheet!r} was read."] if len(sheets) > 1 else []
-    yield _from_text(text.TextTable(lines, "\t"), lambda _: lines.tell() / size, *notes)
+    return Stored(table.header, table.blocks, ",", notes)
 
 
-@contextmanager
-def _parquet(path: Path) -> Iterator[Stored]:
-    from pyarrow.parquet import ParquetFile
+def _parquet(path: Path) -> Stored:
+    from pyarrow.parquet import ParquetFile, read_schema
 
-    try:
-        with ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
-            names = [n for n in file.schema_arrow.names if not n.startswith("__index_level_")]
-            batches = file.iter_batches(text.block_rows(len(names)), columns=names)
-            blocks = (list(map(as_cells, batch.columns)) for batch in batches)
-            yield Stored(names, blocks, lambda done: done / file.metadata.num_rows)
-    except pa.ArrowException as error:
-        raise QadError(f"It is truncated or damaged, or not Parquet: {error}") from error
+    with _reading("Parquet", pa.ArrowException):
+        names = [n for n in read_schema(path).names if not n.startswith("__index_level_")]
 
+    def blocks() -> Iterator[tuple[Block, int, float]]:
+        options = {"buffer_size": 1 << 16, "pre_buffer": False, "read_dictionary": names}
+        with _reading("Parquet", pa.ArrowException), ParquetFile(path, **options) as file:
+            done = 0
+            for batch in file.iter_batches(
+                block_rows(len(names)), columns=list(dict.fromkeys(names))
+            ):
+                batch.validate(full=True)
+                # A text that is stored once can stand in any number of rows.
+                coded = (c for c in batch.columns if pa.types.is_dictionary(c.type))
+                lengths = (pc.binary_length(c.dictionary).take(c.indices) for c in coded)
+                check_size(0, sum(pc.sum(each, min_count=0).as_py() for each in lengths))
+                done += len(batch)
+                yield list(map(as_cells, batch.columns)), len(batch), done / file.metadata.num_rows
 
-@contextmanager
-def _npz(path: Path) -> Iterator[Stored]:
-    try:
-        with ZipFile(path) as archive, ExitStack() as stack:
-            members = {name: stack.enter_context(archive.open(name)) for name in archive.namelist()}
-            yield _from_arrays({n.removesuffix(".npy"): _Npy(m) for n, m in members.items()})
-    except (BadZipFile, EOFError, zlib.error) as error:
-        raise QadError(f"It is truncated or damaged, or not NPZ: {error}") from error
-
-
-class _Npy:
-    """An array in a stream, to be sliced in order: `numpy.load` would read all of it."""
-
-    def __init__(self, stream: IO[bytes]) -> None:
-        npy = np.lib.format
-        try:
-            first = npy.read_magic(stream) == (1, 0)
-            header = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
-            self.shape, by_column, self.dtype = header(stream)
-        except ValueError as error:
-            raise BadZipFile(error) from error
-        if self.dtype.hasobject:
-            raise QadError(
-                "It holds pickled objects, which can run code when they are read. "
-                "Save the rows as numbers or text, or as Parquet."
-            )
-        self._stream = stream
-        self._whole = self._next(self.shape[::-1]).T if by_column else None
-
-    def __getitem__(self, rows: slice) -> NDArray:
-        if self._whole is not None:
-            return self._whole[rows]
-        return self._next((len(range(self.shape[0])[rows]), *self.shape[1:]))
-
-    def _next(self, shape: tuple[int, ...]) -> NDArray:
-        size = math.prod(shape) * self.dtype.itemsize
-        if len(data := self._stream.read(size)) < size:
-            raise EOFError("an array ends early")
-        return np.frombuffer(data, self.dtype).reshape(shape)
+    return Stored(names, blocks)
 
 
-@contextmanager
-def _hdf5(path: Path) -> Iterator[Stored]:
-    import h5py
+def _npz(path: Path) -> Stored:
+    _check_unpacked(path)
+    with _reading("NPZ of numbers or text, with nothing pickled"), path.open("rb") as stream:
+        return _from_arrays(dict(np.lib.npyio.NpzFile(stream)))
 
-    with open_hdf5(path) as file:
-        if any("pandas_type" in member.attrs for member in file.values()):
-            frame = Frame(file)
-            yield _sliced(frame.n_rows, frame.names, lambda r: frame.read(r.start, r.stop).T)
-            return
+
+def _matlab(path: Path) -> Stored:
+    from scipy import io, sparse
+
+    if is_hdf5(path):  # Version 7.3, which stores each array transposed.
+        with open_hdf5(path) as file:
+            members = {name: each for name, each in file.items() if hasattr(each, "nbytes")}
+            check_size(*np.sum([(0, 0), *((m.size, m.nbytes) for m in members.values())], axis=0))
+            arrays = {name: member[()].T for name, member in members.items()}
+    else:
+        with _reading("a MATLAB file", io.matlab.MatReadError, OSError, TypeError, IndexError):
+            n_cells = sum(math.prod(shape) for _, shape, _ in io.whosmat(path))
+            check_size(n_cells, 8 * n_cells)
+            found = io.loadmat(path, spmatrix=False).items()
+        arrays = {n: a.toarray() if sparse.issparse(a) else a for n, a in found if n[:2] != "__"}
+    if others := [name for name, array in arrays.items() if array.dtype.kind not in "biufU"]:
+        raise QadError(f"Save the table as matrices of numbers, which {list_names(others)} is not.")
+    # MATLAB has only matrices: a single number is 1 by 1, and a list may be 1 by n.
+    tall = any(len(array) > 1 for array in arrays.values())
+    return _from_arrays(
+        {n: a.squeeze(0) if tall and len(a) == 1 else a for n, a in arrays.items() if a.size > 1}
+    )
+
+
+def _hdf5(path: Path) -> Stored:
+    def members(file: Any) -> dict[str, Any]:
         paths: list[str] = []
         file.visit(paths.append)
-        yield _from_arrays({p: file[p] for p in paths if isinstance(file[p], h5py.Dataset)})
+        return {p: file[p] for p in paths if hasattr(file[p], "nbytes")}
+
+    def table(file: Any) -> Stored:
+        for member in members(file).values():  # A chunk is unpacked whole.
+            check_size(0, math.prod(member.chunks or ()) * member.dtype.itemsize)
+        if any("pandas_type" in member.attrs for member in file.values()):
+            frame = Frame(file)
+            return _sliced(frame.n_rows, frame.names, lambda r: frame.read(r.start, r.stop).T)
+        return _from_arrays(members(file))
+
+    def blocks() -> Iterator[tuple[Block, int, float]]:
+        with open_hdf5(path) as file:
+            yield from table(file).blocks()
+
+    with open_hdf5(path) as file:
+        return Stored(table(file).header, blocks)
+
+
+def _check_unpacked(path: Path) -> None:
+    if is_zipfile(path):
+        with _reading("a ZIP archive"), ZipFile(path) as archive:
+            check_size(0, sum(member.file_size for member in archive.infolist()))
 
 
 def _from_arrays(arrays: Mapping[str, Any]) -> Stored:
     """Set arrays side by side: `y` of shape (n,) is one column, and `X` of (n, 2) is X1 and X2."""
-    arrays = {name: array for name, array in arrays.items() if array.shape}
+    arrays = {name: array for name, array in arrays.items() if getattr(array, "shape", ())}
     lengths = {array.shape[0] for array in arrays.values()}
     if len(lengths) != 1:
         shapes = [f"{name} {array.shape}" for name, array in arrays.items()]
@@ -175,7 +210,7 @@ def _from_arrays(arrays: Mapping[str, Any]) -> Stored:
         )
     names: list[str] = []
     for name, array in arrays.items():
-        width = math.prod(array.shape[1:])
+        check_width(width := math.prod(array.shape[1:]))
         names += array.dtype.names or ([name] if width == 1 else numbered_names(width, name))
 
     def columns(rows: slice) -> Iterator[NDArray]:
@@ -184,17 +219,23 @@ def _from_arrays(arrays: Mapping[str, Any]) -> Stored:
             fields = part.dtype.names
             yield from (part[f] for f in fields) if fields else part.reshape(len(part), -1).T
 
-    return _sliced(lengths.pop(), names, columns)
+    n_rows, n_bytes = lengths.pop(), sum(array.nbytes for array in arrays.values())
+    return _sliced(n_rows, names, columns, n_bytes // max(8 * n_rows, 1))
 
 
-def _sliced(n_rows: int, names: Sequence[str], columns: Callable[[slice], Any]) -> Stored:
-    step = text.block_rows(len(names))
-    slices = (slice(start, start + step) for start in range(0, n_rows, step))
-    blocks = (list(map(as_cells, columns(rows))) for rows in slices)
-    return Stored(names, blocks, lambda done: done / n_rows)
+def _sliced(
+    n_rows: int, names: Sequence[str], columns: Callable[[slice], Any], words: int = 0
+) -> Stored:
+    """`words` is a row's size in units of 8 bytes, since a cell of text can be any size."""
+    step = block_rows(max(len(names), words))
+
+    def blocks() -> Iterator[tuple[Block, int, float]]:
+        for start in range(0, n_rows, step):
+            block = list(map(as_cells, columns(slice(start, start + step))))
+            yield block, len(block[0]), min((start + step) / n_rows, 1)
+
+    return Stored(names, blocks)
 
 
-_BY_SUFFIX = {".parquet": _parquet, ".pq": _parquet, ".npz": _npz} | dict.fromkeys(
-    (".h5", ".hdf5", ".hdf"), _hdf5
-)
-BINARY_SUFFIXES = (*_WORKBOOKS, *_BY_SUFFIX)
+_BY_SUFFIX = {".npz": _npz, ".mat": _matlab} | dict.fromkeys(PARQUET, _parquet)
+_BY_SUFFIX |= dict.fromkeys((".h5", ".hdf5", ".hdf"), _hdf5)

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from qad_core.base.errors import QadError
-from qad_core.data.cells import EMPTY, PLAIN, Spelling, number, seconds, tidy
+from qad_core.data.cells import NUMBER, PLAIN, UNIT, Spelling, as_decimals, number, seconds, tidy
+from qad_core.data.columns import list_names
 from qad_core.data.dates import UnclearDate
-from qad_core.data.layout import NUMBER
 from qad_core.data.typed import Kind, TypedRows
 from qad_core.data.whole_columns import (
     as_cells,
@@ -25,9 +25,16 @@ from qad_core.data.whole_columns import (
 
 FEW = 16  # Up to this many distinct values, a column may well be a set of codes.
 _SAMPLED = 2000  # distinct cells
-_WITH_UNIT = re.compile(r"-?[$€£¥] ?-?[\d.,]+|-?[\d.,]+(?: ?[%$€£¥°]\w?| [^\W\d][\w/²³]{0,4})")
+_MANY = 100  # Whole numbers that repeat are taken for a measurement's, up to this many.
+_WITH_UNIT = re.compile(
+    r"-?[\d.,]+(?: ?°\w?| [^\W\d][\w/²³]{0,4})|-?\d+[.,]\d+[^\W\d]{1,3}|\D{1,4} -?[\d,]+[.,]\d\d"
+)
+_MAY_COUNT = re.compile(r"(?i)\d|true|false|inf|∞")  # Nothing else is a number or a date.
 _GROUPS = r"[-+]?\d{1,3}(?:(?:,\d{3})+(?:\.\d+)?|(?:\.\d{3}){1,2}|(?:\.\d{3})+,\d+)"
-_ID_NAME = re.compile(r"(?i:^(id|uuid|guid|index|unnamed.*)$|[\W_](id|uuid)$|^id[\W_])|[a-z]I[dD]$")
+_CODE = r"(?i)^([a-z]+[-_]?\d|\d+[-_]?[a-z])[\w-]*$"
+_ID_NAME = re.compile(
+    r"(?i:^(id|uuid|guid|index|unnamed.*)$|[\W_](id|uuid)$|^id[\W_]\D)|[a-z]I[dD]$"
+)
 
 
 def typed_column(
@@ -48,13 +55,17 @@ def find_kind(cells: pa.Array, name: str, spelling: Spelling = PLAIN) -> Kind:
         return "category"  # Any value that it gets later is then an unseen one.
     values = read_at_once(cells, "number", spelling)
     if values is not None:
-        return "date" if _compact_dates(values[~np.isnan(values)]) else "number"
+        if _compact_dates(values):
+            return "date"
+        return "category" if long_codes(cells) else "number"
     if not is_text(cells):
         return "number"
 
     codes, distinct = distinct_cells(cells)
     sampled = zip(distinct[:_SAMPLED], np.bincount(codes), strict=False)
-    filled = {text: n for text, n in sampled if text and tidy(text).lower() not in EMPTY}
+    filled = {t: n for t, n in sampled if t and tidy(t).lower() not in spelling.empty_texts}
+    if 2 * sum(n for text, n in filled.items() if _MAY_COUNT.search(text)) <= sum(filled.values()):
+        return "category"
     tests: dict[Kind | None, Callable[[str], Any]] = {
         "number": lambda text: _reads(number, text, spelling) or _looks_numeric(text),
         "date": lambda text: _reads(seconds, text, PLAIN),
@@ -62,8 +73,16 @@ def find_kind(cells: pa.Array, name: str, spelling: Spelling = PLAIN) -> Kind:
     }
     for kind, test in tests.items():
         fitting = {text: n for text, n in filled.items() if test(text)}
-        share = sum(fitting.values()) / max(sum(filled.values()), 1)
+        share = sum(fitting.values()) / sum(filled.values())
         many = len(fitting) > FEW and share > 0.5
+        if kind == "number" and (many or share > 0.95):
+            units = {unit for text in fitting for unit in re.findall(UNIT, text.lower())}
+            if len(units) > 1:
+                raise QadError(
+                    f"Column {name!r} mixes the units {list_names(sorted(units))}. Convert them "
+                    "to one, or name the column in --ignore or --category."
+                )
+            return "category" if _codes_with_letters(cells, list(fitting)) else kind
         if kind and (many or share > 0.95):
             return kind
         if many:
@@ -72,6 +91,26 @@ def find_kind(cells: pa.Array, name: str, spelling: Spelling = PLAIN) -> Kind:
                 "Remove the unit, or name the column in --ignore or --category."
             )
     return "category"
+
+
+def long_codes(cells: pa.Array) -> bool:
+    """True for whole numbers, such as accounts, that repeat and have more digits than a float."""
+    if pa.types.is_floating(cells.type):
+        return False
+    first = (str(cell).lstrip("-") for cell in cells.drop_null()[:100].to_pylist())
+    # Times in nanoseconds are as long, but end in zeros or never repeat.
+    if not any(len(t) > 15 and t.isdigit() and int(t) > 2**53 and int(t) % 1000 for t in first):
+        return False
+    return 2 * len(cells.cast(pa.large_string()).cast(pa.float64()).unique()) <= len(cells)
+
+
+def _codes_with_letters(cells: pa.Array, numbers: list[str]) -> bool:
+    """Invoices such as 545220 and C545221, as opposed to counts with a typing error."""
+    if not all(text.strip().isdigit() for text in numbers):
+        return False
+    n_codes = pc.match_substring_regex(cells.unique(), _CODE).true_count
+    widths = {len(text.strip()) for text in numbers}
+    return bool(n_codes > 2 or (n_codes and len(widths) == 1 and min(widths) > 3))
 
 
 def kind_of(column: pd.Series) -> Kind:
@@ -91,7 +130,7 @@ def as_typed_rows(columns: Mapping[str, pd.Series]) -> TypedRows:
             categories[name] = (*empty, *column.cat.categories)
             values.append(column.cat.codes.to_numpy() + np.float64(len(empty)))
         else:
-            values.append(read_column(as_cells(column), kinds[name], name))
+            values.append(as_decimals(read_column(as_cells(column), kinds[name], name)))
     return TypedRows(np.array(values, np.float64).T, kinds, categories, tuple(columns))
 
 
@@ -101,7 +140,8 @@ def identifier(column: pd.Series, name: str) -> str | None:
     if kind == "date" or (kind == "number" and (filled != filled.round()).any()):
         return None
     n, distinct = len(filled), filled.nunique()
-    if named_as_identifier(name) and ((kind == "number" and distinct > FEW) or distinct == n > 2):
+    many = kind == "number" and filled.min() >= 0 and distinct > max(FEW, min(n / 2 - 1, _MANY))
+    if named_as_identifier(name) and (many or distinct == n > 2):
         return "an identifier"
     if kind == "category":
         return "an identifier or free text" if distinct > max(n / 2, FEW) else None
@@ -131,6 +171,6 @@ def _looks_numeric(text: str) -> bool:
 
 def _compact_dates(values: np.ndarray) -> bool:
     """True for whole numbers such as 20240131."""
-    if not len(values) or values.min() < 19000101 or values.max() > 20991231:
+    if not 19000101 <= np.nanmin(values) <= np.nanmax(values) <= 20991231:
         return False
     return all(_reads(seconds, str(value), PLAIN) for value in np.unique(values))

@@ -20,7 +20,7 @@ _CUTS = 0.5, 0.7  # The shares of the rows before which training and validation 
 
 def read(path: Path, reading: SplitReading) -> Table:
     """Nothing is fitted here: each seed's training rows decide how columns are encoded."""
-    file = TableFile(path, reading.sheet)
+    file = TableFile(path, reading)
     by = reading.time or reading.group
     examples = read_examples(file, reading, aside=by, aside_as_category=reading.time is None)
     assert examples.labels is not None

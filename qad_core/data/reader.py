@@ -1,57 +1,139 @@
-"""Any table file as typed pandas frames: whole, or in blocks whose size changes no value."""
+"""Table files as typed pandas frames: whole, or in blocks whose size changes no value."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from qad_core.base.errors import QadError
 from qad_core.base.progress import Progress
+from qad_core.base.trees import validated
 from qad_core.data.cells import Spelling
-from qad_core.data.columns import find_columns, find_named
-from qad_core.data.dates import EITHER_ORDER, day_comes_first
-from qad_core.data.formats import Block, open_stored
+from qad_core.data.columns import column_key, find_columns, find_named
+from qad_core.data.formats import open_stored
 from qad_core.data.kinds import find_kind, typed_column
-from qad_core.data.layout import decimal_mark
-from qad_core.data.paths import check_file, naming_file
-from qad_core.data.whole_columns import as_cells, is_text
+from qad_core.data.layout import Block
+from qad_core.data.limits import check_size, check_width
+from qad_core.data.paths import STANDARD_STREAM, check_file, copy_of_stdin, naming_file
+from qad_core.data.reading import FileOptions
+from qad_core.data.spelling import day_comes_first, decimal_mark, with_thousands
+from qad_core.data.typed import Kind
+from qad_core.data.whole_columns import as_cells, is_text, joined
 
-_TOTAL = r"^\s*((grand|sub) ?)?(totals?|sum|summe|gesamt|average|mean)\W*$"
-_JUDGED_ROWS = 1000
-_SERIAL_DAYS = 36526, 51136  # The years 2000 to 2039, as spreadsheets number their days.
+Files = Path | str | Sequence[Path | str]
+
+_TOTAL = r"(?i)^\s*((grand|sub) ?)?(totals?|sum|summe|gesamt|average|mean)\W*$"
 
 
 @dataclass(frozen=True, eq=False)
 class RowBlock:
-    """Some consecutive data rows."""
+    """Some consecutive data rows of one file."""
 
+    path: Path
+    row_in_file: int
     first_row: int
+    """Counted through all the files."""
     stored: Block
     """Every column, as the file has it."""
     frame: pd.DataFrame
     """The columns that were asked for, typed."""
 
 
-class TableFile:
-    """A CSV, TSV, ARFF, gzip, Parquet, Excel, NPZ or HDF5 file with one table in it.
+class _Part:
+    """One file, with a name for each of its columns."""
 
-    Only empty rows and titles above the table are passed over: any other row is read or refused.
+    def __init__(self, path: Path, options: FileOptions, usual: FileOptions) -> None:
+        self.path, self.names, self.repeats = path, [], {}
+        with naming_file(path):
+            self._copy = copy_of_stdin() if path == STANDARD_STREAM else None  # Kept while read.
+            check_file(source := Path(self._copy.name) if self._copy else path)
+            self.stored, self.size = open_stored(source, options, usual), source.stat().st_size
+            check_width(len(header := self.stored.header))
+            seen: dict[str, list[str]] = {}
+            for i, written in enumerate(header, 1):
+                name = written or (f"unnamed{i}" if any(header) else f"x{i}")
+                if earlier := seen.setdefault(column_key(name), []):
+                    name = f"{name}.{len(earlier)}"  # As pandas names it.
+                    self.repeats[name] = earlier[0]
+                earlier.append(name)
+                self.names.append(name)
+            find_columns(self.names, self.names)
+
+    def blocks(self) -> Iterator[tuple[Block, int, float]]:
+        n_rows, last = 0, []
+        with naming_file(self.path):
+            for block, n_read, share in self.stored.blocks():
+                if block and len(block[0]):
+                    n_rows, last = n_rows + len(block[0]), block
+                yield block, n_read, share
+            if not n_rows:
+                raise QadError("There are no data rows.")
+            if self.stored.sep and n_rows > 1 and is_text(last[0]):
+                first, rest = last[0][-1].as_py() or "", [cells[-1].is_valid for cells in last[1:]]
+                total = re.match(_TOTAL, first) and pc.equal(last[0], first).true_count == 1
+                if total or (len(rest) > 1 and not any(rest)):
+                    raise QadError(
+                        f"The last row, which starts with {first[:40]!r}, is a total or a "
+                        "footnote, or the file is truncated. Remove that row."
+                    )
+
+
+class TableFile:
+    """One table, in a file or in several with the same columns. `-` is standard input.
+
+    Only titles, headers and empty rows are passed over: any other row is read or refused.
+    `usual` is how a model's own file was read, and counts where `options` and this file are silent.
     """
 
-    def __init__(self, path: Path | str, sheet: str | None = None) -> None:
-        self.path, self._sheet = Path(path).expanduser(), sheet
-        with naming_file(self.path):
-            check_file(self.path)
-            with open_stored(self.path, sheet) as stored:
-                self.names, self.notes = list(stored.names), list(stored.notes)
-                self._separator = stored.separator
-            find_columns(self.names, self.names)  # Refuses two columns of one name.
+    def __init__(
+        self, files: Files, options: FileOptions | None = None, usual: FileOptions | None = None
+    ) -> None:
+        given = [files] if isinstance(files, Path | str) else files
+        self.paths, self._learning = [Path(path).expanduser() for path in given], usual is None
+        self._given, self._usual = options or FileOptions(), usual or FileOptions()
+        self._parts = [_Part(path, self._given, self._usual) for path in self.paths]
+        first, self.title = self._parts[0], ", ".join(map(str, self.paths))
+        self.path, self.names, self.header = first.path, first.names, first.stored.header
+        self.repeats, self._sep, self._notes = first.repeats, first.stored.sep, dict[str, str]()
+        self._whole = False  # Limits on size hold once all rows are to be kept in memory.
+        for part in self._parts[1:]:
+            with naming_file(part.path):
+                find_columns(part.names, self.names, f"It must have those of {self.path}.")
+            with naming_file(self.path):
+                find_columns(self.names, part.names, f"It must have those of {part.path}.")
+        if not any(self.header):
+            self.note(f"There is no header, so the columns are named x1 to x{len(self.names)}.")
+        for name, original in self.repeats.items():
+            self.note(f"More than one column is named {original!r}, so one is called {name!r}.")
+        if self._usual.encoding and not self._given.encoding and self._sep:
+            self.note(f"Text is read as {self._usual.encoding}, as for the model. See --encoding.")
+
+    @property
+    def notes(self) -> list[str]:
+        """What a user should know about the reading so far."""
+        stored = (note for part in self._parts for note in part.stored.notes)
+        return list(dict.fromkeys([*stored, *self._notes.values()]))
+
+    def note(self, text: str, about: str = "") -> None:
+        self._notes.setdefault(about or text, text)
+
+    @property
+    def options(self) -> FileOptions:
+        """The options that were given, and what the reading so far has settled."""
+        decimal = self.spelling.decimal if self.spelling.settled else None
+        day_first = vars(self).get("_day_first", self._given.day_first)
+        settled = {"sep": self._sep, "decimal": decimal, "day_first": day_first}
+        given = self._given.model_dump(include=set(FileOptions.model_fields))
+        return FileOptions.model_validate(given | settled)
 
     def find(self, names: Sequence[str]) -> list[str]:
         """Return these columns' names as the file spells them."""
@@ -62,23 +144,34 @@ class TableFile:
         with naming_file(self.path):
             return self.names[find_columns(self.names, [name], "")[0]]
 
+    def all_blocks(self) -> Iterator[Block]:
+        """Yield the cells as they are stored, for one who keeps them all: limits on size hold."""
+        self._whole = True
+        return (block for _, block, _ in self._stored())
+
     def read(self, ignore: Sequence[str] = (), categories: Sequence[str] = ()) -> pd.DataFrame:
         """Read every row. A column's cells decide its kind, unless it is among `categories`."""
-        coded = self.find(categories)
-        ignored, columns = self.find(ignore), {}
-        with naming_file(self.path):
-            pieces = dict(zip(self.names, zip(*self._stored(), strict=True), strict=True))
-            for name in self.names:
-                cells = as_cells(pa.chunked_array(pieces.pop(name)))
-                if name not in ignored:
-                    kind = "category" if name in coded else find_kind(cells, name, self.spelling)
-                    columns[name] = typed_column(cells, name, kind, self.spelling)
-                    if kind == "number" and self._separator:
-                        self._note_serial_days(name, pd.Series(columns[name]))
+        coded, ignored = self.find(categories), self.find(ignore)
+        pieces = list(zip(*self.all_blocks(), strict=True))
+        stored = {name: joined(pieces.pop(0)) for name in self.names}
+        ignored += [name for name, first in self.repeats.items() if stored[name] == stored[first]]
+        columns, kinds = {}, dict[str, Any]((name, "category") for name in coded)
+        try:
+            with naming_file(self.title):
+                for name in self.names:
+                    cells = stored.pop(name)
+                    if name not in ignored:
+                        kinds[name] = kinds.get(name) or find_kind(cells, name, self.spelling)
+                        columns[name] = self._typed(cells, name, kinds[name])
+        except QadError:
+            if self._parts[1:]:
+                self.read_as(kinds)  # Names the file of a bad cell, and its row there.
+            raise
         return pd.DataFrame(columns, index=range(len(cells)), copy=False)
 
     def read_as(self, kinds: Mapping[str, Any]) -> pd.DataFrame:
         """Read every row of the named columns, as these kinds."""
+        self._whole = True
         frame = pd.concat((rows.frame for rows in self.blocks(kinds)), ignore_index=True)
         for name in (name for name, kind in kinds.items() if kind == "category"):
             frame[name] = typed_column(as_cells(frame[name]), name, "category")
@@ -90,71 +183,77 @@ class TableFile:
         """Read about a million cells at a time, with the named columns as these kinds."""
         with naming_file(self.path):
             positions = find_columns(self.names, list(kinds), "Columns are matched by name.")
-            first_row = 0
-            for stored in self._stored(progress):
+        done, first_row = Counter[_Part](), 0
+        for part, stored, share in self._stored():
+            with naming_file(part.path):
                 columns = {
-                    name: typed_column(stored[i], self.names[i], kind, self.spelling, first_row)
+                    name: self._typed(stored[i], self.names[i], kind, done[part])
                     for i, (name, kind) in zip(positions, kinds.items(), strict=True)
                 }
-                frame = pd.DataFrame(columns, index=range(len(stored[0])), copy=False)
-                yield RowBlock(first_row, stored, frame)
-                first_row += len(stored[0])
+            frame = pd.DataFrame(columns, index=range(len(stored[0])), copy=False)
+            yield RowBlock(part.path, done[part], first_row, stored, frame)
+            done[part] += len(frame)
+            first_row += len(frame)
+            if progress:
+                progress(round(100 * share), 100)
 
     @cached_property
     def spelling(self) -> Spelling:
         """Found by reading on until the file settles each matter."""
-        day_first = cache(lambda: day_comes_first(self._cells_like(EITHER_ORDER)))
-        for block in self._stored() if self._separator else ():
-            marked = (_matching(cells, r"^\s*[-+]?[\d., ]*[.,]\d") for cells in block)
-            mark = decimal_mark(c for cells in marked for c in cells[:_JUDGED_ROWS].to_pylist())
-            if mark or self._separator == ",":
-                return Spelling(mark or ".", day_first)
-        return Spelling(".", day_first)
+        given, usual, sep = self._given, self._usual, self._sep
+        blocks = (block for _, block, _ in self._stored())
+        mark: str | None = given.decimal
+        sample, grouped = self._parts[0].stored.sample, False
+        if sep and not mark:  # Commas between cells make decimal commas unlikely further down.
+            mark, grouped = decimal_mark(sample, islice(blocks, 1 if sep == "," else None))
+        if not mark and (grouped or sep == usual.sep or sep not in (",", None)):
+            mark = usual.decimal
+        assumed = "," if grouped and sep != "," else "."
+        missing = (*usual.missing, *given.missing)
+        return Spelling(mark or assumed, bool(mark), lambda: self._day_first, missing, True)
 
-    def _cells_like(self, pattern: str) -> Iterator[str]:
-        for block in self._stored():
-            for cells in filter(is_text, block):
-                yield from _matching(cells, pattern).unique().to_pylist()
+    @cached_property
+    def _day_first(self) -> bool | None:
+        if self._given.day_first is not None:
+            return self._given.day_first
+        found, one_day = day_comes_first(block for _, block, _ in self._stored())
+        if one_day and self._learning:  # The order then moves every row alike.
+            self.note("All dates are of one day, which is read day first. See --month-first.")
+            return True
+        return self._usual.day_first if found is None else found
 
-    def _stored(self, progress: Progress | None = None) -> Iterator[Block]:
-        n_rows, n_totals, last = 0, 0, []
-        with open_stored(self.path, self._sheet) as stored:
-            for block in stored.blocks:
+    def _stored(self) -> Iterator[tuple[_Part, Block, float]]:
+        n_cells, n_bytes, done, total = 0, 0, 0, sum(part.size for part in self._parts)
+        for part in self._parts:
+            order = find_columns(part.names, self.names)
+            for block, n_read, share in part.blocks():
+                share = (done + share * part.size) / total
+                n_cells += n_read * len(block)
+                n_bytes += sum(cells.nbytes - 8 * len(cells) * is_text(cells) for cells in block)
+                if self._whole:
+                    with naming_file(self.title):
+                        check_size(n_cells, n_bytes, share)
                 if block and len(block[0]):
-                    n_rows, last = n_rows + len(block[0]), block
-                    n_totals += len(_matching(block[0], _TOTAL)) if self._separator else 0
-                    yield block
-                    if progress:
-                        progress(round(100 * stored.share(n_rows)), 100)
-        if not n_rows:
-            raise QadError("There are no data rows.")
-        if self._separator:
-            first, *rest = (cells[-1].as_py() or "" for cells in last)
-            total = n_totals == 1 and re.match(_TOTAL, first, re.IGNORECASE)
-            if n_rows > 1 and (total or (len(rest) > 1 and not any(rest))):
-                raise QadError(
-                    f"The last row, which starts with {first[:40]!r}, is a total or a footnote, or "
-                    "the file is truncated. Remove that row."
-                )
+                    yield part, [block[i] for i in order], share
+            done += part.size
 
-    def _note_serial_days(self, name: str, values: pd.Series) -> None:
-        if _SERIAL_DAYS[0] <= values.min() < values.max() < _SERIAL_DAYS[1]:
-            self.notes.append(
-                f"Column {name!r} was read as numbers. If they are a spreadsheet's dates, "
-                "write them as 2024-01-31."
-            )
+    def _typed(self, cells: pa.Array, name: str, kind: Kind, first_row: int = 0) -> Any:
+        values = typed_column(cells, name, kind, self.spelling, first_row)
+        if kind != "number":
+            return values
+        if not self._given.decimal and (cell := with_thousands(cells, self.spelling.decimal)):
+            self.note(f"In column {name!r}, {cell} is read as thousands. See --decimal.", name)
+        if np.isinf(values).any():
+            self.note(f"Column {name!r} holds infinity, which is read as an empty cell.")
+            return np.where(np.isinf(values), np.nan, values)
+        return values
 
 
 def read_table(
-    path: Path | str,
-    *,
-    ignore: Sequence[str] = (),
-    categories: Sequence[str] = (),
-    sheet: str | None = None,
+    path: Files, *, ignore: Sequence[str] = (), categories: Sequence[str] = (), **options: Any
 ) -> pd.DataFrame:
-    """Read a file as columns of floats, dates and categories."""
-    return TableFile(path, sheet).read(ignore, categories)
-
-
-def _matching(cells: pa.Array, pattern: str) -> pa.Array:
-    return cells.filter(pc.match_substring_regex(cells, pattern, ignore_case=True))
+    """Read a file as columns of floats, dates and categories. `options` are `FileOptions`."""
+    file = TableFile(path, validated(FileOptions, options))
+    frame = file.read(ignore, categories)
+    frame.attrs["notes"] = file.notes
+    return frame

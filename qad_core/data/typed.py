@@ -10,6 +10,8 @@ from qad_core.base.arrays import Floats
 
 Kind = Literal["number", "date", "category"]
 
+_STRAIGHT = str.maketrans("‘’“”–—", "''\"\"--")
+
 
 @dataclass(frozen=True, eq=False)
 class TypedRows:
@@ -35,7 +37,8 @@ class TypedRows:
 
 def category_key(text: str) -> str:
     """The form in which two spellings of a category are equal."""
-    return text.casefold().removesuffix(".") or text
+    key = text.casefold().removesuffix(".") or text
+    return key if key.isascii() else key.translate(_STRAIGHT)
 
 
 def take(rows: Any, index: np.ndarray | slice) -> Any:

@@ -53,4 +53,4 @@ def test_a_cached_table_loads_without_heavy_libraries(fraud_lines, save):
         "d.load_table('fraud', sys.argv[1]); print(*sys.modules)"
     )
     modules = subprocess.check_output([sys.executable, "-c", program, path], text=True).split()
-    assert not {"pandas", "duckdb", "h5py", "sklearn", "scipy", "torch", "requests"} & {*modules}
+    assert not {"pandas", "pyarrow", "h5py", "sklearn", "scipy", "torch", "requests"} & {*modules}

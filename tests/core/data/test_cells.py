@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from qad_core.base.errors import QadError
-from qad_core.data.cells import Spelling, number, read_cell, seconds
+from qad_core.data.cells import Spelling, as_decimals, number, read_cell, seconds
 from qad_core.data.whole_columns import read_column
 
 COMMA = Spelling(",")
@@ -25,13 +25,21 @@ COMMA = Spelling(",")
         ("１２", ".", 12),
         (" TRUE ", ".", 1),
         ("N/A", ".", np.nan),
+        ("-$1,234.50", ".", -1234.5),
+        ("($5)", ".", -5),
+        ("USD -36.62", ".", -36.62),
+        ("1.234,5 €", ",", 1234.5),
+        ("1.1 %", ".", 0.011),
+        ("-Infinity", ".", -np.inf),
     ],
 )
 def test_numbers_as_people_write_them(text, decimal, value):
     np.testing.assert_equal(number(text, Spelling(decimal)), value)
 
 
-@pytest.mark.parametrize("cell", ["1,234", "1_0", "inf", "1e999", "#DIV/0!", "(-1)", "()", 10**400])
+@pytest.mark.parametrize(
+    "cell", ["1,234", "1_0", "inf", "1e999", "#DIV/0!", "(-1)", "()", "$", "SKU 12", "1$2", 10**400]
+)
 def test_what_is_no_finite_number_is_refused(cell):
     with pytest.raises(QadError, match="row 8, column 'a', is"):
         read_cell(cell, "number", "a", 7)
@@ -75,3 +83,13 @@ def test_a_cell_is_read_the_same_by_arrow_and_by_itself(kind, spelling):
     for text in texts:
         alone = outcome(read_cell, text, kind, "a", 0)
         np.testing.assert_equal(outcome(read_column, pa.array([text]), kind, "a"), alone, text)
+
+
+def test_float32_stands_for_the_decimal_that_numpy_prints():
+    rng = np.random.default_rng(0)
+    narrow = np.r_[rng.normal(size=3000) * 10.0 ** rng.integers(-9, 6, 3000), 14.62, 0.1].astype(
+        "f4"
+    )
+    assert as_decimals(narrow.astype(float)).tolist() == [float(str(x)) for x in narrow]
+    others = np.r_[rng.normal(size=100), 2.0**40, 1_700_009_984, 0.5, 1e300, np.nan]
+    np.testing.assert_array_equal(as_decimals(others), others)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from qad_core.base.errors import QadError
-from qad_core.data import text
+from qad_core.data import limits
 from qad_core.data.datasets import load_table
 
 
@@ -43,7 +43,7 @@ SAME = {
 
 @pytest.fixture(autouse=True)
 def _several_chunks(monkeypatch):
-    monkeypatch.setattr(text, "_CHUNK_CELLS", 500)
+    monkeypatch.setattr(limits, "BLOCK_CELLS", 500)
 
 
 @pytest.mark.parametrize("form", SAME)
