@@ -1,7 +1,8 @@
 """From columns of numbers, categories and dates, with empty cells, to a matrix of floats."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from qad_core.base.arrays import Floats
 from qad_core.data.dates import CYCLES, cycles
+from qad_core.data.reading import FileOptions
 from qad_core.data.typed import Kind, TypedRows, category_key
 
 _TRUTHS = {"yes": "true", "y": "true", "no": "false", "n": "false"}  # as JSON or Parquet has them
@@ -66,7 +68,7 @@ class InputColumn:
     def _places(self) -> dict[str, int]:
         last = len(self.levels) if self.coded else self.n_common
         places = {level: min(place, last) for place, level in enumerate(self.levels)}
-        return {truth: places[word] for word, truth in _TRUTHS.items() if word in places} | places
+        return {alias: p for level, p in places.items() for alias in _aliases(level)} | places
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +88,10 @@ class ColumnEncoder:
     """The reason for each of the others."""
     named: bool
     """False if it was fitted on an array."""
+    decimals: bool = False
+    """Whether 14.62 in float32 is read as 14.62. Only models of 0.1.0 take it as it is stored."""
+    reading: FileOptions = field(default_factory=FileOptions)
+    """How the file of training rows was read, if there was one."""
 
     @classmethod
     def fit(cls, rows: Any, ignore: Sequence[str] = (), *, coded: bool = False) -> Self:
@@ -101,7 +107,7 @@ class ColumnEncoder:
             InputColumn.fit(name, kind, values, rows.categories.get(name, ()), coded)
             for (name, kind), values in zip(rows.kinds.items(), rows.values.T, strict=True)
         )
-        return cls(rows.inputs, tuple(columns), rows.left_out, rows.named)
+        return cls(rows.inputs, tuple(columns), rows.left_out, rows.named, decimals=True)
 
     def describe_inputs(self, estimator: Any) -> None:
         """Set the attributes by which scikit-learn knows what an estimator was fitted on."""
@@ -179,3 +185,12 @@ class ColumnEncoder:
                 codes, which = np.unique(cells, return_inverse=True)
                 cells[:] = np.array([column.place(texts[int(code)]) for code in codes])[which]
         return values
+
+
+def _aliases(level: str) -> list[str]:
+    """Other spellings of a level. Models of 0.1.0 hold intervals and float32 as Arrow has them."""
+    if ends := re.fullmatch(r"\{'left': (.+), 'right': (.+)\}", level):
+        return [f"({ends[1]}, {ends[2]}]", f"[{ends[1]}, {ends[2]})"]
+    if re.fullmatch(r"-?\d+\.\d{9,17}", level):
+        return [str(np.float32(level))]
+    return [_TRUTHS.get(level) or category_key(level)]

@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
-from qad_core.data.cells import category_text, read_cell
+from qad_core.data.cells import Spelling, as_decimals, category_text, read_cell
 from qad_core.data.columns import find_columns, list_names, name_order, numbered_names
-from qad_core.data.kinds import as_typed_rows, find_kind, identifier, typed_column
-from qad_core.data.typed import TypedRows
-from qad_core.data.whole_columns import as_cells, distinct_cells, read_column
+from qad_core.data.kinds import as_typed_rows, find_kind, identifier, long_codes, typed_column
+from qad_core.data.reading import FileOptions
+from qad_core.data.typed import Kind, TypedRows
+from qad_core.data.whole_columns import as_cells, distinct_cells, is_mixed, read_column
 from qad_core.encoders.rows import are_records, as_rows, column_at, names_of
 
 if TYPE_CHECKING:
@@ -51,34 +52,48 @@ def typed_rows(rows: Any, ignore: Sequence[str] = ()) -> TypedRows:
 
 def read_values(encoder: "ColumnEncoder", rows: Any, first_row: int) -> Floats:
     """Return (n, columns): a number, a date's seconds, or a category's place."""
-    if are_records(rows := as_rows(rows)):
+    values = _read_rows(encoder, as_rows(rows), first_row)
+    return as_decimals(values) if encoder.decimals else values
+
+
+def _read_rows(encoder: "ColumnEncoder", rows: Any, first_row: int) -> Floats:
+    if are_records(rows):
         picked = [_pick(encoder, row, i) for i, row in enumerate(rows, first_row)]
         return _read_cells(encoder, picked, first_row)
-    positions = _find(encoder, rows)
-    numeric = isinstance(rows, np.ndarray) and rows.dtype.kind in "biuf"
+    positions, spelling = _find(encoder, rows), _spelling(encoder.reading)
+    numeric = isinstance(rows, np.ndarray) and rows.dtype.kind in "biuf" and not spelling.missing
     if numeric and set(encoder.kinds.values()) == {"number"} and not np.isinf(rows).any():
         return rows[:, positions].astype(np.float64, copy=False)
     if len(rows) <= _CELL_BY_CELL:
         cells = rows.to_numpy(object) if isinstance(rows, pd.DataFrame) else rows
         return _read_cells(encoder, cells[:, positions], first_row)
     read = [
-        _read_all(column, column_at(rows, i), first_row)
+        _read_all(column, column_at(rows, i), first_row, spelling)
         for column, i in zip(encoder.columns, positions, strict=True)
     ]
     return np.array(read).T
 
 
-def _read(column: "InputColumn", cell: Any, row: int) -> float:
+@lru_cache(maxsize=16)
+def _spelling(reading: FileOptions) -> Spelling:
+    """Text in memory is read like the model's file, except that 1.5 is always 1.5."""
+    marks = ",." if reading.decimal == "," else "."
+    return Spelling(marks, bool(reading.decimal), lambda: reading.day_first, reading.missing)
+
+
+def _read(column: "InputColumn", cell: Any, row: int, spelling: Spelling) -> float:
     if column.kind == "category":
         return column.place(category_text(cell))
-    return read_cell(cell, column.kind, column.name, row)
+    return read_cell(cell, column.kind, column.name, row, spelling)
 
 
-def _read_all(column: "InputColumn", cells: pd.Series | NDArray, first_row: int) -> Floats:
+def _read_all(column: "InputColumn", cells: Any, first_row: int, spelling: Spelling) -> Floats:
+    if is_mixed(cells):  # As text, its numbers would depend on the decimal mark.
+        return np.array([_read(column, c, i, spelling) for i, c in enumerate(cells, first_row)])
     if column.kind != "category":
-        return read_column(as_cells(cells), column.kind, column.name, first_row=first_row)
+        return read_column(as_cells(cells), column.kind, column.name, spelling, first_row)
     codes, distinct = distinct_cells(as_cells(cells))
-    return np.array([_read(column, cell, 0) for cell in distinct], np.float64)[codes]
+    return np.array([_read(column, cell, 0, spelling) for cell in distinct], np.float64)[codes]
 
 
 def _find(encoder: "ColumnEncoder", rows: pd.DataFrame | NDArray) -> list[int]:
@@ -103,8 +118,12 @@ def _pick(encoder: "ColumnEncoder", record: Mapping[str, Any], row: int) -> list
 
 
 def _read_cells(encoder: "ColumnEncoder", rows: Any, first_row: int) -> Floats:
+    spelling = _spelling(encoder.reading)
     values = [
-        [_read(column, cell, i) for column, cell in zip(encoder.columns, row, strict=True)]
+        [
+            _read(column, cell, i, spelling)
+            for column, cell in zip(encoder.columns, row, strict=True)
+        ]
         for i, row in enumerate(rows, first_row)
     ]
     return np.array(values, np.float64).reshape(len(rows), len(encoder.columns))
@@ -114,7 +133,10 @@ def _typed(column: pd.Series | NDArray, name: str) -> pd.Series:
     cells = as_cells(column)
     if isinstance(column.dtype, pd.CategoricalDtype):
         return pd.Series(typed_column(cells, name, "category"))
-    kind = "number" if column.dtype.kind in "biuf" else find_kind(cells, name)
+    if column.dtype.kind in "biuf":
+        kind: Kind = "category" if long_codes(cells) else "number"
+    else:
+        kind = find_kind(cells, name)
     return pd.Series(typed_column(cells, name, kind))
 
 
