@@ -3,13 +3,14 @@
 import secrets
 import sys
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from qad_agents import defaults
-from qad_app.column_options import Categories, Group, Ignore, Label, Normal, Sheet, Time, data_keys
+from qad_app.column_options import SPLIT_READING, data_keys, with_reading
 from qad_app.machines.options import On, check_on
 from qad_app.options import AsJson, Assignments, Data, Direct, Out
 from qad_core.base.errors import QadError
@@ -22,19 +23,14 @@ if TYPE_CHECKING:
 _FOLLOW_SECONDS = 0.2
 
 
+@with_reading(SPLIT_READING)
 def agent(
     goal: Annotated[str, typer.Argument(metavar="GOAL", help="The question, in quotes.")] = "",
     preset: Annotated[
         str | None, typer.Option(metavar="NAME", help="The dataset, if the goal names none.")
     ] = None,
     data: Data = None,
-    label: Label = None,
-    normal: Normal = None,
-    ignore: Ignore = None,
-    categories: Categories = None,
-    sheet: Sheet = None,
-    time: Time = None,
-    group: Group = None,
+    reading: Mapping[str, Any] = {},
     assignments: Assignments = None,
     axes: Annotated[
         list[str] | None,
@@ -90,7 +86,7 @@ def agent(
     check_on(on, None, direct=direct)
     if not (goal.strip() or resume):
         raise QadError('Ask a question, as in: qad agent "Does a quantum kernel win on the demo?"')
-    columns = data_keys(label, normal, ignore, categories, sheet, time, group)
+    columns = data_keys(reading)
     spec = parse_overrides(assignments or []) | columns
     limits = (max_rounds, trials_per_round, max_tool_calls, max_tokens, max_seconds, max_dollars)
     request = new_request(
@@ -147,11 +143,11 @@ def _here(store: "Store", request: "Request | None") -> None:
 def _through(server: "Server", store: "Store", request: "Request | None") -> "Store":
     """Start the flow, or find the one under way, and follow it. Return the search's store."""
     from qad_agents.store import Store, id_of
-    from qad_app.column_options import given
 
     parameters: dict[str, Any] = {"out": store.out, "folder": Path.cwd()}
     if request:
-        flow_run_id = server.start("agent", parameters | given(**request.model_dump(mode="json")))
+        given = {k: v for k, v in request.model_dump(mode="json").items() if v is not None}
+        flow_run_id = server.start("agent", parameters | given)
         store = Store(store.out, id_of(flow_run_id))
     elif not (flow_run_id := store.existing_case().flow_run_id or "") or (
         server.status(flow_run_id).finished

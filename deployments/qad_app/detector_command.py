@@ -1,26 +1,34 @@
 """`qad detect`, `qad fit`, `qad score` and `qad serve`."""
 
+import sys
+from collections.abc import Mapping
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from qad_app.column_options import Categories, Ignore, Label, Normal, Sheet, given
+from qad_app.column_options import FILE_OPTIONS, READING, with_reading
 from qad_app.options import AsJson, Assignments
 from qad_app.schedule_command import Cron, Timezone, add_schedule, check_timezone
 from qad_core.base.errors import QadError
 
 if TYPE_CHECKING:
     from qad_core.data.reading import Reading
-    from qad_core.scoring.summary import Rates
+    from qad_core.scoring.summary import Rates, ScoreSummary
 
 File = Annotated[
-    Path, typer.Argument(metavar="FILE", help="CSV, TSV, gzip, Parquet, Excel, NPZ or HDF5.")
+    Path,
+    typer.Argument(metavar="FILE", help="CSV, JSON lines, gzip, Parquet, Excel, NPZ, MAT or HDF5."),
 ]
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `qad fit` wrote.")]
 Scores = Annotated[
     Path | None,
-    typer.Option("--out", metavar="FILE.csv", help="Write every row here, with its results."),
+    typer.Option(
+        "--out",
+        metavar="FILE",
+        help="Write every row and its results: .csv, .parquet, .jsonl or -.",
+    ),
 ]
 FalseAlarms = Annotated[
     float | None,
@@ -34,6 +42,7 @@ Seed = Annotated[int, typer.Option(min=0, metavar="N", help="Decides folds and l
 Top = Annotated[int, typer.Option(min=0, max=1000, metavar="N", help="How many rows to print.")]
 
 
+@with_reading(READING)
 def detect(
     file: File,
     out: Scores = None,
@@ -43,11 +52,7 @@ def detect(
             metavar="NORMAL_FILE", help="Known-good rows. Without, FILE is taken as mostly normal."
         ),
     ] = None,
-    label: Label = None,
-    normal: Normal = None,
-    ignore: Ignore = None,
-    categories: Categories = None,
-    sheet: Sheet = None,
+    reading: Mapping[str, Any] = {},
     false_alarm_rate: FalseAlarms = None,
     false_discovery_rate: FalseDiscoveries = None,
     assignments: Assignments = None,
@@ -57,7 +62,6 @@ def detect(
 ) -> None:
     """Rank the unusual rows of a file. With --label, compare with classical detectors."""
     from qad_app.terminal.parts import late_progress
-    from qad_app.terminal.scores import show_scores
     from qad_core.base.trees import parse_overrides
     from qad_core.scoring.detect import detect_file
 
@@ -66,18 +70,17 @@ def detect(
             file,
             out,
             train=train,
-            reading=_reading(
-                label=label, normal=normal, ignore=ignore, categories=categories, sheet=sheet
-            ),
+            reading=_reading(reading),
             rates=_rates(false_alarm_rate, false_discovery_rate),
             seed=seed,
             top=top,
             spec=parse_overrides(assignments or []),
             progress=progress,
         )
-    show_scores(summary, as_json)
+    _show(summary, out, as_json)
 
 
+@with_reading(READING)
 def fit(
     out: Annotated[Path, typer.Option("--out", metavar="MODEL", help="Write the model here.")],
     file: Annotated[
@@ -96,14 +99,10 @@ def fit(
             metavar="NAME", help="As in raw:knn. By default the run's winner, or the detector."
         ),
     ] = None,
-    label: Label = None,
-    normal: Normal = None,
     mostly_normal: Annotated[
         bool, typer.Option("--mostly-normal", help="The rows may hold some unknown anomalies.")
     ] = False,
-    ignore: Ignore = None,
-    categories: Categories = None,
-    sheet: Sheet = None,
+    reading: Mapping[str, Any] = {},
     false_alarm_rate: FalseAlarms = None,
     false_discovery_rate: FalseDiscoveries = None,
     assignments: Assignments = None,
@@ -122,9 +121,7 @@ def fit(
         run=run,
         method=method,
         spec=parse_overrides(assignments or []),
-        reading=_reading(
-            label=label, normal=normal, ignore=ignore, categories=categories, sheet=sheet
-        ),
+        reading=_reading(reading),
         rates=_rates(false_alarm_rate, false_discovery_rate),
         known_normal=not mostly_normal,
         seed=seed,
@@ -134,11 +131,12 @@ def fit(
     show_fit(summary, as_json)
 
 
+@with_reading(FILE_OPTIONS)
 def score(
     model: Model,
     file: File,
     out: Scores = None,
-    sheet: Sheet = None,
+    reading: Mapping[str, Any] = {},
     false_alarm_rate: FalseAlarms = None,
     false_discovery_rate: FalseDiscoveries = None,
     top: Top = 10,
@@ -148,22 +146,23 @@ def score(
 ) -> None:
     """Score the rows of a file with a saved detector or classifier."""
     from qad_app.terminal.parts import late_progress
-    from qad_app.terminal.scores import show_scores
     from qad_core.scoring.score import score_file
 
-    rates = _rates(false_alarm_rate, false_discovery_rate)
+    options, rates = _reading(reading), _rates(false_alarm_rate, false_discovery_rate)
     check_timezone(cron, timezone)
     if cron is not None:
-        if out is None:
+        if out is None or str(out) == "-":
             raise QadError("A schedule needs --out FILE.csv; each run adds its time to that name.")
         files = {"model": model, "file": file, "scores": out, "folder": Path.cwd()}
-        parameters = files | {"sheet": sheet} | rates.model_dump()
+        parameters = files | {"reading": dict(reading)} | rates.model_dump()
         folder = out.expanduser().parent
         add_schedule("score", "score", parameters, [model, file], folder, cron, timezone, as_json)
         return
     with late_progress("Scoring") as progress:
-        summary = score_file(model, file, out, sheet=sheet, rates=rates, top=top, progress=progress)
-    show_scores(summary, as_json)
+        summary = score_file(
+            model, file, out, reading=options, rates=rates, top=top, progress=progress
+        )
+    _show(summary, out, as_json)
 
 
 def serve(
@@ -182,11 +181,19 @@ def serve(
     serve_model(model.expanduser(), host, port, round(max_request_mb * 1e6))
 
 
-def _reading(**options: Any) -> "Reading":
+def _show(summary: "ScoreSummary", out: Path | None, as_json: bool) -> None:
+    """With `--out -`, standard output holds the rows and nothing else."""
+    from qad_app.terminal.scores import show_scores
+
+    with redirect_stdout(sys.stderr if str(out) == "-" else sys.stdout):
+        show_scores(summary, as_json)
+
+
+def _reading(given: Mapping[str, Any]) -> "Reading":
     from qad_core.base.trees import validated
     from qad_core.data.reading import Reading
 
-    return validated(Reading, given(**options))
+    return validated(Reading, dict(given))
 
 
 def _rates(false_alarms: float | None, false_discoveries: float | None) -> "Rates":

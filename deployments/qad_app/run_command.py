@@ -1,12 +1,13 @@
 """`qad run` and `qad sweep`."""
 
 import sys
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
-from qad_app.column_options import Categories, Group, Ignore, Label, Normal, Sheet, Time, data_keys
+from qad_app.column_options import SPLIT_READING, data_keys, with_reading
 from qad_app.machines.options import LeaseHours, On, check_on
 from qad_app.options import AsJson, Assignments, Data, Direct, Out
 from qad_app.schedule_command import Cron, Timezone, add_schedule, check_timezone
@@ -34,16 +35,11 @@ Axes = Annotated[
 ]
 
 
+@with_reading(SPLIT_READING)
 def run(
     source: Source = None,
     data: Data = None,
-    label: Label = None,
-    normal: Normal = None,
-    ignore: Ignore = None,
-    categories: Categories = None,
-    sheet: Sheet = None,
-    time: Time = None,
-    group: Group = None,
+    reading: Mapping[str, Any] = {},
     assignments: Assignments = None,
     out: Out = Path("runs"),
     direct: Direct = False,
@@ -56,7 +52,7 @@ def run(
     from qad_app.terminal.results import show_result
     from qad_core.runs.presets import load_spec, spec_tree
 
-    columns = data_keys(label, normal, ignore, categories, sheet, time, group)
+    columns = data_keys(reading)
     tree = spec_tree(_base(source, data), {**overrides(data, assignments), **columns}, out)
     title = f"Running {len(load_spec(tree).seed_list):,} seeds"
     check_on(on, hours, direct=direct)
@@ -68,17 +64,12 @@ def run(
         show_result(launch("run", title, {"spec": tree, "out": out}, direct), as_json)
 
 
+@with_reading(SPLIT_READING)
 def sweep(
     source: Source = None,
     axes: Axes = None,
     data: Data = None,
-    label: Label = None,
-    normal: Normal = None,
-    ignore: Ignore = None,
-    categories: Categories = None,
-    sheet: Sheet = None,
-    time: Time = None,
-    group: Group = None,
+    reading: Mapping[str, Any] = {},
     assignments: Assignments = None,
     out: Out = Path("runs"),
     direct: Direct = False,
@@ -102,7 +93,7 @@ def sweep(
     check_timezone(cron, timezone)
     if cron is not None and direct:
         raise QadError("A schedule runs through `qad up`, so --cron cannot go with --direct.")
-    columns = data_keys(label, normal, ignore, categories, sheet, time, group)
+    columns = data_keys(reading)
     keys = {**overrides(data, assignments), **columns}
     tree, grid = sweep_source(_base(source, data), parse_grid(axes or []), keys, out)
     _, specs = expand(tree, grid)

@@ -1,15 +1,17 @@
 """`qad study`."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from qad_app.column_options import Categories, Ignore, Label, Normal, Sheet, data_keys
+from qad_app.column_options import READING, data_keys, with_reading
 from qad_app.options import AsJson, Assignments, Data, Direct, Out
 from qad_core.studies import STUDIES
 
 
+@with_reading(READING)
 def study(
     name: Annotated[str, typer.Argument(metavar="NAME", help=f"One of {', '.join(STUDIES)}.")],
     source: Annotated[
@@ -21,11 +23,7 @@ def study(
         ),
     ] = "default",
     data: Data = None,
-    label: Label = None,
-    normal: Normal = None,
-    ignore: Ignore = None,
-    categories: Categories = None,
-    sheet: Sheet = None,
+    reading: Mapping[str, Any] = {},
     assignments: Assignments = None,
     out: Out = Path("runs"),
     direct: Direct = False,
@@ -39,7 +37,7 @@ def study(
     from qad_core.studies.running import study_source
 
     definition = find_study(name)
-    keys = {**overrides(data, assignments), **data_keys(label, normal, ignore, categories, sheet)}
+    keys = {**overrides(data, assignments), **data_keys(reading)}
     tree = given_keys(study_source(name, source, out), definition.presets, keys)
     definition.load(tree)
     parameters = {"spec": tree, "out": out}

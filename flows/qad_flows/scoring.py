@@ -13,6 +13,7 @@ from prefect.states import Completed, Failed
 
 from qad_core.base.errors import QadError
 from qad_core.base.trees import validated
+from qad_core.data.reading import FileOptions
 from qad_core.keeping import FitRequest, fit_model
 from qad_core.scoring.score import score_file
 from qad_core.scoring.summary import Rates, ScoreSummary
@@ -29,6 +30,7 @@ def score(
     false_alarm_rate: float | None = None,
     false_discovery_rate: float | None = None,
     folder: str = ".",
+    reading: Mapping[str, Any] = {},
 ) -> State:
     """Score the rows of a file with a saved model.
 
@@ -40,14 +42,16 @@ def score(
         false_alarm_rate: Flag this share of normal rows, in place of the model's own rule.
         false_discovery_rate: Flag so that about this share of the alerts is false.
         folder: Where relative paths start, on the machine that runs the flow.
+        reading: How the file is written, such as {"decimal": ",", "encoding": "cp1252"}.
     """
     rule = {"false_alarm_rate": false_alarm_rate, "false_discovery_rate": false_discovery_rate}
     try:
         with working_in(folder):
             out = _stamped(scores)
             rates, progress = validated(Rates, rule), ProgressArtifact()
+            options = validated(FileOptions, dict(reading))
             summary = score_file(
-                model, file, out, sheet=sheet or None, rates=rates, progress=progress
+                model, file, out, reading=options, sheet=sheet, rates=rates, progress=progress
             )
     except QadError as error:
         return Failed(message=str(error))

@@ -44,7 +44,7 @@ class Alerts:
             self.name_column = self._naming(rows)
         results = {"score": scored.scores, "p_value": scored.p_values, "flag": scored.flags * 1}
         results |= {f"leading_{i}": names for i, names in enumerate(scored.leading.T, 1)}
-        self._writer.write(rows.stored, results)
+        self._writer.write(rows, results)
         highest = np.argsort(-scored.scores, kind="stable")[: self._most]
         merged = [*self.top, *(self._alert(rows, scored, int(i)) for i in highest)]
         self.top = sorted(merged, key=lambda alert: -alert.score)[: self._most]

@@ -41,8 +41,8 @@ def detect_file(
     """
     reading, rates = reading or Reading(), rates or Rates()
     settings, choice = rates.for_fit(True, seed), MethodChoice.from_keys(spec or {})
-    table = TableFile(file, reading.sheet)
-    known = None if train is None else TableFile(train, reading.sheet)
+    table = TableFile(file, reading)
+    known = None if train is None else TableFile(train, reading)
     target = check_scores_output(out, table.path, known.path if known else None)
     progress(0, 100)
 
@@ -68,7 +68,8 @@ def detect_file(
         training = None if normal is None else normal.frame
         comparison = compare(examples.frame, examples.labels, found, settings, training, choice)
     progress(90, 100)
-    with open_scores(target, table.names) as writer:
+    kinds: dict[str, str] = {name: kind_of(column) for name, column in examples.frame.items()}
+    with open_scores(target, table, kinds) as writer:
         alerts = Alerts(table, writer, top, examples.left_out)
         for rows in table.blocks({}):
             alerts.add(
@@ -80,7 +81,7 @@ def detect_file(
         out=str(target) if target else None,
         rows=alerts.rows,
         flagged=alerts.flagged,
-        columns={name: kind_of(column) for name, column in examples.frame.items()},
+        columns=kinds,
         left_out=examples.left_out,
         meaning=found.meaning,
         drift=found.drift,

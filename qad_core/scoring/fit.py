@@ -41,7 +41,7 @@ def fit_file(
     """
     reading, choice = reading or Reading(), MethodChoice.from_keys(spec or {}, method)
     settings = (rates or Rates()).for_fit(known_normal, seed)
-    table = TableFile(file, reading.sheet)
+    table = TableFile(file, reading)
     check_output(out := Path(out).expanduser(), table.path)
     progress(0, 2)
     examples = normal_examples(table, reading)
@@ -97,7 +97,7 @@ def normal_rows_as(
 
     Its label applies if this file has that column too.
     """
-    table = TableFile(file, reading.sheet)
+    table = TableFile(file, reading)
     present = set(map(column_key, table.names))
     if reading.label is None and earlier.label and column_key(earlier.label) in present:
         reading = reading.model_copy(update={"label": earlier.label, "normal": earlier.normal})

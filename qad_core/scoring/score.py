@@ -12,6 +12,7 @@ import numpy as np
 from qad_core.base.errors import QadError
 from qad_core.base.progress import Progress
 from qad_core.data.reader import RowBlock, TableFile
+from qad_core.data.reading import FileOptions
 from qad_core.detector import conformal
 from qad_core.detector.model import DetectorModel
 from qad_core.encoders.columns import ColumnEncoder
@@ -29,6 +30,7 @@ def score_file(
     file: Path | str,
     out: Path | str | None,
     *,
+    reading: FileOptions | None = None,
     sheet: str | None = None,
     rates: Rates | None = None,
     top: int = 10,
@@ -36,7 +38,9 @@ def score_file(
 ) -> ScoreSummary:
     """Write every row of `file` to `out`, with a saved detector's or classifier's results."""
     model, rates = Path(model).expanduser(), rates or Rates()
-    fitted, table = load_any(model), TableFile(file, sheet)
+    reading = (reading or FileOptions()).model_copy(update={"sheet": sheet} if sheet else {})
+    fitted = load_any(model)
+    table = TableFile(file, reading, fitted.columns.reading)
     target = check_scores_output(out, model, table.path)
     if isinstance(fitted, DetectorModel):
         return score_rows(fitted, table, target, rates, top, progress)
@@ -84,7 +88,7 @@ def score_rows(
                 found = ScoredBlock(*(np.load(spool) for _ in fields(ScoredBlock)))
                 yield rows, replace(found, flags=found.p_values <= cutoff)
 
-    with open_scores(out, table.names) as writer:
+    with open_scores(out, table, model.columns.kinds) as writer:
         alerts = Alerts(table, writer, top, unused)
         for rows, found in by_discovery_rate() if model.settings.false_discovery_rate else scored():
             alerts.add(rows, found)
@@ -114,11 +118,11 @@ def _classify_rows(
 ) -> ScoreSummary:
     counts, unused = Counter(dict.fromkeys(model.classes, 0)), unused_columns(model.columns, table)
     names = [f"probability_{name}" for name in model.classes]
-    with open_scores(out, table.names) as writer:
+    with open_scores(out, table, model.columns.kinds) as writer:
         for rows in table.blocks(model.columns.kinds, progress):
             labels, probabilities = classify(model, rows.frame)
             results = {"label": labels} | dict(zip(names, probabilities.T, strict=True))
-            writer.write(rows.stored, results)
+            writer.write(rows, results)
             counts.update(labels)
     return ScoreSummary(
         file=str(table.path),

@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import false_discovery_control
 
 from qad_core import QuantumClassifier, QuantumDetector
-from qad_core.data import text
+from qad_core.data import limits
 from qad_core.scoring.fit import fit_file
 
 RESULTS = ["score", "p_value", "flag", "leading_1", "leading_2", "leading_3"]
@@ -37,7 +37,7 @@ def known(tmp_path_factory):
 
 @pytest.fixture
 def rows(qad, monkeypatch):
-    monkeypatch.setattr(text, "_CHUNK_CELLS", 400)
+    monkeypatch.setattr(limits, "BLOCK_CELLS", 400)
     frame = orders(200, 1)
     frame.loc[ODD, "amount"] += [400, 500, 600, 700, 800]
     frame.to_csv("new.csv", index=False)
@@ -152,6 +152,8 @@ def test_a_classifier_scores_a_file(rows, qad):
         ("score MODEL few.csv --out out.csv", "missing: 'city'"),
         ("score new.csv MODEL", "not a qad model"),
         ("detect new.csv --out out.xlsx", "cannot end in .xlsx"),
+        ("detect new.csv --out out.html", "cannot end in .html"),
+        ("detect new.csv --sep ab", "one ASCII sign"),
         ("detect new.csv --out .", "is a folder"),
         ("detect new.csv --false-alarm-rate 5", "less than 1"),
         ("detect new.csv --normal ok", "needs --label"),

@@ -38,7 +38,8 @@ def show_scores(summary: ScoreSummary, as_json: bool) -> None:
         _say(summary.drift)
     if summary.comparison:
         _say("", *summary.comparison.lines())
-    _say(f"Saved in {summary.out}" if summary.out else "Give --out FILE.csv to save every row.")
+    if summary.out != "-":
+        _say(f"Saved in {summary.out}" if summary.out else "Give --out FILE.csv to save every row.")
 
 
 def _show_alerts(alerts: list[Alert], name_column: str | None) -> None:

@@ -86,7 +86,7 @@ class UserTable:
     metric = "balanced accuracy"
 
     def __init__(self, data: CompressionData, published: bool) -> None:
-        file = TableFile(data.path or "", data.sheet)
+        file = TableFile(data.path or "", data)
         examples = read_examples(file, _with_first_class(file, data))
         labels = np.asarray(examples.labels)
         hashes = pd.util.hash_pandas_object(examples.frame, index=False).to_numpy()

@@ -47,7 +47,7 @@ def read_recordings(spec: EegSpec) -> Recordings:
         )
     label_columns = [_LABEL_COLUMNS[label] for label in spec.labels]
     kinds = dict.fromkeys(_IDS, "category") | dict.fromkeys([*BANDS, *label_columns], "number")
-    frame = TableFile(spec.data.path).read_as(kinds)
+    frame = TableFile(spec.data.path, spec.data).read_as(kinds)
     for name in _IDS:
         _refuse(frame[name].isna().to_numpy(), name, "is empty")
     for name in BANDS:

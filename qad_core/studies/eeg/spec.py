@@ -7,6 +7,7 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from qad_core.base.errors import QadError
 from qad_core.base.fields import Distinct, Section, among
+from qad_core.data.reading import FileOptions
 from qad_core.variational.settings import MAX_LAYERS, Scaling
 
 LABELS = {"self_report": "self-reported confusion", "predefined": "predefined difficulty"}
@@ -30,7 +31,7 @@ Few = Annotated[Distinct[T], Field(max_length=8)]
 Positive = Annotated[float, Field(gt=0, le=100)]
 
 
-class EegData(Section):
+class EegData(FileOptions):
     path: Path | None = Field(default=None, description="The table of band powers, ids and labels.")
     deduplicate: bool = Field(
         default=True, description="Drop each row whose band powers came before."

@@ -1,0 +1,142 @@
+"""Files as users have them, from the command to its output."""
+
+import io
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from qad_app import column_options
+from qad_core.data.reading import FileOptions, Reading, SplitReading
+
+ODD, N = 17, 300
+
+
+def pumps(seed=0, odd=True, **more):
+    rng = np.random.default_rng(seed)
+    rows = pd.DataFrame(
+        {"bar": rng.normal(4, 0.2, N).round(3), "rpm": rng.normal(900, 30, N).round()}
+    )
+    rows.loc[ODD, "bar"] = 6 if odd else 4
+    return rows.assign(**more)
+
+
+def found(qad, *arguments):
+    """Return the summary, having checked that the odd row ranks first and few are flagged."""
+    result = qad("detect", *arguments, "--json")
+    assert result.code == 0, result.err
+    summary = result.json()
+    assert summary["rows"] == N and summary["flagged"] <= 0.03 * N
+    assert summary["alerts"][0]["row"] == ODD + 1
+    return summary
+
+
+def test_a_constant_is_the_same_in_float32(qad):
+    pumps(1, odd=False, valve=0.37).astype("f4").to_parquet("old.parquet")
+    pumps(valve=0.37).to_csv("new.csv", index=False)
+    found(qad, "new.csv", "--train", "old.parquet")
+
+
+def test_a_mark_for_no_value_is_pointed_out(qad):
+    rows = pumps()
+    rows.loc[20::9, "bar"] = -999
+    rows.to_csv("new.csv", index=False)
+    assert "--missing -999" in qad("detect", "new.csv").out
+    assert found(qad, "new.csv", "--missing", "-999")["notes"] == []
+
+
+def test_a_measurement_is_kept_whatever_its_name(qad):
+    steps = np.arange(N) * 7 % 25 * 4
+    pumps(1, odd=False, probe_id=steps).to_csv("old.csv", index=False)
+    steps[ODD] = 4000
+    pumps(odd=False, probe_id=steps).to_csv("new.csv", index=False)
+    found(qad, "new.csv", "--train", "old.csv")
+
+
+def test_codes_may_mix_digits_and_letters(qad):
+    batches = [f"{70000 + i // 50}{'B' * (i // 50 == 2 and i % 5 == 0)}" for i in range(N)]
+    pumps(batch=batches).to_csv("new.csv", index=False)
+    assert found(qad, "new.csv")["columns"]["batch"] == "category"
+
+
+def test_money_and_percentages_are_numbers(qad):
+    cost, share = np.random.default_rng(2).uniform(20, 90, (2, N))
+    cost[ODD] = 31000
+    rows = pumps(odd=False, cost=[f"{x:,.2f} EUR" for x in cost], duty=[f"{x:.1f}%" for x in share])
+    rows.assign(fee=[f"£{x:.2f}" for x in share[::-1]]).to_csv("new.csv", index=False)
+    assert list(found(qad, "new.csv")["columns"].values()) == ["number"] * 5
+
+
+def test_points_that_may_group_thousands_need_the_decimal_mark(qad):
+    rows = pumps(odd=False)[["rpm"]].astype(int).astype(str).assign(gear=np.arange(N) % 3)
+    rows.loc[ODD, "rpm"] = "9.100"
+    rows.to_csv("new.csv", index=False, sep=";")
+    assert "--decimal" in qad("detect", "new.csv").err
+    found(qad, "new.csv", "--decimal", ",")
+
+
+def test_json_lines_are_records(qad):
+    pumps().to_json("new.jsonl", orient="records", lines=True)
+    assert list(found(qad, "new.jsonl")["columns"]) == ["bar", "rpm"]
+
+
+def test_spaces_separate_cells(qad):
+    np.savetxt("new.txt", pumps(), fmt="%12.5f")
+    assert list(found(qad, "new.txt")["columns"]) == ["x1", "x2"]
+
+
+def test_an_export_with_repeats_infinity_and_one_day(qad):
+    times = pd.date_range("2022-05-04 06:00", periods=N, freq="min").strftime("%d/%m/%Y %H:%M")
+    rows = pumps(at=times, ratio=np.where(np.arange(N) % 60 == 5, "Infinity", "1.5"))
+    rows.loc[ODD, "bar"] = 60
+    rows.insert(3, "rpm", rows["rpm"], allow_duplicates=True)
+    Path("new.csv").write_text("".join(r.to_csv(index=False) for r in (rows[:99], rows[99:])))
+    summary = found(qad, "new.csv")
+    assert summary["columns"] == {"at": "date", "bar": "number", "ratio": "number", "rpm": "number"}
+    assert all(word in " ".join(summary["notes"]) for word in ("infinity", "one day", "'rpm.1'"))
+
+
+def test_windows_text_needs_its_encoding(qad):
+    pumps(town=["Malmö", "Besançon"] * (N // 2)).to_csv("new.csv", index=False, encoding="cp1252")
+    assert "--encoding" in qad("detect", "new.csv").err
+    assert "cp1525' is unknown" in qad("detect", "new.csv", "--encoding", "cp1525").err
+    found(qad, "new.csv", "--encoding", "cp1252", "--out", "out.csv")
+    assert pd.read_csv("out.csv")["town"][0] == "Malmö"
+
+
+def test_every_field_of_a_reading_is_an_option():
+    assert set(column_options.FILE_OPTIONS) == set(FileOptions.model_fields)
+    assert set(column_options.READING) == set(Reading.model_fields)
+    assert set(column_options.SPLIT_READING) == set(SplitReading.model_fields)
+
+
+def test_the_options_reach_fit_score_and_a_spec(qad):
+    from qad_core.runs.presets import load_spec
+
+    rows = pumps(fault=np.arange(N) % 5 == 0)
+    rows.to_csv("a.csv", index=False, sep=":", encoding="utf-16")
+    options = "--sep", ":", "--encoding", "utf-16"
+    assert qad("fit", "a.csv", "--label", "fault", "--out", "model", *options).code == 0
+    assert qad("score", "model", "a.csv", *options, "--json").json()["alerts"][0]["row"] == ODD + 1
+    data = {"path": "a.csv", "label": "fault", "sep": ":", "encoding": "utf-16"}
+    assert load_spec({"data": data}).quantum.qubits == 2
+
+
+@pytest.mark.parametrize("out", ["out.parquet", "out.jsonl", "-"])
+def test_every_output_holds_the_same_rows(out, qad, monkeypatch):
+    monkeypatch.setattr("qad_core.data.limits.BLOCK_CELLS", 500)
+    rows = pumps(site=["=a", "b"] * (N // 2))
+    rows.loc[3, "rpm"] = np.nan
+    rows.to_csv("new.csv", index=False)
+    qad("detect", "new.csv", "--out", "out.csv")
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("new.csv").read_bytes())))
+    result = qad("detect", "-", "--out", out)
+    if out == "-":
+        assert result.out == Path("out.csv").read_text() and "Flagged" in result.err
+        return
+    written = pd.read_parquet(out) if "parquet" in out else pd.read_json(out, lines=True)
+    pd.testing.assert_frame_equal(written[list(rows)], rows)
+    results = ["score", "p_value", "flag"]
+    pd.testing.assert_frame_equal(written[results], pd.read_csv("out.csv")[results])
