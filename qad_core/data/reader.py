@@ -92,15 +92,16 @@ class TableFile:
 
     Only titles, headers and empty rows are passed over: any other row is read or refused.
     `usual` is how a model's own file was read, and counts where `options` and this file are silent.
+    It may also be set later, until the first rows are read.
     """
 
     def __init__(
         self, files: Files, options: FileOptions | None = None, usual: FileOptions | None = None
     ) -> None:
         given = [files] if isinstance(files, Path | str) else files
-        self.paths, self._learning = [Path(path).expanduser() for path in given], usual is None
-        self._given, self._usual = options or FileOptions(), usual or FileOptions()
-        self._parts = [_Part(path, self._given, self._usual) for path in self.paths]
+        self.paths = [Path(path).expanduser() for path in given]
+        self._given, self.usual = options or FileOptions(), usual
+        self._parts = [_Part(path, self._given, usual or FileOptions()) for path in self.paths]
         first, self.title = self._parts[0], ", ".join(map(str, self.paths))
         self.path, self.names, self.header = first.path, first.names, first.stored.header
         self.repeats, self._sep, self._notes = first.repeats, first.stored.sep, dict[str, str]()
@@ -114,8 +115,8 @@ class TableFile:
             self.note(f"There is no header, so the columns are named x1 to x{len(self.names)}.")
         for name, original in self.repeats.items():
             self.note(f"More than one column is named {original!r}, so one is called {name!r}.")
-        if self._usual.encoding and not self._given.encoding and self._sep:
-            self.note(f"Text is read as {self._usual.encoding}, as for the model. See --encoding.")
+        if usual and usual.encoding and not self._given.encoding and self._sep:
+            self.note(f"Text is read as {usual.encoding}, as for the model. See --encoding.")
 
     @property
     def notes(self) -> list[str]:
@@ -200,7 +201,7 @@ class TableFile:
     @cached_property
     def spelling(self) -> Spelling:
         """Found by reading on until the file settles each matter."""
-        given, usual, sep = self._given, self._usual, self._sep
+        given, usual, sep = self._given, self.usual or FileOptions(), self._sep
         blocks = (block for _, block, _ in self._stored())
         mark: str | None = given.decimal
         sample, grouped = self._parts[0].stored.sample, False
@@ -217,10 +218,10 @@ class TableFile:
         if self._given.day_first is not None:
             return self._given.day_first
         found, one_day = day_comes_first(block for _, block, _ in self._stored())
-        if one_day and self._learning:  # The order then moves every row alike.
+        if one_day and self.usual is None:  # The order then moves every row alike.
             self.note("All dates are of one day, which is read day first. See --month-first.")
             return True
-        return self._usual.day_first if found is None else found
+        return self.usual.day_first if found is None and self.usual else found
 
     def _stored(self) -> Iterator[tuple[_Part, Block, float]]:
         n_cells, n_bytes, done, total = 0, 0, 0, sum(part.size for part in self._parts)
