@@ -10,8 +10,9 @@ from qad_core.base.errors import QadError, lookup
 from qad_core.base.fields import Section
 from qad_core.base.progress import Progress, unheard
 from qad_core.base.trees import Tree, given_keys, validated
-from qad_core.data.datasets import load_table
-from qad_core.data.reading import Reading
+from qad_core.data.datasets import OWN_FILE, load_table
+from qad_core.data.reader import TableFile
+from qad_core.data.reading import FileOptions, Reading
 from qad_core.data.typed import Kind, TypedRows
 from qad_core.detector.choice import MethodChoice
 from qad_core.pipeline.spec import MethodsSpec
@@ -27,7 +28,9 @@ from qad_core.studies import find_study
 
 class FitRequest(Section):
     out: Path = Field(description="Where the model goes.")
-    file: Path | None = Field(default=None, description="Normal rows; by default the run's.")
+    file: Path | list[Path] | None = Field(
+        default=None, description="Normal rows; by default the run's."
+    )
     run: str | None = Field(default=None, description="Keep a method of this run, sweep or study.")
     runs: Path = Field(default=Path("runs"), description="The folder in which `run` is an id.")
     method: str | None = Field(
@@ -51,20 +54,22 @@ def fit_model(request: FitRequest, progress: Progress = unheard) -> FitSummary:
     if request.run is None:
         if request.file is None:
             raise QadError("Give a file of normal rows to fit on, or a run with --from.")
-        options = {key: value for key, value in request if key not in ("run", "runs")}
-        return fit_file(**options, progress=progress)
+        given = {key: value for key, value in request if key not in ("run", "runs")}
+        return fit_file(**given, progress=progress)
     choice, data, kinds = _compared(_find(request.run, request.runs), request.method, request.spec)
     out = request.out.expanduser()
-    check_output(out, request.file, data.path)
+    table = None if request.file is None else TableFile(request.file, request.reading, data)
+    check_output(out, *(table.paths if table else ()), data.path)
     progress(0, 2)
-    if request.file is None:
+    if table is None:
         source, (rows, notes) = str(data.path or data.name), _rows_of_the_run(data, request.reading)
+        options = _options_of_the_run(data, rows)
     else:
-        source = str(request.file)
-        rows, notes = normal_rows_as(request.file, kinds, request.reading, data.reading)
+        rows, notes = normal_rows_as(table, kinds, request.reading, data.reading)
+        source, options = table.title, table.options
     progress(1, 2)
     settings = request.rates.for_fit(request.known_normal, request.seed)
-    summary = fit_and_save(rows, settings, choice, source, out)
+    summary = fit_and_save(rows, settings, choice, source, options, out)
     progress(2, 2)
     return summary.model_copy(update={"notes": [*notes, *summary.notes]})
 
@@ -132,3 +137,13 @@ def _rows_of_the_run(data: DataSpec, reading: Reading) -> tuple[TypedRows, list[
     if table.digest != data.digest:
         raise QadError(f"{data.path or data.name} no longer gives the run's rows. {advice}")
     return normal_rows(table), ["Its rows are the run's distinct normal rows."]
+
+
+def _options_of_the_run(data: DataSpec, rows: TypedRows) -> FileOptions:
+    """A run keeps only its table, so the file is read again for its decimal mark and day order."""
+    if data.name != OWN_FILE or data.path is None:
+        return FileOptions()
+    table = TableFile(data.path, data)
+    if dates := {name: kind for name, kind in rows.kinds.items() if kind == "date"}:
+        table.read_as(dates)
+    return table.options

@@ -17,9 +17,11 @@ if TYPE_CHECKING:
     from qad_core.data.reading import Reading
     from qad_core.scoring.summary import Rates, ScoreSummary
 
-File = Annotated[
-    Path,
-    typer.Argument(metavar="FILE", help="CSV, JSON lines, gzip, Parquet, Excel, NPZ, MAT or HDF5."),
+Files = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="FILE...", help="CSV, JSON lines, gzip, Parquet, Excel, NPZ, MAT, HDF5, or -."
+    ),
 ]
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `qad fit` wrote.")]
 Scores = Annotated[
@@ -44,7 +46,7 @@ Top = Annotated[int, typer.Option(min=0, max=1000, metavar="N", help="How many r
 
 @with_reading(READING)
 def detect(
-    file: File,
+    file: Files,
     out: Scores = None,
     train: Annotated[
         Path | None,
@@ -84,8 +86,8 @@ def detect(
 def fit(
     out: Annotated[Path, typer.Option("--out", metavar="MODEL", help="Write the model here.")],
     file: Annotated[
-        Path | None,
-        typer.Argument(metavar="[FILE]", help="Normal rows. With --from, by default the run's."),
+        list[Path] | None,
+        typer.Argument(metavar="[FILE]...", help="Normal rows. With --from, by default the run's."),
     ] = None,
     run: Annotated[
         str | None,
@@ -117,7 +119,7 @@ def fit(
 
     request = FitRequest(
         out=out,
-        file=file,
+        file=file or None,
         run=run,
         method=method,
         spec=parse_overrides(assignments or []),
@@ -134,7 +136,7 @@ def fit(
 @with_reading(FILE_OPTIONS)
 def score(
     model: Model,
-    file: File,
+    file: Files,
     out: Scores = None,
     reading: Mapping[str, Any] = {},
     false_alarm_rate: FalseAlarms = None,
@@ -153,10 +155,12 @@ def score(
     if cron is not None:
         if out is None or str(out) == "-":
             raise QadError("A schedule needs --out FILE.csv; each run adds its time to that name.")
-        files = {"model": model, "file": file, "scores": out, "folder": Path.cwd()}
+        if file[1:]:
+            raise QadError("A schedule scores one file. Make one for each.")
+        files = {"model": model, "file": file[0], "scores": out, "folder": Path.cwd()}
         parameters = files | {"reading": dict(reading)} | rates.model_dump()
         folder = out.expanduser().parent
-        add_schedule("score", "score", parameters, [model, file], folder, cron, timezone, as_json)
+        add_schedule("score", "score", parameters, [model, *file], folder, cron, timezone, as_json)
         return
     with late_progress("Scoring") as progress:
         summary = score_file(

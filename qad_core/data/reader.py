@@ -130,11 +130,16 @@ class TableFile:
     @property
     def options(self) -> FileOptions:
         """The options that were given, and what the reading so far has settled."""
-        decimal = self.spelling.decimal if self.spelling.settled else None
-        day_first = vars(self).get("_day_first", self._given.day_first)
-        settled = {"sep": self._sep, "decimal": decimal, "day_first": day_first}
-        given = self._given.model_dump(include=set(FileOptions.model_fields))
-        return FileOptions.model_validate(given | settled)
+        given, usual, spelling = self._given, self.usual or FileOptions(), self.spelling
+        known = {
+            "sheet": given.sheet or usual.sheet,
+            "sep": self._sep,
+            "decimal": spelling.decimal if spelling.settled else None,
+            "encoding": given.encoding or usual.encoding,
+            "missing": spelling.missing,
+            "day_first": vars(self).get("_day_first", given.day_first),
+        }
+        return FileOptions.model_validate(known)
 
     def find(self, names: Sequence[str]) -> list[str]:
         """Return these columns' names as the file spells them."""

@@ -1,6 +1,6 @@
 """A fitted and calibrated method. Nothing here imports scikit-learn, which takes a second."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from qad_core.base.arrays import Floats, check_floats
 from qad_core.base.errors import QadError
 from qad_core.base.stored import STORED
+from qad_core.data.reading import FileOptions
 from qad_core.detector import conformal
 from qad_core.detector.choice import MethodChoice
 from qad_core.detector.held_out import rank_out_of_fold, training_and_calibration
@@ -99,6 +100,11 @@ class DetectorModel:
     @property
     def columns(self) -> ColumnEncoder:
         return self.method.columns
+
+    def remembering(self, reading: FileOptions) -> Self:
+        """Return the model with a record of how its training file was read."""
+        encoding = replace(self.method.encoding, columns=replace(self.columns, reading=reading))
+        return replace(self, method=replace(self.method, encoding=encoding))
 
     @property
     def circuit(self) -> Circuit | None:

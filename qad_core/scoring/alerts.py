@@ -69,7 +69,8 @@ class Alerts:
         names = [str(name) for name in scored.leading[i] if name]
         cells = map(cell, self._file.find(names))
         return Alert(
-            row=rows.first_row + i + 1,
+            file=str(rows.path) if self._file.paths[1:] else None,
+            row=rows.row_in_file + i + 1,
             name=None if self.name_column is None else cell(self.name_column),
             score=scored.scores[i],
             p_value=scored.p_values[i],

@@ -8,7 +8,7 @@ from qad_core.data.columns import column_key, find_named
 from qad_core.data.examples import Examples, read_examples
 from qad_core.data.kinds import kind_of
 from qad_core.data.labels import anomaly_labels
-from qad_core.data.reader import TableFile
+from qad_core.data.reader import Files, TableFile
 from qad_core.data.reading import Reading
 from qad_core.data.table import check_labels
 from qad_core.detector.choice import MethodChoice
@@ -23,7 +23,7 @@ from qad_core.scoring.summary import Rates, ScoreSummary
 
 
 def detect_file(
-    file: Path | str,
+    file: Files,
     out: Path | str | None,
     *,
     train: Path | str | None = None,
@@ -43,7 +43,7 @@ def detect_file(
     settings, choice = rates.for_fit(True, seed), MethodChoice.from_keys(spec or {})
     table = TableFile(file, reading)
     known = None if train is None else TableFile(train, reading)
-    target = check_scores_output(out, table.path, known.path if known else None)
+    target = check_scores_output(out, *table.paths, *(known.paths if known else ()))
     progress(0, 100)
 
     if known is None:
@@ -54,6 +54,7 @@ def detect_file(
         examples = examples.without(found.left_out)
     else:
         normal = normal_examples(known, _as_far_as_it_goes(reading, known, table))
+        table.usual = known.options
         model = DetectorModel.fit(normal.frame, settings, choice)
         normal = normal.without(model.columns.left_out)
         if not _has_label(table, reading):
@@ -77,7 +78,7 @@ def detect_file(
             )
     progress(100, 100)
     return ScoreSummary(
-        file=str(table.path),
+        file=table.title,
         out=str(target) if target else None,
         rows=alerts.rows,
         flagged=alerts.flagged,

@@ -11,8 +11,8 @@ from qad_core.data.columns import column_key, list_names
 from qad_core.data.examples import Examples, read_examples
 from qad_core.data.kinds import as_typed_rows
 from qad_core.data.labels import anomaly_labels
-from qad_core.data.reader import TableFile
-from qad_core.data.reading import Reading
+from qad_core.data.reader import Files, TableFile
+from qad_core.data.reading import FileOptions, Reading
 from qad_core.data.typed import Kind, TypedRows
 from qad_core.detector import conformal
 from qad_core.detector.choice import MethodChoice
@@ -24,7 +24,7 @@ from qad_core.scoring.summary import FitSummary, Rates
 
 
 def fit_file(
-    file: Path | str,
+    file: Files,
     out: Path | str,
     *,
     reading: Reading | None = None,
@@ -42,13 +42,13 @@ def fit_file(
     reading, choice = reading or Reading(), MethodChoice.from_keys(spec or {}, method)
     settings = (rates or Rates()).for_fit(known_normal, seed)
     table = TableFile(file, reading)
-    check_output(out := Path(out).expanduser(), table.path)
+    check_output(out := Path(out).expanduser(), *table.paths)
     progress(0, 2)
     examples = normal_examples(table, reading)
     progress(1, 2)
     rows = typed_rows(examples.frame)
     examples = examples.without(rows.left_out)
-    summary = fit_and_save(rows, settings, choice, str(table.path), out)
+    summary = fit_and_save(rows, settings, choice, table.title, table.options, out)
     progress(2, 2)
     return summary.model_copy(
         update={"left_out": examples.left_out, "notes": [*examples.notes, *summary.notes]}
@@ -56,9 +56,14 @@ def fit_file(
 
 
 def fit_and_save(
-    rows: TypedRows, settings: DetectorSettings, choice: MethodChoice, source: str, out: Path
+    rows: TypedRows,
+    settings: DetectorSettings,
+    choice: MethodChoice,
+    source: str,
+    reading: FileOptions,
+    out: Path,
 ) -> FitSummary:
-    model = DetectorModel.fit(rows, settings, choice)
+    model = DetectorModel.fit(rows, settings, choice).remembering(reading)
     model.save(out)
     exact = "The model computes its kernel exactly, without the shots or noise of the run."
     return FitSummary(
@@ -84,20 +89,21 @@ def _only_normal(examples: Examples, table: TableFile) -> Examples:
     if examples.labels is None or not examples.labels.any():
         return examples
     if examples.labels.all():
-        raise QadError(f"No row of {table.path} is labelled normal, so there is nothing to fit on.")
+        raise QadError(
+            f"No row of {table.title} is labelled normal, so there is nothing to fit on."
+        )
     note = f"Training leaves out the rows labelled as anomalies: {examples.labels.sum():,}."
     frame = examples.frame[examples.labels == 0]
     return replace(examples, frame=frame, labels=None, notes=[*examples.notes, note])
 
 
 def normal_rows_as(
-    file: Path, kinds: Mapping[str, Kind] | None, reading: Reading, earlier: Reading
+    table: TableFile, kinds: Mapping[str, Kind] | None, reading: Reading, earlier: Reading
 ) -> tuple[TypedRows, list[str]]:
     """Read a file's normal rows, as the columns that a run had. `earlier` is that run's reading.
 
     Its label applies if this file has that column too.
     """
-    table = TableFile(file, reading)
     present = set(map(column_key, table.names))
     if reading.label is None and earlier.label and column_key(earlier.label) in present:
         reading = reading.model_copy(update={"label": earlier.label, "normal": earlier.normal})

@@ -11,7 +11,7 @@ import numpy as np
 
 from qad_core.base.errors import QadError
 from qad_core.base.progress import Progress
-from qad_core.data.reader import RowBlock, TableFile
+from qad_core.data.reader import Files, RowBlock, TableFile
 from qad_core.data.reading import FileOptions
 from qad_core.detector import conformal
 from qad_core.detector.model import DetectorModel
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 def score_file(
     model: Path | str,
-    file: Path | str,
+    file: Files,
     out: Path | str | None,
     *,
     reading: FileOptions | None = None,
@@ -41,7 +41,7 @@ def score_file(
     reading = (reading or FileOptions()).model_copy(update={"sheet": sheet} if sheet else {})
     fitted = load_any(model)
     table = TableFile(file, reading, fitted.columns.reading)
-    target = check_scores_output(out, model, table.path)
+    target = check_scores_output(out, model, *table.paths)
     if isinstance(fitted, DetectorModel):
         return score_rows(fitted, table, target, rates, top, progress)
     if rates != Rates():
@@ -94,7 +94,7 @@ def score_rows(
             alerts.add(rows, found)
     p, n = tally()
     return ScoreSummary(
-        file=str(table.path),
+        file=table.title,
         out=str(out) if out else None,
         rows=alerts.rows,
         flagged=alerts.flagged,
@@ -125,7 +125,7 @@ def _classify_rows(
             writer.write(rows, results)
             counts.update(labels)
     return ScoreSummary(
-        file=str(table.path),
+        file=table.title,
         out=str(out) if out else None,
         rows=counts.total(),
         classes={str(name): count for name, count in counts.items()},

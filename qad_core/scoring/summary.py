@@ -34,6 +34,7 @@ class FitSummary(BaseModel):
 
 
 class Alert(BaseModel):
+    file: str | None = Field(default=None, description="The row's file, if there are several.")
     row: int = Field(description="Among the data rows, counted from 1.")
     name: str | None = Field(description="The row's cell in the summary's `name_column`.")
     score: float

@@ -9,7 +9,10 @@ import pandas as pd
 import pytest
 
 from qad_app import column_options
+from qad_core.data.datasets import load_table
 from qad_core.data.reading import FileOptions, Reading, SplitReading
+from qad_core.detector.model import DetectorModel
+from qad_core.runs.presets import load_spec
 
 ODD, N = 17, 300
 
@@ -113,15 +116,13 @@ def test_every_field_of_a_reading_is_an_option():
 
 
 def test_the_options_reach_fit_score_and_a_spec(qad):
-    from qad_core.runs.presets import load_spec
-
     rows = pumps(fault=np.arange(N) % 5 == 0)
     rows.to_csv("a.csv", index=False, sep=":", encoding="utf-16")
     options = "--sep", ":", "--encoding", "utf-16"
     assert qad("fit", "a.csv", "--label", "fault", "--out", "model", *options).code == 0
     assert qad("score", "model", "a.csv", *options, "--json").json()["alerts"][0]["row"] == ODD + 1
     data = {"path": "a.csv", "label": "fault", "sep": ":", "encoding": "utf-16"}
-    assert load_spec({"data": data}).quantum.qubits == 2
+    assert load_table(*load_spec({"data": data}).data.source).columns == ("bar", "rpm")
 
 
 @pytest.mark.parametrize("out", ["out.parquet", "out.jsonl", "-"])
@@ -140,3 +141,37 @@ def test_every_output_holds_the_same_rows(out, qad, monkeypatch):
     pd.testing.assert_frame_equal(written[list(rows)], rows)
     results = ["score", "p_value", "flag"]
     pd.testing.assert_frame_equal(written[results], pd.read_csv("out.csv")[results])
+
+
+def test_a_model_remembers_how_its_file_was_read(qad):
+    pumps(1, odd=False).to_csv("old.csv", index=False, sep=";", decimal=",", encoding="utf-16")
+    rows = pumps(odd=False).assign(bar=4).astype(int).astype(str)
+    rows.loc[[3, ODD], "rpm"] = "-1", "9.100"
+    rows.to_csv("new.csv", index=False, sep=";", encoding="utf-16")
+    options = "--encoding", "utf-16", "--missing", "-1"
+    first = found(qad, "new.csv", "--train", "old.csv", *options, "--out", "one.parquet")["alerts"]
+    qad("fit", "old.csv", "--out", "model", *options)
+    assert qad("score", "model", "new.csv", "--json").json()["alerts"] == first
+    np.testing.assert_array_equal(pd.read_parquet("one.parquet")["rpm"][[3, ODD]], [np.nan, 9100])
+
+
+def test_several_files_are_one_table(qad):
+    pumps()[100:].to_parquet("a.parquet", index=False)
+    pumps()[:100].to_csv("b.csv", index=False)
+    assert found(qad, "a.parquet", "b.csv", "--out", "out.jsonl")["alerts"][0]["file"] == "b.csv"
+    assert (
+        list(pd.read_json("out.jsonl", lines=True)["file"]) == ["a.parquet"] * 200 + ["b.csv"] * 100
+    )
+    assert "would overwrite" in qad("detect", "a.parquet", "b.csv", "--out", "b.csv").err
+
+
+def test_a_model_kept_from_a_run_remembers_too(qad):
+    days = pd.date_range("2024-01-01", periods=N, freq="3h").strftime("%d/%m/%Y %H:%M")
+    rows = pumps(at=days, fault=np.arange(N) % 5 == 0)
+    rows.to_csv("a.csv", index=False, sep=";", decimal=",")
+    options = "--label", "fault", "--missing", "-1", "--set", "seeds=2", "--set", "baselines=knn"
+    assert qad("run", "--data", "a.csv", *options).code == 0
+    expected = FileOptions(sep=";", decimal=",", missing=["-1"], day_first=True)
+    for file in ([], ["a.csv"]):
+        assert qad("fit", *file, "--from", "latest", "--out", "model").code == 0
+        assert DetectorModel.load("model").columns.reading == expected

@@ -39,6 +39,17 @@ def test_options_are_used_or_refused(call, files):
     assert "new.csv" in call.error("score_rows", model="new.csv", file="new.csv")
 
 
+def test_several_files_are_scored_with_reading_options(call, files, tmp_path):
+    model = call("fit_detector", file=["normal.csv", "new.csv"])["fitted"]["out"]
+    (call.workspace / "a.txt").write_text("a:b:c\n1:2:3\n", "utf-16")
+    reading = {"sep": ":", "encoding": "utf-16"}
+    assert (
+        call("score_rows", model=model, file=["a.txt"] * 2, reading=reading)["scored"]["rows"] == 2
+    )
+    (outside := tmp_path / "rows.csv").write_text("a\n1\n")
+    assert "outside the workspace" in call.error("fit_detector", file=["new.csv", str(outside)])
+
+
 @pytest.mark.parametrize(
     ("tool", "key", "others"),
     [

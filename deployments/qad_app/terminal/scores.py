@@ -1,6 +1,7 @@
 """A fitted model and a scored file, in the terminal."""
 
 from collections import Counter
+from pathlib import Path
 
 from qad_app.terminal.parts import new_table, plain_console
 from qad_core.base.text import count, printable
@@ -49,7 +50,7 @@ def _show_alerts(alerts: list[Alert], name_column: str | None) -> None:
     for alert in alerts:
         cells = (f"{name}={cell[:_CELL] or '(empty)'}" for name, cell in alert.leading.items())
         table.add_row(
-            f"{alert.row:,}",
+            printable(f"{Path(alert.file).name}: " if alert.file else "") + f"{alert.row:,}",
             *([printable(alert.name[:_CELL])] if alert.name is not None else []),
             f"{alert.score:.4g}",
             f"{alert.p_value:.2g}",

@@ -16,8 +16,8 @@ from qad_mcp.tools.common import WAIT_SECONDS, Wait, tool
 from qad_mcp.tools.waiting import WaitingTools
 
 File = Annotated[
-    str,
-    Field(description="A table in the workspace: CSV, JSONL, Parquet, Excel, NPZ, MAT or HDF5."),
+    str | Annotated[list[str], Field(min_length=1, max_length=1000)],
+    Field(description="A table in the workspace, in any format; or several with the same columns."),
 ]
 MethodKeys = Annotated[
     dict[str, Any] | None,
@@ -59,7 +59,7 @@ class DetectorTools(WaitingTools):
         self,
         ctx: Context,
         file: Annotated[
-            str | None, Field(description="A table of normal rows; by default the run's own.")
+            File | None, Field(description="A table of normal rows; by default the run's own.")
         ] = None,
         run_id: Annotated[
             str | None, Field(description="Keep a method of this run, sweep or study.")
@@ -124,7 +124,12 @@ class DetectorTools(WaitingTools):
         def paths() -> dict[str, Any]:
             workspace = self._jobs.workspace
             given = {key: path for key, path in files.items() if path is not None}
-            inputs = {key: workspace.data(path, key) for key, path in given.items()}
+            inputs = {
+                key: workspace.data(path, key)
+                if isinstance(path, str)
+                else [workspace.data(each, key) for each in path]
+                for key, path in given.items()
+            }
             keys = {"spec": confined(workspace, options["spec"])} if options.get("spec") else {}
             return options | inputs | keys | {"out": workspace.new_file(name)}
 
