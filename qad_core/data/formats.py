@@ -5,9 +5,9 @@ import math
 import re
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from zipfile import BadZipFile, ZipFile, is_zipfile
 
 import numpy as np
@@ -34,8 +34,10 @@ def open_stored(path: Path, options: FileOptions, usual: FileOptions) -> Stored:
     suffix = path.suffix.lower()
     if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
         return _workbook(path, options.sheet, usual.sheet)
-    if suffix in _BY_SUFFIX:
-        return _BY_SUFFIX[suffix](path)
+    if suffix in (".npz", ".h5", ".hdf5", ".hdf"):
+        return _reopening(_npz if suffix == ".npz" else _hdf5, path)
+    if suffix in (".mat", *PARQUET):
+        return _matlab(path) if suffix == ".mat" else _parquet(path)
     file = TextFile(path, options.encoding or usual.encoding)
     if suffix in JSON_LINES or re.match(r'\s*\{\s*"', file.head):
         return _json_lines(file)
@@ -97,7 +99,9 @@ def _workbook(path: Path, sheet: str | None, usual_sheet: str | None) -> Stored:
     from python_calamine import CalamineError, CalamineWorkbook
 
     with _reading("a workbook without a password", CalamineError), path.open("rb") as stream:
-        _check_unpacked(path)
+        if is_zipfile(stream):
+            check_size(0, sum(member.file_size for member in ZipFile(stream).infolist()))
+        stream.seek(0)
         book = CalamineWorkbook.from_filelike(stream)
         sheets = {n: book.get_sheet_by_name(n, load_merged_cells=False) for n in book.sheet_names}
     if sheet is None or len(sheets) == 1:
@@ -141,10 +145,34 @@ def _parquet(path: Path) -> Stored:
     return Stored(names, blocks)
 
 
-def _npz(path: Path) -> Stored:
-    _check_unpacked(path)
-    with _reading("NPZ of numbers or text, with nothing pickled"), path.open("rb") as stream:
-        return _from_arrays(dict(np.lib.npyio.NpzFile(stream)))
+@contextmanager
+def _npz(path: Path) -> Iterator[Stored]:
+    with _reading("NPZ"), ZipFile(path) as archive:
+        members = {n.removesuffix(".npy"): _Npy(archive.open(n)) for n in archive.namelist()}
+        yield _from_arrays(members)
+
+
+class _Npy:
+    """An array in a stream, to be sliced in order: `numpy.load` would read all of it."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        npy, self._stream, self._whole = np.lib.format, stream, np.empty(0)
+        first = npy.read_magic(stream) == (1, 0)
+        header = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
+        self.shape, self._by_column, self.dtype = header(stream)
+        self.nbytes = math.prod(self.shape) * self.dtype.itemsize
+        if self.dtype.hasobject:
+            raise QadError("It holds pickled objects, which can run code. Save it as Parquet.")
+
+    def __getitem__(self, rows: slice) -> NDArray:
+        if self._by_column and not rows.start:
+            self._whole = self._next(self.shape[::-1]).T
+        n_rows = len(range(self.shape[0])[rows])
+        return self._whole[rows] if self._by_column else self._next((n_rows, *self.shape[1:]))
+
+    def _next(self, shape: tuple[int, ...]) -> NDArray:
+        check_size(0, size := math.prod(shape) * self.dtype.itemsize)
+        return np.frombuffer(self._stream.read(size), self.dtype).reshape(shape)
 
 
 def _matlab(path: Path) -> Stored:
@@ -170,37 +198,33 @@ def _matlab(path: Path) -> Stored:
     )
 
 
-def _hdf5(path: Path) -> Stored:
-    def members(file: Any) -> dict[str, Any]:
+@contextmanager
+def _hdf5(path: Path) -> Iterator[Stored]:
+    with open_hdf5(path) as file:
         paths: list[str] = []
         file.visit(paths.append)
-        return {p: file[p] for p in paths if hasattr(file[p], "nbytes")}
-
-    def table(file: Any) -> Stored:
-        for member in members(file).values():  # A chunk is unpacked whole.
+        members = {p: file[p] for p in paths if hasattr(file[p], "nbytes")}
+        for member in members.values():  # A chunk is unpacked whole.
             check_size(0, math.prod(member.chunks or ()) * member.dtype.itemsize)
         if any("pandas_type" in member.attrs for member in file.values()):
             frame = Frame(file)
-            return _sliced(frame.n_rows, frame.names, lambda r: frame.read(r.start, r.stop).T)
-        return _from_arrays(members(file))
+            yield _sliced(frame.n_rows, frame.names, lambda r: frame.read(r.start, r.stop).T)
+        else:
+            yield _from_arrays(members)
 
+
+def _reopening(opened: Callable[[Path], AbstractContextManager[Stored]], path: Path) -> Stored:
     def blocks() -> Iterator[tuple[Block, int, float]]:
-        with open_hdf5(path) as file:
-            yield from table(file).blocks()
+        with opened(path) as table:
+            yield from table.blocks()
 
-    with open_hdf5(path) as file:
-        return Stored(table(file).header, blocks)
-
-
-def _check_unpacked(path: Path) -> None:
-    if is_zipfile(path):
-        with _reading("a ZIP archive"), ZipFile(path) as archive:
-            check_size(0, sum(member.file_size for member in archive.infolist()))
+    with opened(path) as table:
+        return Stored(table.header, blocks)
 
 
 def _from_arrays(arrays: Mapping[str, Any]) -> Stored:
     """Set arrays side by side: `y` of shape (n,) is one column, and `X` of (n, 2) is X1 and X2."""
-    arrays = {name: array for name, array in arrays.items() if getattr(array, "shape", ())}
+    arrays = {name: array for name, array in arrays.items() if array.shape}
     lengths = {array.shape[0] for array in arrays.values()}
     if len(lengths) != 1:
         shapes = [f"{name} {array.shape}" for name, array in arrays.items()]
@@ -235,7 +259,3 @@ def _sliced(
             yield block, len(block[0]), min((start + step) / n_rows, 1)
 
     return Stored(names, blocks)
-
-
-_BY_SUFFIX = {".npz": _npz, ".mat": _matlab} | dict.fromkeys(PARQUET, _parquet)
-_BY_SUFFIX |= dict.fromkeys((".h5", ".hdf5", ".hdf"), _hdf5)

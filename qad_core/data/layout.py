@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from itertools import pairwise, starmap, zip_longest
+from itertools import chain, pairwise, starmap, zip_longest
 from statistics import mode
 
 import numpy as np
@@ -85,7 +85,10 @@ def _find_header(rows: list[list[str]]) -> tuple[int, list[str]]:
     if filled[top] == [str(i) for i in range(len(filled[top]))]:  # pandas' unnamed columns.
         return top + 1, []
     if not count_numbers(filled[top]) or _numbered_header(rows[top:]):
-        return top + 1, rows[top]
+        ruled = re.fullmatch(
+            r"[-=]+", "".join(chain(*rows[top + 1 : top + 2]))
+        )  # A line of dashes.
+        return top + 1 + bool(ruled), rows[top]
     # With no header to end the titles, a short row with several numbers is damaged data.
     return next((i for i in range(top) if count_numbers(filled[i]) > 1), top), []
 

@@ -22,6 +22,6 @@ def check_size(n_cells: float, n_bytes: float, share: float = 1.0) -> None:
     if max(n_cells / MAX_CELLS, n_bytes / MAX_BYTES) > max(share, 0.05):
         raise QadError(
             f"It holds more than {MAX_CELLS:,} cells or {MAX_BYTES / 1e9:g} GB, which is the limit "
-            "for a table in memory. Fit on a part of it: `qad score` takes text, Parquet and HDF5 "
+            "for a table in memory. Fit on a part of it: `qad score` takes CSV and Parquet "
             "files with any number of rows."
         )
