@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from qad_core.base.model_file import build
 from qad_core.encoders.detector import Space
 from qad_core.encoders.encoder import Unchanged
 from qad_core.encoders.scaling import Standardiser
 from qad_core.pipeline.kernels import CircuitKernel
-from qad_core.pipeline.model_file import build
 from qad_core.scorers.detector.scorer import DetectorScorer
 
 # Version 1 left these constants to the code.

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from qad_core.base.arrays import Floats, check_floats
 from qad_core.base.errors import QadError
+from qad_core.base.model_file import load_model, save_model
 from qad_core.base.stored import STORED
 from qad_core.data.reading import FileOptions
 from qad_core.detector import conformal
@@ -20,7 +21,6 @@ from qad_core.encoders.columns import ColumnEncoder
 from qad_core.encoders.reading import typed_rows
 from qad_core.encoders.rows import as_rows
 from qad_core.pipeline.method import Method, leading_names
-from qad_core.pipeline.model_file import load_model, save_model
 from qad_core.quantum.circuit import Circuit
 
 KIND = "detector"

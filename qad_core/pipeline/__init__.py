@@ -1,1 +1,1 @@
-"""A method as one chain of fitted steps: its twins, how methods are compared, and its file."""
+"""A method as one chain of fitted steps: its twins, and how methods are compared."""

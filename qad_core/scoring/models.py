@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from qad_core.base.model_file import load_model, model_kind
 from qad_core.detector.model import DetectorModel
-from qad_core.pipeline.model_file import load_model, model_kind
 
 if TYPE_CHECKING:
     from qad_core.variational.model import ClassifierModel

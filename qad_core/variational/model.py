@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from qad_core.base.arrays import Floats
+from qad_core.base.model_file import load_model, save_model
 from qad_core.encoders.columns import ColumnEncoder
-from qad_core.pipeline.model_file import load_model, save_model
 from qad_core.variational.ansatz import layered_simulator
 from qad_core.variational.embedding import Embedding
 from qad_core.variational.simulator import Simulator

@@ -12,8 +12,8 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from qad_core.base import web
+from qad_core.base.model_file import model_kind
 from qad_core.base.settings import Settings
-from qad_core.pipeline.model_file import model_kind
 
 
 class ServeSettings(Settings):

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from qad_core.base.arrays import Floats
+from qad_core.base.model_file import load_model, save_model
 from qad_core.numerics.distances import in_blocks, rbf_gram
-from qad_core.pipeline.model_file import load_model, save_model
 from qad_core.variational.model import ClassifierModel
 
 KIND = "eeg"

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from qad_core.base.errors import QadError
+from qad_core.base.model_file import load_model, save_model
 from qad_core.encoders.columns import ColumnEncoder
-from qad_core.pipeline.model_file import load_model, save_model
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import check_estimator
 
 from qad_core import QadError, QuantumClassifier
-from qad_core.pipeline.model_file import save_model
+from qad_core.base.model_file import save_model
 from qad_core.variational.model import ClassifierModel
 
 

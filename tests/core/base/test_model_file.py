@@ -9,7 +9,7 @@ import pytest
 from numpy.typing import NDArray
 
 from qad_core.base.errors import QadError
-from qad_core.pipeline.model_file import load_model, save_model
+from qad_core.base.model_file import load_model, save_model
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.maps import feature_circuit
 from qad_core.scorers.settings import ScoringSpec
