@@ -103,7 +103,7 @@ def options(
     return [
         KernelPlan(
             *(circuit, method, device, variant, precision, engine.bond),
-            *_estimate(engine, n_train, n_query, train_gram),
+            *estimate(engine, n_train, n_query, train_gram),
             result_bytes,
             kernel,
         )
@@ -134,7 +134,7 @@ def block_rows(engine: Engine, n_held: int, n_streamed: int) -> tuple[int, int]:
     return held, max(1, min(n_streamed, room - held, cost.most_rows, modest))
 
 
-def _estimate(engine: Engine, n_train: int, n_query: int, train_gram: bool) -> tuple[float, float]:
+def estimate(engine: Engine, n_train: int, n_query: int, train_gram: bool) -> tuple[float, float]:
     """Return the seconds and the working bytes of a job."""
     cost = engine.cost
     held, streamed = block_rows(engine, n_train, n_query + train_gram * n_train)

@@ -15,7 +15,8 @@ from qad_core.numerics.compiling import njit
 from qad_core.numerics.threads import N_THREADS, in_pieces
 from qad_core.quantum.bloch.projector import Bloch
 from qad_core.quantum.engine import Rows
-from qad_core.quantum.mps.sparse import BLOCK_ROWS, SparseTensors
+from qad_core.quantum.mps.sites import BLOCK_ROWS
+from qad_core.quantum.mps.sparse import SparseTensors
 from qad_core.quantum.statevector.lanes import LANES, by_bit, load, store
 
 _compiled = njit(nogil=True, fastmath={"contract"})
@@ -64,7 +65,10 @@ class SparseChains:
         patterns = list({tensor.pattern: None for chain in slices for tensor in chain})
         stops = dict(zip(patterns, np.cumsum([len(p.entries) for p in patterns]), strict=True))
         spans = [
-            [(stops[t.pattern] - len(t.pattern.entries), stops[t.pattern], t.offset) for t in chain]
+            [
+                (stops[t.pattern] - len(t.pattern.entries), stops[t.pattern], *t.offsets)
+                for t in chain
+            ]
             for chain in slices
         ]
         entries = np.concatenate([pattern.entries for pattern in patterns])

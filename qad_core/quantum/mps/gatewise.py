@@ -22,7 +22,7 @@ _FLIP_IF_SET = np.array([[[[1, 0], [0, 1]], [[0, 1], [1, 0]]]])
 
 
 class GatewiseTensors:
-    n_slices = 1
+    n_slices, dimension = 1, 2
 
     def __init__(self, program: Program, dtype: np.dtype) -> None:
         self.program, self.dtype, self.planes = program, dtype, program.planes
@@ -31,7 +31,7 @@ class GatewiseTensors:
         self.row_seconds = 0.0
         for operation in program.operations:
             low, high = sorted(operation.wires)
-            for _ in _widen(self.bonds, low, high):
+            for _ in widen(self.bonds, low, high):
                 pass
             self.row_seconds += sum(5e-8 * bond**2 for bond in self.bonds[low : high + 1])
             if max(self.bonds[low : high + 1]) > _HOPELESS_BOND:
@@ -53,24 +53,29 @@ class GatewiseTensors:
                 _control(sites, first, second, _FLIP_IF_SET)
             else:
                 _control(sites, first, second, tables[factor][..., None] * np.eye(2))
-            for source, target in _widen(bonds, *sorted((first, second))):
+            for source, target in widen(bonds, *sorted((first, second))):
                 _move(sites, source, target)
         if self.planes == 1:
             return [site.real.astype(self.dtype)[:, None] for site in sites]
         return [site.astype(np.result_type(self.dtype, 1j))[:, None] for site in sites]
 
 
-def _widen(bonds: list[int], low: int, high: int) -> Iterator[tuple[int, int]]:
-    """Update the bonds for a gate between two sites, yielding each (site, neighbour) to move."""
+def widen(
+    bonds: list[int], low: int, high: int, rank: int = 2, dimension: int = 2
+) -> Iterator[tuple[int, int]]:
+    """Update the bonds for a gate between two sites, yielding each (site, neighbour) to move.
+
+    `rank` is the gate's operator Schmidt rank, and `dimension` that of a qubit's index.
+    """
     for cut in range(low + 1, high + 1):
-        bonds[cut] *= 2
+        bonds[cut] *= rank
     for site in range(low, high):
-        if bonds[site + 1] > 2 * bonds[site]:
-            bonds[site + 1] = 2 * bonds[site]
+        if bonds[site + 1] > dimension * bonds[site]:
+            bonds[site + 1] = dimension * bonds[site]
             yield site, site + 1
     for site in range(high, low, -1):
-        if bonds[site] > 2 * bonds[site + 1]:
-            bonds[site] = 2 * bonds[site + 1]
+        if bonds[site] > dimension * bonds[site + 1]:
+            bonds[site] = dimension * bonds[site + 1]
             yield site, site - 1
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from qad_core.quantum.mps.sparse import BLOCK_ROWS
+from qad_core.quantum.mps.sites import BLOCK_ROWS
 from qad_core.quantum.mps.steps import Name, Step
 from qad_core.quantum.statevector.lanes import intrinsic
 
@@ -24,6 +24,10 @@ _LOCK = threading.Lock()
 
 def lanes_of(dtype: np.dtype) -> int:
     return 64 // dtype.itemsize
+
+
+def compile_seconds(step: Step) -> float:
+    return 4e-3 + 1e-4 * step.n_terms + 3e-8 * step.n_terms**2
 
 
 def address_of(step: Step, dtype: np.dtype) -> int:
@@ -107,7 +111,7 @@ def _module(step: Step, dtype: np.dtype) -> ir.Module:
     flags = ("contract", "nsz")
     for name, terms in step.sums:
         place = vector_at(target, name.number * lanes) if name.role == "o" else None
-        total = builder.load(place, align=64) if place and step.closes else vector(None)
+        total = builder.load(place, align=64) if place and step.adds else vector(None)
         for sign, x, y in terms:
             term = builder.fmul(value(x), value(y), flags=flags)
             total = (builder.fadd if sign > 0 else builder.fsub)(total, term, flags=flags)

@@ -12,36 +12,40 @@ from qad_core.numerics.threads import in_pieces
 from qad_core.quantum.buffers import aligned_empty
 from qad_core.quantum.engine import Rows
 from qad_core.quantum.factors import batch_rows, factor_seconds, factor_values
-from qad_core.quantum.mps.trellis import Tensor, Trellis
+from qad_core.quantum.mps.sites import BLOCK_ROWS, SparseSites
+from qad_core.quantum.mps.trellis import Trellis, TrellisTensor
 
-BLOCK_ROWS = 16
 
+class SparseTensors(SparseSites):
+    dimension = 2
 
-class SparseTensors:
     def __init__(self, trellis: Trellis, dtype: np.dtype) -> None:
         self.trellis, self.program, self.dtype = trellis, trellis.program, dtype
         self.bond, self.bonds, self.n_slices = trellis.bond, trellis.bonds, trellis.n_slices
         self.planes = trellis.program.planes
         self.row_seconds = factor_seconds(trellis.program) + 1.5e-9 * trellis.n_products
 
+    @property
+    def slices(self) -> list[list[TrellisTensor]]:
+        return self.trellis.slices
+
     @cached_property
-    def _tensors(self) -> list[Tensor]:
-        distinct = {tensor.offset: tensor for chain in self.trellis.slices for tensor in chain}
+    def _tensors(self) -> list[TrellisTensor]:
+        distinct = {tensor.offsets: tensor for chain in self.slices for tensor in chain}
         return [distinct[offset] for offset in sorted(distinct)]
 
     @property
     def n_values(self) -> int:
-        return self._tensors[-1].offset + len(self._tensors[-1].pattern.products)
+        return self._tensors[-1].offsets[0] + len(self._tensors[-1].products)
 
     @cached_property
     def _tables(self) -> tuple[Integers, Integers]:
         """Return each tensor's shape of products, and all their cells among a row's factors."""
-        shapes = np.array([tensor.pattern.products.shape for tensor in self._tensors])
-        cells = [t.pattern.products + 4 * np.array(t.factors, np.int64) for t in self._tensors]
+        shapes = np.array([tensor.products.shape for tensor in self._tensors])
+        cells = [t.products + 4 * np.array(t.factors, np.int64) for t in self._tensors]
         return shapes, np.concatenate([c.ravel() for c in cells])
 
     def packed(self, rows: Rows) -> NDArray[Any]:
-        """Return (n_blocks, n_values · planes, BLOCK_ROWS); the last row pads the last block."""
         program, tables = self.program, self._tables
         shape = (-(-len(rows) // BLOCK_ROWS), self.n_values * self.planes, BLOCK_ROWS)
         out = aligned_empty(shape[0] * shape[1] * BLOCK_ROWS, self.dtype).reshape(shape)
@@ -54,21 +58,6 @@ class SparseTensors:
         most = max(1, batch_rows(program) // BLOCK_ROWS)
         in_pieces(work, len(out), BLOCK_ROWS * self.row_seconds, most)
         return out
-
-    def dense(self, rows: Rows) -> list[NDArray[Any]]:
-        """Return one (n_rows, n_slices, left, 2, right) array per site."""
-        packed = self.packed(rows)
-        values = packed.transpose(0, 2, 1).reshape(-1, packed.shape[1])[: len(rows)]
-        if self.planes == 2:
-            values = np.ascontiguousarray(values).view(np.result_type(self.dtype, 1j))
-        sites = []
-        for tensors in zip(*self.trellis.slices, strict=True):
-            shape = (len(rows), self.n_slices, tensors[0].pattern.left, 2, tensors[0].pattern.right)
-            sites.append(np.zeros(shape, values.dtype))
-            for number, tensor in enumerate(tensors):
-                left, bit, right, value = tensor.pattern.entries.T
-                sites[-1][:, number, left, bit, right] = values[:, tensor.offset + value]
-        return sites
 
 
 @njit(nogil=True, fastmath={"contract"})

@@ -3,21 +3,25 @@
 A step takes the *environment* (the overlap so far, one number per pair of bond indices) across one
 site. It holds only the products that can be non-zero and that reach the last site. A chain has few
 distinct steps, and the CPU and the GPU compile the same ones.
+
+Where the bra is a polynomial in t, so is the environment, and each of a site's coefficients has a
+step of its own.
 """
 
 from collections import defaultdict
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from qad_core.quantum.mps.trellis import Pattern, Tensor, Trellis
+from qad_core.quantum.mps.sites import Pattern, Slices, Tensor
+from qad_core.quantum.mps.trellis import Trellis
 
 _MAX_BOND = 8  # beyond this, matrix products are as fast and need no compiling
-_MAX_SCHEDULE = 500_000
+MAX_SCHEDULE = 500_000
 
 Places = tuple[tuple[int, int], ...]  # (bra's bond index, ket's bond index)
 
@@ -42,6 +46,12 @@ class Step:
     n_in: int
     n_out: int
     closes: bool  # its outputs are the slice's amplitude, to be added to the total
+    power: int = 0  # of t, by which it multiplies the environment
+
+    @property
+    def adds(self) -> bool:
+        """Whether it adds to its target, which another step has written."""
+        return self.closes or self.power > 0
 
     @property
     def n_terms(self) -> int:
@@ -65,20 +75,26 @@ class ContractionSchedule:
 
 @lru_cache(maxsize=64)
 def schedule_of(trellis: Trellis) -> ContractionSchedule | None:
-    """Chain the steps of every pair of slices; None if the bonds are too large for that."""
-    if max(trellis.bonds) > _MAX_BOND or trellis.n_slices**2 * len(trellis.bonds) > _MAX_SCHEDULE:
+    """Return the schedule of a fidelity, or None if the bonds are too large for one."""
+    if max(trellis.bonds) > _MAX_BOND or trellis.n_slices**2 * len(trellis.bonds) > MAX_SCHEDULE:
         return None
-    planes = trellis.program.planes
+    return schedule_between(trellis.slices, trellis.slices, trellis.program.planes)
+
+
+def schedule_between(bra_slices: Slices, ket_slices: Slices, planes: int) -> ContractionSchedule:
+    """Chain the steps of every pair of slices."""
     numbers: dict[Step, int] = {}
     lines = []
-    for bras, kets in product(trellis.slices, repeat=2):
+    for bras, kets in product(bra_slices, ket_slices):
         sites = list(zip(bras, kets, strict=True))
         live = _live_places(sites)
         for site, (bra, ket) in enumerate(sites if live[0] else ()):
             ends = (site == 0, site == len(sites) - 1)
-            step = _step(bra.pattern, ket.pattern, live[site], live[site + 1], planes, *ends)
-            number = numbers.setdefault(step, len(numbers))
-            lines.append((number, planes * bra.offset, planes * ket.offset))
+            first = _step(bra.pattern, ket.pattern, live[site], live[site + 1], planes, *ends)
+            for power, offset in enumerate(bra.offsets):
+                step = _times_power(first, power) if power else first
+                number = numbers.setdefault(step, len(numbers))
+                lines.append((number, planes * offset, planes * ket.offsets[0]))
     return ContractionSchedule(tuple(numbers), np.array(lines))
 
 
@@ -102,8 +118,8 @@ def _reached(bra: Pattern, ket: Pattern, places: Places, backwards_to: Places | 
             linked[entry[near], entry[1]].append(entry[far])
     reached = {
         place
-        for (i, j), bit in product(places, (0, 1))
-        for place in product(links[0][i, bit], links[1][j, bit])
+        for (i, j), index in product(places, np.unique(bra.entries[:, 1]).tolist())
+        for place in product(links[0][i, index], links[1][j, index])
     }
     return tuple(sorted(reached if backwards_to is None else reached & set(backwards_to)))
 
@@ -120,6 +136,7 @@ def _step(
 ) -> Step:
     """Write out next[r, r'] = Σ conj(bra[l, s, r]) · (Σ environment[l, l'] · ket[l', s, r'])."""
 
+    @cache
     def parts(role: str, number: int) -> list[Name]:
         return [Name(role, number * planes + plane) for plane in range(planes)]
 
@@ -147,16 +164,24 @@ def _step(
                 sums += _real_sums(inner[key], pairs, conjugate=False)
             outer.append((parts("a", value), inner[key]))
         sums += _real_sums(parts("o", number), outer, conjugate=True)
-    return _shared(tuple(sums), 0 if opens else planes * len(before), planes * len(after), closes)
+    n_in = 0 if opens else planes * len(before)
+    return _shared(tuple(sums), n_in, planes * len(after), closes)
 
 
 _shared = lru_cache(maxsize=4096)(Step)  # Equal steps are one object, and so compiled once.
+
+
+@lru_cache(maxsize=4096)
+def _times_power(step: Step, power: int) -> Step:
+    return replace(step, power=power)
 
 
 def _real_sums(
     targets: list[Name], pairs: list[tuple[list[Name], list[Name]]], conjugate: bool
 ) -> list[tuple[Name, tuple[Term, ...]]]:
     """Split Σ x·y, or Σ conj(x)·y, into real and imaginary parts."""
+    if len(targets) == 1:
+        return [(targets[0], tuple((1, xs[0], ys[0]) for xs, ys in pairs))]
     terms: list[list[Term]] = [[] for _ in targets]
     for xs, ys in pairs:
         for (i, x), (j, y) in product(enumerate(xs), enumerate(ys)):

@@ -17,9 +17,10 @@ from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from qad_core.base.arrays import Integers
 from qad_core.quantum.bits import cleared, lowest_bit, shortest_basis, transposed, xor_table
+from qad_core.quantum.mps.sites import Pattern, Tensor
 from qad_core.quantum.simplify import Kind, Program
 
 _MAX_BRANCH_BITS = 14  # a site's branches are listed one by one
@@ -28,19 +29,11 @@ _MAX_CODE_BITS = 2**31
 
 
 @dataclass(frozen=True, eq=False)
-class Pattern:
-    """Where a site tensor is not zero, and how each distinct value arises from its factors."""
+class TrellisTensor(Tensor):
+    """Also says how each distinct value arises from the site's factors."""
 
-    left: int
-    right: int
-    entries: NDArray[np.int64]  # lines of (left index, qubit's bit, right index, value number)
-    products: NDArray[np.int64]  # (n_values, n_summands, n_factors): the cell of each factor
-
-
-class Tensor(NamedTuple):
-    pattern: Pattern
     factors: tuple[int, ...]
-    offset: int  # of its values among all the values of a row
+    products: Integers  # (n_values, n_summands, n_factors): the cell of each factor
 
 
 class _Generator(NamedTuple):
@@ -71,7 +64,7 @@ class Trellis:
         )
 
     @cached_property
-    def slices(self) -> list[list[Tensor]]:
+    def slices(self) -> list[list[TrellisTensor]]:
         """Return each slice's site tensors. Slices share the tensors that they agree on."""
         n_values = 0
         columns = []
@@ -79,9 +72,9 @@ class Trellis:
             shifts = xor_table(site.sliced)
             tensors = {}
             for shift in dict.fromkeys(shifts):
-                pattern = _pattern(site.generators, shift, len(site.factors))
-                tensors[shift] = Tensor(pattern, site.factors, n_values)
-                n_values += len(pattern.products)
+                pattern, products = _pattern(site.generators, shift, len(site.factors))
+                tensors[shift] = TrellisTensor(pattern, (n_values,), site.factors, products)
+                n_values += len(products)
             columns.append([tensors[shift] for shift in shifts])
         return [list(chain) for chain in zip(*columns, strict=True)]
 
@@ -150,7 +143,9 @@ def _readings(program: Program) -> tuple[list[list[int]], list[list[int]]]:
 
 
 @lru_cache(maxsize=1024)
-def _pattern(generators: tuple[_Generator, ...], shift: int, n_factors: int) -> Pattern:
+def _pattern(
+    generators: tuple[_Generator, ...], shift: int, n_factors: int
+) -> tuple[Pattern, Integers]:
     """List a site's branches: every choice of its generators, XORed onto the slice's `shift`."""
 
     def bond_indices(carried: list[bool]) -> list[int]:
@@ -171,4 +166,4 @@ def _pattern(generators: tuple[_Generator, ...], shift: int, n_factors: int) -> 
         for place in sorted(summands)
     ]
     products = [[[cells >> 2 * f & 3 for f in range(n_factors)] for cells in v] for v in values]
-    return Pattern(max(lefts) + 1, max(rights) + 1, np.array(entries), np.array(products, np.int64))
+    return Pattern(max(lefts) + 1, max(rights) + 1, np.array(entries)), np.array(products, np.int64)
