@@ -121,4 +121,4 @@ def _nonzero_sensitivity(circuit: Circuit) -> float:
 
 def _overlaps(circuit: Circuit, first: Floats, second: Floats) -> Floats:
     """Return k(first[i], second[i]), in float64 whatever the run's own back end and precision."""
-    return circuit_gram(circuit, first, second, "auto", "float64").diagonal()
+    return circuit_gram(circuit, first, second, "auto", "float64", uses=1).diagonal()

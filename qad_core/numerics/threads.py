@@ -29,9 +29,10 @@ def in_pieces(
     item_seconds: float,
     most: int | None = None,
     threads: int = N_THREADS,
+    shortest: float = _SHORTEST_PIECE,
 ) -> None:
     """Call `work(start, stop)` on pieces of `range(count)`, each of `most` items or fewer."""
-    seconds = min(max(count * item_seconds / (8 * N_THREADS), _SHORTEST_PIECE), _LONGEST_PIECE)
+    seconds = min(max(count * item_seconds / (8 * N_THREADS), shortest), _LONGEST_PIECE)
     size = max(1, min(int(seconds / item_seconds), most or count))
     starts = iter(range(0, count, size))
 

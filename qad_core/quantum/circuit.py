@@ -101,6 +101,10 @@ class Circuit:
         return self
 
     def digest(self) -> str:
+        return self._digest
+
+    @cached_property
+    def _digest(self) -> str:
         return hashlib.sha256(self.to_json().encode()).hexdigest()
 
     def without_entanglers(self) -> "Circuit":

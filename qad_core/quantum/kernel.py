@@ -7,7 +7,7 @@ from qad_core.base.errors import QadError, lookup
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.engine import Block, Engine, Rows
 from qad_core.quantum.maps import FeatureMap, feature_circuit
-from qad_core.quantum.planner import KERNELS, KernelPlan, block_rows, plan
+from qad_core.quantum.planner import KERNELS, MANY_USES, KernelPlan, block_rows, plan, uses_so_far
 from qad_core.quantum.projected import Gamma, projected_block, projected_gamma
 
 
@@ -36,11 +36,11 @@ def gram(
     bras = checked_rows(A, "A")
     kets = bras if B is None or B is A else checked_rows(B, "B", bras.shape[1])
     circuit = feature_circuit(feature_map, bras.shape[1], reps, entanglement)
+    uses = uses_so_far(circuit)
     if not is_projected(kernel, gamma):
-        return circuit_gram(circuit, bras, kets, backend, precision)
-    chosen = plan(
-        circuit, len(kets), len(bras), backend, precision, train_gram=False, kernel=kernel
-    )
+        return circuit_gram(circuit, bras, kets, backend, precision, uses)
+    sizes = len(kets), len(bras)
+    chosen = plan(circuit, *sizes, backend, precision, train_gram=False, kernel=kernel, uses=uses)
     train = chosen.engine.embed(kets)
     rows = train if bras is kets else chosen.engine.embed(bras)
     return projected_block(rows, train, projected_gamma(train, gamma, precision))
@@ -57,11 +57,13 @@ def is_projected(kernel: str, gamma: Gamma) -> bool:
     return kernel == "projected"
 
 
-def circuit_gram(circuit: Circuit, bras: Rows, kets: Rows, backend: str, precision: str) -> Block:
+def circuit_gram(
+    circuit: Circuit, bras: Rows, kets: Rows, backend: str, precision: str, uses: int = MANY_USES
+) -> Block:
     """Plan and compute the fidelities between checked rows; half of them if `bras is kets`."""
     if bras is kets:
-        return grams(plan(circuit, len(kets), 0, backend, precision), kets, bras[:0])[0]
-    chosen = plan(circuit, len(kets), len(bras), backend, precision, train_gram=False)
+        return grams(plan(circuit, len(kets), 0, backend, precision, uses=uses), kets, bras[:0])[0]
+    chosen = plan(circuit, len(kets), len(bras), backend, precision, train_gram=False, uses=uses)
     out = np.empty((len(bras), len(kets)))
     fill_grams(chosen.engine, kets, bras, None, out)
     return out

@@ -1,8 +1,9 @@
 """Choose the cheapest exact method for a circuit and a number of rows, or refuse the job."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
+from itertools import count
 from math import ceil, inf
 
 from qad_core.base.errors import QadError, lookup
@@ -14,15 +15,18 @@ from qad_core.quantum.backends import (
     candidates,
     cuda_start_seconds,
 )
-from qad_core.quantum.circuit import Circuit
+from qad_core.quantum.circuit import Circuit, Gate
 from qad_core.quantum.engine import Engine, free_host_bytes
 
 __all__ = ["BACKENDS", "KERNELS", "PRECISIONS", "KernelPlan", "block_rows", "options", "plan"]
 
 MAX_SECONDS = 24 * 3600
 
-# Compiling counts for this share of its time: a run computes many Grams with one circuit.
-_COMPILE_SHARE = 0.005
+MANY_USES = 200
+"""A run computes many Grams with one circuit, and they share the time of compiling it."""
+
+# The least that finding a circuit's MPS and compiling it take.
+_MPS_START_SECONDS = 0.01
 
 
 @dataclass(frozen=True)
@@ -59,8 +63,12 @@ def plan(
     *,
     train_gram: bool = True,
     kernel: str = "fidelity",
+    uses: int = MANY_USES,
 ) -> KernelPlan:
-    """Plan an (n_query, n_train) block and, if `train_gram`, the (n_train, n_train) Gram."""
+    """Plan an (n_query, n_train) block and, if `train_gram`, the (n_train, n_train) Gram.
+
+    `uses` is the number of such jobs among which the time of compiling is shared.
+    """
     device, methods = lookup(BACKENDS, backend, "back end")
     lookup(PRECISIONS, precision, "precision")
     lookup(KERNELS, kernel, "kernel")
@@ -69,21 +77,30 @@ def plan(
         circuit,
         n_train,
         n_query,
-        methods=methods,
         precision=precision,
         train_gram=train_gram,
         kernel=kernel,
     )
-    considered = options_on(device)
-    best = _cheapest_that_fits(considered)
+
+    def rank(option: KernelPlan) -> float:
+        return option.seconds + option.engine.cost.compile_seconds / uses
+
+    def cheapest_that_fits(listed: list[KernelPlan]) -> KernelPlan | None:
+        ranked = sorted(listed, key=rank)
+        return next((o for o in ranked if o.engine.fits(o.working_bytes, o.result_bytes)), None)
+
+    considered = options_on(device, methods[:1])
+    if uses * min((o.seconds for o in considered), default=inf) > _MPS_START_SECONDS:
+        considered += options_on(device, methods[1:])
+    best = cheapest_that_fits(considered)
     if backend == "auto":
-        to_beat = _rank(best) if best else inf
+        to_beat = rank(best) if best else inf
         start_seconds = cuda_start_seconds(worth=to_beat)
-        on_card = None if start_seconds is None else _cheapest_that_fits(options_on("cuda"))
-        if on_card and _rank(on_card) + (start_seconds or 0) < to_beat:
+        on_card = None if start_seconds is None else cheapest_that_fits(options_on("cuda"))
+        if on_card and rank(on_card) + (start_seconds or 0) < to_beat:
             best = on_card
     if best is None or best.seconds > MAX_SECONDS:
-        nearest = best or min(considered, key=_rank)
+        nearest = best or min(considered, key=rank)
         raise QadError(_refusal(nearest, n_train, n_query, backend, too_large=best is None))
     return best
 
@@ -112,13 +129,17 @@ def options(
     ]
 
 
-def _rank(option: KernelPlan) -> float:
-    return option.seconds + _COMPILE_SHARE * option.engine.cost.compile_seconds
+def uses_so_far(circuit: Circuit) -> int:
+    """Count one more use of these gates, whatever their constants, and return the count.
+
+    Expecting as many uses again, a caller compiles once not compiling has cost as much.
+    """
+    return next(_counter(circuit.gates))
 
 
-def _cheapest_that_fits(considered: list[KernelPlan]) -> KernelPlan | None:
-    ranked = sorted(considered, key=_rank)
-    return next((o for o in ranked if o.engine.fits(o.working_bytes, o.result_bytes)), None)
+@lru_cache(maxsize=64)
+def _counter(gates: tuple[Gate, ...]) -> Iterator[int]:
+    return count(1)
 
 
 def block_rows(engine: Engine, n_held: int, n_streamed: int) -> tuple[int, int]:

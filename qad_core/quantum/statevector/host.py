@@ -16,6 +16,8 @@ from qad_core.quantum.statevector.layers import layers_of, source_masks, state_s
 from qad_core.quantum.statevector.overlaps import States, fill_overlaps, overlap_seconds
 from qad_core.quantum.statevector.sweeps import GATHER_BITS, prepare
 
+_SHORTEST_PIECE = 5e-4  # seconds; each piece computes its angles in NumPy, holding the GIL
+
 
 class HostStatevector(Engine):
     method = "statevector"
@@ -71,7 +73,8 @@ class HostStatevector(Engine):
             scratch = aligned_empty(2 * size, self._dtype)
             prepare(states[start:stop], scratch, self._n, values, *tables)
 
-        in_pieces(work, len(rows), self._row_seconds, batch_rows(program), self._threads)
+        most = batch_rows(program)
+        in_pieces(work, len(rows), self._row_seconds, most, self._threads, _SHORTEST_PIECE)
         return states.reshape(len(rows), program.planes, size)
 
     def fill(self, bras: States, kets: States, out: Block) -> None:

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from qad_core import QadError, gram
+from qad_core.quantum.circuit import CircuitBuilder
 from qad_core.quantum.kernel import grams
 from qad_core.quantum.maps import feature_circuit
+from qad_core.quantum.mps.fused import FusedMps
 from qad_core.quantum.planner import plan
 
 
@@ -112,3 +114,29 @@ def test_kernels_need_only_numpy_scipy_and_numba():
 def test_a_missing_back_end_gives_the_install_command(backend, module, extra):
     result = run_without([module], f"gram([[0]], backend={backend!r})")
     assert "QadError" in result.stderr and f"--extra {extra}" in result.stderr
+
+
+def test_compiling_is_counted_against_the_uses_of_a_circuit():
+    circuit = feature_circuit("dense", 10)
+    variants = [plan(circuit, 200, 200, uses=uses).variant for uses in (1, 200)]
+    assert variants == ["blas", "fused"]
+    assert plan(feature_circuit("dense", 40), 200, 200, uses=1).variant == "fused"
+
+
+def test_gram_compiles_only_a_circuit_that_keeps_coming(monkeypatch):
+    def chain(weight):
+        block = CircuitBuilder(10)
+        for wire in [*range(10), *range(10)]:
+            block.add("ry", wire, angle=weight * block.x[wire])
+            block.add("cx", wire, wire + 1)
+        return block.build(11)
+
+    used, fill = [], FusedMps.fill
+    monkeypatch.setattr(FusedMps, "fill", lambda *given: used.append(fill(*given)))
+    rows = np.random.default_rng(0).normal(size=(120, 10))
+    first = gram(rows, feature_map=chain(0.3))
+    assert not used
+    for weight in np.linspace(2.1, 3, 150):  # Other constants share the compiled code.
+        gram(rows[:2], feature_map=chain(weight))
+    np.testing.assert_allclose(gram(rows, feature_map=chain(0.3)), first, atol=1e-13)
+    assert used
