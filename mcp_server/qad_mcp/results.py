@@ -9,7 +9,7 @@ from qad_core.evaluation.sides import sides
 from qad_core.evaluation.verdict import Verdict
 from qad_core.runs.store import SavedRun
 from qad_core.runs.study_summary import StudySummary
-from qad_core.runs.summary import Row, Summary
+from qad_core.runs.summary import KernelResult, Row, Summary, TwinGap
 from qad_core.runs.sweep_summary import CellResult, Choice, SweepSummary
 from qad_core.scoring.summary import FitSummary, ScoreSummary
 
@@ -39,6 +39,7 @@ class CellLine(BaseModel):
     concentration: float | None = Field(
         description="Variance of the quantum kernel's values. Near 0, all rows look equally alike."
     )
+    shots_needed: float | None = Field(description="For shot noise of a tenth of that spread.")
     error: str | None
 
 
@@ -82,6 +83,10 @@ class Run(RunLine):
         default=None, description="A run's means on test rows."
     )
     concentration: float | None = Field(default=None, description="Of a run's quantum kernel.")
+    shots_needed: float | None = Field(default=None, description="To resolve that kernel's values.")
+    twins: dict[str, TwinGap] | None = Field(
+        default=None, description="Quantum minus each twin's ROC-AUC, with its interval."
+    )
     winner: str | None = Field(default=None, description="What fit_detector keeps of this run.")
     comparisons: list[Best] | None = None
     n_cells: int | None = None
@@ -110,8 +115,14 @@ def of_saved(saved: SavedRun, offset: int = 0) -> Run:
 
 def _add_run(run: Run, summary: Summary, offset: int) -> None:
     run.detail = " ".join([summary.answer, *summary.details()])
-    run.concentration, run.winner = _concentration(summary), summary.winner
+    _add_evidence(run, summary)
     run.results = {name: MethodScores(**dict(result)) for name, result in summary.results.items()}
+
+
+def _add_evidence(run: Run, summary: Summary) -> None:
+    kernel = _kernel(summary)
+    run.concentration, run.shots_needed = kernel.concentration, kernel.shots_needed
+    run.twins, run.winner = summary.twins, summary.winner
 
 
 def _add_study(run: Run, summary: StudySummary, offset: int) -> None:
@@ -126,7 +137,7 @@ def _add_sweep(run: Run, summary: SweepSummary, offset: int) -> None:
         for each in summary.comparisons[:PAGE]
     ]
     if summary.verdict and (confirmed := summary.comparisons[0].confirmation):
-        run.winner = confirmed.winner
+        _add_evidence(run, confirmed)
     ranked = sorted(summary.cells, key=_best_quantum, reverse=True)
     run.cells = [_trial(cell) for cell in ranked[offset : offset + PAGE]]
     sentences = [run.detail]
@@ -161,7 +172,8 @@ def _trial(cell: CellResult) -> CellLine:
         cell=cell.cell,
         settings=cell.settings,
         val_roc_auc={name: figures[name] for name in shown},
-        concentration=_concentration(cell),
+        concentration=None if cell.error else _kernel(cell).concentration,
+        shots_needed=None if cell.error else _kernel(cell).shots_needed,
         error=cell.error,
     )
 
@@ -171,6 +183,5 @@ def _best_quantum(cell: CellResult) -> float:
     return max((cell.results[name].val_roc_auc for name in quantum), default=-1.0)
 
 
-def _concentration(result: Summary | CellResult) -> float | None:
-    quantum = sides(list(result.kernels))[0]
-    return result.kernels[quantum[0]].concentration if quantum else None
+def _kernel(result: Summary | CellResult) -> KernelResult:
+    return result.kernels[f"quantum:{result.feature_map}"]

@@ -83,6 +83,11 @@ def load_table(
         files = _files(source, dataset.pattern)
         return cached_table(_data_folder() / "tables" / name, files, lambda: dataset.read(source))
     except (QadError, OSError) as error:
+        if name == "demo" and source.is_file():  # The default, so the file is the user's own.
+            raise QadError(
+                f"No label is given for {source}. Name the column that marks anomalies with "
+                "--label. To rank rows without labels, use `qad detect`."
+            ) from error
         cause = str(error).removeprefix(f"Cannot read {source}. ")
         if " --" in cause:
             cause += " Those options need --label, which reads the file as your own."

@@ -80,7 +80,10 @@ Reps = Annotated[
 
 
 class EncoderSpec(Section):
-    kind: Annotated[str, among("encoder", ENCODERS)] = "pca"
+    kind: Annotated[str, among("encoder", ENCODERS)] = Field(
+        default="pca",
+        description="How columns become one latent value per qubit; none keeps them all.",
+    )
     categories: Literal["indicators", "codes"] = Field(
         default="indicators",
         description="codes numbers a category's levels alphabetically, so their names matter.",
@@ -106,11 +109,23 @@ class QuantumSpec(Section):
         description="A named map, or your own circuit: a .qasm or .json file, or OpenQASM 3 text.",
     )
     reps: Reps = None
-    entanglement: Annotated[str, among("entanglement", ENTANGLEMENTS)] | None = None
-    kernel: Annotated[str, among("kernel", KERNELS)] = "fidelity"
-    angles: Annotated[Literal["tanh", "minmax"], either("tanh or minmax")] = "tanh"
-    bandwidth: AutoOrPositive = "auto"
-    max_angle: AutoOrPositive = "auto"
+    entanglement: Annotated[str, among("entanglement", ENTANGLEMENTS)] | None = Field(
+        default=None,
+        description="Which pairs of qubits a named map entangles; null is the map's own.",
+    )
+    kernel: Annotated[str, among("kernel", KERNELS)] = Field(
+        default="fidelity",
+        description="fidelity compares whole states, and projected each qubit's own.",
+    )
+    angles: Annotated[Literal["tanh", "minmax"], either("tanh or minmax")] = Field(
+        default="tanh", description="How latent values become rotation angles."
+    )
+    bandwidth: AutoOrPositive = Field(
+        default="auto", description="auto, or a factor on the angles. Larger makes rows less alike."
+    )
+    max_angle: AutoOrPositive = Field(
+        default="auto", description="The largest angle: auto, or radians."
+    )
     gamma: AutoOrPositive = Field(default="auto", description="The projected kernel's γ.")
     twin_angles: Literal["same", "auto"] = Field(
         default="same",
@@ -120,8 +135,12 @@ class QuantumSpec(Section):
         default=None,
         description=f"null is {', '.join(GRAM_SCORERS)} and, on an exact kernel, detector.",
     )
-    backend: Annotated[str, among("back end", BACKENDS)] = "auto"
-    precision: Literal["float64", "float32"] = "float64"
+    backend: Annotated[str, among("back end", BACKENDS)] = Field(
+        default="auto", description="The simulator. It changes the time, and not the result."
+    )
+    precision: Literal["float64", "float32"] = Field(
+        default="float64", description="Of the simulation; float32 is faster."
+    )
     shots: Shots = Field(
         default=None, description="Measurements behind each kernel value; null for infinitely many."
     )

@@ -21,7 +21,9 @@ _NAMES = ChainMap[str, Any]({OWN_FILE: None}, DATASETS)  # a view, which sees ad
 
 
 class _Drawn(Section):
-    name: Annotated[str, among("dataset", _NAMES)] = "demo"
+    name: Annotated[str, among("dataset", _NAMES)] = Field(
+        default="demo", description="A dataset, or file for your own."
+    )
     path: Path | None = Field(default=None, description="Your own file, or a copy of the dataset.")
     n_train: Count = Field(default=500, description="Normal rows to fit on.")
     n_val: Count = Field(default=500, description="Rows on which methods are chosen.")

@@ -84,8 +84,12 @@ class Maps(Section):
     entanglement: Annotated[str, among("entanglement", ENTANGLEMENTS)] | None = Field(
         default=None, description="null is linear for zz and iqp, and each other map's own."
     )
-    angles: Annotated[Literal["tanh", "minmax"], either("tanh or minmax")] = "tanh"
-    max_angle: AutoOrPositive = "auto"
+    angles: Annotated[Literal["tanh", "minmax"], either("tanh or minmax")] = Field(
+        default="tanh", description="How latent values become rotation angles."
+    )
+    max_angle: AutoOrPositive = Field(
+        default="auto", description="The largest angle: auto, or radians."
+    )
 
     def kernels(self) -> dict[str, CircuitStep]:
         def step(feature_map: Any) -> CircuitStep:

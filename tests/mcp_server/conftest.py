@@ -55,7 +55,9 @@ def noisy_env(tmp_path_factory):
         threading.Thread(target=server.serve_forever, args=[0.05]).start()
         url = f"http://127.0.0.1:{server.server_port}/cards.csv"
         yield {
-            "PYTHONPATH": str(Path(__file__).with_name("noisy")),
+            "PYTHONPATH": os.pathsep.join(
+                filter(None, [str(Path(__file__).with_name("noisy")), os.getenv("PYTHONPATH")])
+            ),
             "FRAUD_REMOTE": f"{url} md5:{hashlib.md5(b'cards').hexdigest()}",
             "no_proxy": "127.0.0.1",
         }

@@ -10,6 +10,7 @@ from mcp import MCPError
 
 from qad_core import run, sweep
 from qad_core.runs.presets import load_spec, spec_keys
+from qad_core.studies import STUDIES
 
 READ_ONLY = {
     "describe_data",
@@ -52,6 +53,23 @@ def test_tools_are_typed_annotated_and_documented(call):
         assert set(re.findall(r"`(\w+)`", row)) == tool.input_schema["properties"].keys()
 
 
+def test_the_tool_list_fits_a_local_models_context(stdio):
+    listed = stdio.portal.call(stdio.client.list_tools)
+    assert len(listed.model_dump_json(by_alias=True, exclude_none=True)) < 55_000
+
+
+@pytest.mark.parametrize("study", [None, *STUDIES])
+def test_every_key_is_described_in_words(stdio, study):
+    keys = stdio("list_options", study=study)["spec"]
+    assert [name for name, key in keys.items() if key["description"].startswith("Takes {")] == []
+
+
+def test_a_file_without_a_label_is_told_so(stdio):
+    (stdio.workspace / "unlabelled.csv").write_text("a,b\n1,2\n3,4\n")
+    error = stdio.error("describe_data", spec={"data.path": "unlabelled.csv"})
+    assert "No label" in error and "data.label" in error and "demo" not in error
+
+
 def test_every_listed_option_is_one_that_a_spec_takes(call):
     options = call("list_options")
     assert list(options["spec"]) == spec_keys()
@@ -61,7 +79,7 @@ def test_every_listed_option_is_one_that_a_spec_takes(call):
     )
     for name, key in options["spec"].items():
         for choice in key["choices"] or ():
-            if choice != "file":  # which needs a path and a label too
+            if choice != "file" and name != "data.decimal":  # which need a path and a label too
                 load_spec("demo", {"quantum.shots": 100, name: choice})
 
 
@@ -70,6 +88,8 @@ def test_a_run_equals_the_direct_one_and_is_a_resource(call, small):
     assert (answer["state"], answer["flow_run_id"]) == ("completed", None)
     assert answer["verdict"] == direct.verdict.model_dump(mode="json")
     assert answer["concentration"] == direct.kernels["quantum:dense"].concentration
+    assert answer["shots_needed"] == direct.kernels["quantum:dense"].shots_needed > 1
+    assert answer["twins"]["twin:rbf:gp"]["interval"] == [*direct.twins["twin:rbf:gp"].interval]
     assert answer["results"]["raw:knn"]["roc_auc"] == direct.results["raw:knn"].roc_auc
     assert answer["folder"] == str(call.workspace / "runs" / answer["run_id"])
     assert call("get_run", run_id=answer["run_id"]) == answer

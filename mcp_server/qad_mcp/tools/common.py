@@ -44,6 +44,7 @@ _MAX_ERROR = 2000
 _OPTIONS = {
     "--set": "the argument `spec`",
     "--data": "data.path in `spec`",
+    "--label": "data.label in `spec`, or reading.label",
     "--from": "the argument `run_id`",
 }
 
@@ -87,7 +88,27 @@ def tool(
     description = " ".join(str(function.__doc__).split())
     declared = Tool.from_function(call, title=title, description=description, annotations=hints)
     declared.parameters["additionalProperties"] = False
+    declared.output_schema = _outline(declared.output_schema or {})
     return declared
+
+
+def _outline(schema: dict[str, Any]) -> dict[str, Any]:
+    """Keep a result's own fields with their types, and leave out what is nested in them.
+
+    Many tools return the same record. Spelt out for each, it would fill a small model's context.
+    """
+
+    def type_of(part: dict[str, Any]) -> str:
+        if "$ref" in part:
+            return schema["$defs"][part["$ref"].rpartition("/")[2]].get("type", "")
+        return part.get("type", "")
+
+    fields = {}
+    for name, field in schema["properties"].items():
+        types = list(dict.fromkeys(map(type_of, field.get("anyOf", [field]))))
+        typed = {"type": types if len(types) > 1 else types[0]} if all(types) else {}
+        fields[name] = typed | {key: field[key] for key in ("enum", "description") if key in field}
+    return {"type": "object", "properties": fields, "required": schema.get("required", [])}
 
 
 def _for_a_client(message: str) -> str:

@@ -1,11 +1,13 @@
 """What a client can choose from."""
 
+import json
 from decimal import Decimal
 from functools import reduce
 from typing import Annotated
 
 from mcp.server.mcpserver.tools import Tool
-from pydantic import BaseModel, Field, JsonValue
+from pydantic import BaseModel, Field, JsonValue, TypeAdapter
+from pydantic.fields import FieldInfo
 
 from qad_flows.presence import find_server
 from qad_mcp import specs
@@ -16,7 +18,7 @@ from qad_mcp.workspace import Workspace
 class Key(BaseModel):
     default: JsonValue
     choices: list[str] | None
-    description: str | None
+    description: str
 
 
 class Options(BaseModel):
@@ -35,6 +37,7 @@ class Options(BaseModel):
 class DataSize(BaseModel):
     rows: int = Field(description="Without duplicates.")
     anomalies: int
+    pool_anomalies: int = Field(description="Those that a search sets aside to confirm on.")
     columns: int
     n_train: int
     n_val: int
@@ -58,8 +61,8 @@ class OptionTools:
             str | None, Field(description="Give the keys of this study in place of a run's.")
         ] = None,
     ) -> Options:
-        """List the presets, the datasets, the studies, every key of a spec with its default and
-        its choices, and the machines. Call this first."""
+        """List the presets, the datasets, the studies, every key of a spec with its meaning,
+        default and choices, and the machines. Call this first."""
         from qad_core.data.datasets import DATASETS
         from qad_core.runs.presets import PRESETS, load_spec
         from qad_core.studies import STUDIES, find_study
@@ -84,7 +87,7 @@ class OptionTools:
         """Count the data's rows, anomalies and columns, and check that a sweep of this spec and
         grid is possible. It returns no value of any row."""
         from qad_core.data.datasets import load_table
-        from qad_core.runs.pools import fit_to_pools
+        from qad_core.runs.pools import fit_to_pools, pools
         from qad_core.runs.presets import load_spec
 
         tree, _ = specs.checked(self._workspace, preset, spec, grid)
@@ -93,6 +96,7 @@ class OptionTools:
         return DataSize(
             rows=len(table.values),
             anomalies=len(table.anomaly_index),
+            pool_anomalies=len(pools(table)["confirmation"].anomalies),
             columns=len(table.columns),
             **fit_to_pools(table, data).model_dump(include={"n_train", "n_val", "n_test"}),
         )
@@ -124,6 +128,11 @@ def _keys(defaults: BaseModel) -> dict[str, Key]:
         keys[key] = Key(
             default=section.model_dump(mode="json")[name],
             choices=names if names and not automatic else None,
-            description=field.description or ("auto, or a positive number." if automatic else None),
+            description=field.description or _from_its_type(field),
         )
     return keys
+
+
+def _from_its_type(field: FieldInfo) -> str:
+    """Describe a key that has no words of its own by the values that it takes."""
+    return f"Takes {json.dumps(TypeAdapter(field.rebuild_annotation()).json_schema())}."

@@ -37,7 +37,9 @@ class AdvantageSpec(MapsSpec):
         description=f"Uniform points; {POINTS} if null. Half train, and a quarter each validate "
         "and test.",
     )
-    labels: Several[Annotated[str, among("labels", RECIPES)]] = RECIPES
+    labels: Several[Annotated[str, among("labels", RECIPES)]] = Field(
+        default=RECIPES, description="How the labels are built."
+    )
     flipped: float = Field(default=0.05, ge=0, le=0.5, description="Chance that a label flips.")
     controls: bool = Field(
         default=True,

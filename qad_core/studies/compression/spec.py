@@ -39,7 +39,7 @@ class CompressionData(Reading):
     flip: float = Field(
         default=0.0, ge=0, lt=0.5, description="The chance that a board's label is wrong."
     )
-    seed: int = Field(default=30, ge=0)
+    seed: int = Field(default=30, ge=0, description="Of the rows that are drawn.")
 
     @model_validator(mode="after")
     def _a_file_with_its_label(self) -> Self:
@@ -52,7 +52,7 @@ class CompressionData(Reading):
 
 
 class TrainingSchedule(Section):
-    repeats: int = Field(default=10, ge=1, le=100)
+    repeats: int = Field(default=10, ge=1, le=100, description="How many models are trained.")
     steps: int = Field(default=600, ge=1, le=100_000, description="Of the first training.")
     retrain_steps: int = Field(default=300, ge=1, le=100_000, description="After each removal.")
     random_masks: int = Field(
@@ -63,7 +63,7 @@ class TrainingSchedule(Section):
 class Sampling(Section):
     repeats: int = Field(default=10, ge=1, le=100, description="At most those of the pure model.")
     rows: int = Field(default=50, ge=1, le=100_000, description="Test rows per repeat, at most.")
-    shots: int = Field(default=4096, ge=1, le=1_000_000)
+    shots: int = Field(default=4096, ge=1, le=1_000_000, description="Per circuit.")
     levels: Distinct[Level] = Field(default=(1, 3), min_length=1, description="Of the transpiler.")
     n_rows: Rows = Field(
         default=300, description="The published protocol trains again on this many rows."
@@ -73,22 +73,30 @@ class Sampling(Section):
 class PaidSampling(Sampling):
     repeats: int = Field(default=3, ge=1, le=100, description="At most those of the pure model.")
     rows: int = Field(default=16, ge=1, le=100_000, description="Test rows per repeat, at most.")
-    shots: int = Field(default=1024, ge=1, le=1_000_000)
+    shots: int = Field(default=1024, ge=1, le=1_000_000, description="Per circuit.")
     n_rows: Rows = Field(
         default=160, description="The published protocol trains again on this many rows."
     )
 
 
 class CompressionSpec(Section):
-    protocol: Literal["corrected", "published"] = "corrected"
+    protocol: Literal["corrected", "published"] = Field(
+        default="corrected", description="The published method, or with its flaws corrected."
+    )
     data: CompressionData = CompressionData()
-    qubits: Qubits = 2
+    qubits: Qubits = Field(default=2, description="The circuit's width.")
     wider: Distinct[Qubits] = Field(
         default=(3,), description="Other widths at which to prune a pure model."
     )
-    layers: int = Field(default=4, ge=1, le=MAX_LAYERS)
-    entanglement: Annotated[str, among("entanglement", [*ENTANGLEMENTS][1:])] = "ring"
-    learning_rate: float = Field(default=0.05, gt=0, le=10)
+    layers: int = Field(
+        default=4, ge=1, le=MAX_LAYERS, description="Of the circuit, before pruning."
+    )
+    entanglement: Annotated[str, among("entanglement", [*ENTANGLEMENTS][1:])] = Field(
+        default="ring", description="Which pairs of qubits each layer entangles."
+    )
+    learning_rate: float = Field(
+        default=0.05, gt=0, le=10, description="The optimiser's step size."
+    )
     pure: TrainingSchedule = TrainingSchedule()
     density: TrainingSchedule = TrainingSchedule()
     priors: Distinct[Literal["zero", "mixed"]] = Field(

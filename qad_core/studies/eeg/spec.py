@@ -48,13 +48,13 @@ class EegSpec(Section):
     )
     folds: int = Field(5, ge=3, le=20, description="One tests, the next validates, the rest train.")
     repeats: int = Field(2, ge=1, le=50, description="Each deals the folds and starts anew.")
-    seed: int = Field(0, ge=0, lt=2**31)
+    seed: int = Field(0, ge=0, lt=2**31, description="Of the folds and the first weights.")
     subset: int = Field(1600, ge=40, le=20_000, description="Training rows, but for `all_rows`.")
     scaling: Scaling = Field("quantile", description="How features become every method's input.")
     positive_weight: Positive = Field(1, description="Of class 1, in the circuit's and MLP's loss.")
-    layers: int = Field(4, ge=1, le=MAX_LAYERS)
-    batch_size: int = Field(32, ge=1)
-    epochs: int = Field(20, ge=1, le=1000)
+    layers: int = Field(4, ge=1, le=MAX_LAYERS, description="Of the circuit.")
+    batch_size: int = Field(32, ge=1, description="Rows per training step.")
+    epochs: int = Field(20, ge=1, le=1000, description="The most passes over the rows.")
     patience: int | None = Field(3, ge=1, description="Null keeps the last epoch.")
     learning_rates: Few[Positive] = Field(
         (0.01, 0.05), min_length=1, description="Tried for the circuits and the MLP."

@@ -37,8 +37,12 @@ BASELINE_MODELS = ("isolation_forest", "autoencoder", "lof")
 
 
 class KernelsSpec(DetectorsSpec):
-    scorers: Several[Annotated[str, among("scorer", SCORERS)]] = ("qsvm", "kpca")
-    baselines: Several[BaselineName] = BASELINE_MODELS
+    scorers: Several[Annotated[str, among("scorer", SCORERS)]] = Field(
+        default=("qsvm", "kpca"), description="The detectors on every kernel."
+    )
+    baselines: Several[BaselineName] = Field(
+        default=BASELINE_MODELS, description="Classical detectors."
+    )
     normalise_polynomial: bool = Field(
         default=True,
         description="Make its k(x, x) = 1. Otherwise an SVM finds the furthest rows most normal.",

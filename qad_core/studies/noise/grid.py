@@ -46,7 +46,9 @@ ShotCounts = Annotated[tuple[Annotated[int, Field(ge=5, le=MAX_SHOTS)], ...], *_
 
 class NoiseStudySpec(DetectorsSpec):
     seeds: Seeds = Field(default=5, description="A count, or a list.")
-    scorer: Annotated[str, among("scorer", SCORERS)] = "qsvm"
+    scorer: Annotated[str, among("scorer", SCORERS)] = Field(
+        default="qsvm", description="The detector on every kernel."
+    )
     errors: Errors = Field(
         default=(1e-4, 1e-3, 2e-3, 5e-3, 0.01, 0.02),
         description="Depolarising error p of one-qubit gates; 10p on CNOTs, and 2p at readout.",
@@ -54,7 +56,9 @@ class NoiseStudySpec(DetectorsSpec):
     shots: ShotCounts = Field(
         default=(64, 256, 1024, 4096), description="Per kernel value, shared among noise scales."
     )
-    mitigations: Several[Mitigation] = ("none", "default")
+    mitigations: Several[Mitigation] = Field(
+        default=("none", "default"), description="The recipes to compare."
+    )
     tolerance: float = Field(
         default=0.01, gt=0, le=0.5, description="The loss of ROC-AUC that still keeps the quality."
     )

@@ -119,7 +119,8 @@ def test_lhc_latent_names_the_file_that_does_not_fit(tmp_path, values, message):
 def test_another_datasets_file_is_refused_even_when_cached(name, fraud_lines, save):
     path = save(fraud_lines)
     load_table("fraud", path)
-    with pytest.raises(QadError, match=f"as {name} data.*(are missing|is a folder of files)"):
+    cause = f"as {name} data.*(are missing|is a folder of files)"
+    with pytest.raises(QadError, match="No label.*--label" if name == "demo" else cause):
         load_table(name, path)
 
 
