@@ -1,7 +1,12 @@
 """The `qad` command. Each command imports what it needs, so that `qad --help` is instant."""
 
 import io
+import os
+import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 import typer
 
@@ -19,6 +24,8 @@ from qad_app.study_command import study
 from qad_core.base.errors import QadError
 from qad_core.base.text import printable
 from qad_core.startup import collect_seldom
+
+_CLEANUP_SECONDS = 5
 
 app = typer.Typer(
     help="Does a quantum kernel find anomalies in your data better than the best classical method?",
@@ -58,7 +65,29 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        app(prog_name="qad")
+        with _cleaning_up_on_signals():
+            app(prog_name="qad")
     except QadError as error:
         print("Error:", printable(str(error), keep="\n\t"), file=sys.stderr)
         sys.exit(2)
+
+
+@contextmanager
+def _cleaning_up_on_signals() -> Iterator[None]:
+    """On SIGTERM or SIGHUP, raise an exception so that temporary files are removed, and then die
+    of the signal as usual."""
+
+    def stop(number: int, _frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        ending.callback(signal.raise_signal, number)
+        # Cleaning up may wait for a thread that is still computing.
+        limit = threading.Timer(_CLEANUP_SECONDS, os.kill, [os.getpid(), number])
+        limit.daemon = True
+        limit.start()
+        sys.exit(128 + number)
+
+    with ExitStack() as ending:
+        for number in (signal.SIGTERM, getattr(signal, "SIGHUP", None)):  # Windows has no SIGHUP.
+            if number and signal.getsignal(number) == signal.SIG_DFL:  # nohup ignores SIGHUP.
+                ending.callback(signal.signal, number, signal.signal(number, stop))
+        yield

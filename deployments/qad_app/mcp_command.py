@@ -67,7 +67,8 @@ def mcp(
     from qad_mcp.workspace import Workspace
 
     server = QadServer(Workspace(root, out, data), direct)
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's own would wait for a line on stdin.
+    for number in (signal.SIGINT, signal.SIGTERM):  # An exception would wait for a line on stdin.
+        signal.signal(number, signal.SIG_DFL)
     if http:
         web.serve(server, access.token(), port)
     else:

@@ -5,9 +5,41 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 
 from qad_core.base.errors import QadError
+
+_PARTIAL, _LOCK = ".partial-", ".qad-lock"
+
+
+@contextmanager
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    """Yield a private temporary folder, by default among the system's temporary files.
+
+    It is locked while in use. If its process is killed, the next call for `parent` deletes it.
+    """
+    from filelock import FileLock
+
+    parent = parent or Path(gettempdir())
+    clear_abandoned(parent)
+    with (
+        TemporaryDirectory(prefix=_PARTIAL, dir=parent, ignore_cleanup_errors=True) as folder,
+        FileLock(Path(folder, _LOCK)),
+    ):
+        yield Path(folder)
+
+
+def clear_abandoned(parent: Path) -> None:
+    """Delete the scratch folders in `parent` that no process holds."""
+    for folder in parent.glob(f"{_PARTIAL}*"):
+        from filelock import FileLock
+
+        with suppress(OSError):  # It is in use, another user's, or gone already.
+            names = {entry.name for entry in folder.iterdir()}
+            # With nothing but its lock file, it may be new and not locked yet.
+            if names > {_LOCK} and not folder.is_symlink():
+                FileLock(folder / _LOCK).acquire(timeout=0).lock.release()
+                shutil.rmtree(folder)
 
 
 @contextmanager
@@ -19,8 +51,8 @@ def atomic_file(path: Path | str) -> Iterator[Path]:
     """
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".partial-", dir=path.parent) as staging:
-        temporary = Path(staging, path.name)
+    with scratch_folder(path.parent) as staging:
+        temporary = staging / path.name
         yield temporary
         temporary.replace(path)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from qad_core.base.files import atomic_folder
+from qad_core.base.files import atomic_folder, clear_abandoned
 from qad_core.data.table import Table
 
 # Raise it whenever the layout here changes, or a reader gives another table for the same file.
@@ -19,6 +19,8 @@ _ARRAYS = ("values", "labels", "source_rows")
 
 def cached_table(folder: Path, files: Sequence[Path], parse: Callable[[], Table]) -> Table:
     """Return the table stored under `folder` for the bytes of `files`, or parse and store it."""
+    for other in folder.parent.glob("*/"):  # A killed run may have read another file.
+        clear_abandoned(other)
     entry = folder / f"v{FORMAT_VERSION}-{_content_key(files)}"
     if entry.exists():
         try:

@@ -1,3 +1,7 @@
+import signal
+import subprocess
+import sys
+
 import pytest
 
 from qad_core.base.files import atomic_file, atomic_folder
@@ -45,3 +49,51 @@ def test_a_folder_with_content_is_never_replaced(tmp_path):
     with pytest.raises(OSError), atomic_folder(tmp_path / "run") as folder:
         (folder / "a").write_text("new")
     assert (tmp_path / "run" / "a").read_text() == "old"
+
+
+WRITER = """
+import sys, time
+from qad_app import cli
+from qad_core.base.files import atomic_file
+
+@cli.app.command()
+def write(path: str):
+    with atomic_file(path) as temporary:
+        temporary.write_text("rows")
+        print(flush=True)
+        time.sleep(60)
+
+cli.main()
+"""
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+def test_a_stopped_command_leaves_no_rows_behind(tmp_path, background, number):
+    def names_after_a_write():
+        with atomic_file(tmp_path / "other") as temporary:
+            temporary.touch()
+        return sorted(path.name[:9] for path in tmp_path.iterdir())
+
+    command = sys.executable, "-c", WRITER, "write", tmp_path / "scores.csv"
+    with background(command, stdout=subprocess.PIPE) as writer:
+        writer.stdout.readline()
+        assert names_after_a_write() == [".partial-", "other"]  # It is still in use.
+        writer.send_signal(number)
+        assert writer.wait(30) == -number
+    assert len(list(tmp_path.glob(".partial-*"))) == (number == signal.SIGKILL)
+    assert names_after_a_write() == ["other"]
+
+
+def test_only_qad_s_own_abandoned_folders_are_cleared(tmp_path):
+    (tmp_path / ".partial-download").mkdir()
+    (tmp_path / ".partial-download" / "mine").touch()
+    with atomic_file(tmp_path / "a") as outer:
+        outer.write_text("a")
+        with atomic_file(tmp_path / "b") as inner:
+            inner.write_text("b")
+    assert sorted(path.name for path in tmp_path.rglob("*")) == [
+        ".partial-download",
+        "a",
+        "b",
+        "mine",
+    ]
