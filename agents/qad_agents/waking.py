@@ -97,4 +97,4 @@ class _Waker:
 
 
 def _folder() -> Path:
-    return Settings().home / "agents" / "waiting"
+    return Settings().private_folder("agents") / "waiting"

@@ -22,7 +22,7 @@ RETRY_SECONDS = [1.0, 5.0, 20.0]
 
 class TaskStages(CachedStages):
     def __init__(self) -> None:
-        super().__init__(Settings().home / "stages", get_run_logger())
+        super().__init__(Settings().private_folder("stages"), get_run_logger())
 
     def seeds_at_once(self, data: DataSpec, n_columns: int) -> int:
         row_bytes = 8 * n_columns * (data.n_train + data.n_val + data.n_test)

@@ -112,8 +112,6 @@ def _explain(where: tuple[int | str, ...], message: str) -> str:
 
 def state_folder(*parts: str) -> Path:
     """Return a folder for the ledger and keys, which only this user can enter."""
-    root = Settings().home / "machines"
-    root.mkdir(mode=0o700, parents=True, exist_ok=True)
-    folder = root.joinpath(*parts)
+    folder = Settings().private_folder("machines").joinpath(*parts)
     folder.mkdir(parents=True, exist_ok=True)
     return folder

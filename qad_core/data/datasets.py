@@ -137,4 +137,4 @@ def _download_folder(name: str) -> Path:
 def _data_folder() -> Path:
     from qad_core.base.settings import Settings
 
-    return Settings().home / "data"
+    return Settings().private_folder("data")

@@ -18,4 +18,4 @@ class PaperSettings(Settings):
 
     @property
     def folder(self) -> Path:
-        return self.home / "papers"
+        return self.private_folder("papers")

@@ -54,3 +54,15 @@ def test_a_cached_table_loads_without_heavy_libraries(fraud_lines, save):
     )
     modules = subprocess.check_output([sys.executable, "-c", program, path], text=True).split()
     assert not {"pandas", "pyarrow", "h5py", "sklearn", "scipy", "torch", "requests"} & {*modules}
+
+
+def test_no_other_user_can_reach_cached_rows(fraud_lines, save, qad_home):
+    (qad_home / "data").mkdir()
+    for folder in qad_home, qad_home / "data":
+        folder.chmod(0o755)
+    load_table("fraud", save(fraud_lines))
+    assert list((qad_home / "data").rglob("values.npy"))
+    assert [path.stat().st_mode & 0o777 for path in (qad_home, *qad_home.iterdir())] == [
+        0o755,
+        0o700,
+    ]
