@@ -5,17 +5,20 @@ Before it reads its cache, numba loads its whole compiler and every package's ex
 version is pinned.
 """
 
+import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from inspect import ismodule
 from pathlib import Path
+from tempfile import gettempdir
 from typing import Any
 from zlib import crc32
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, NullCache
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
@@ -25,7 +28,7 @@ _SOURCES: dict[str, set[str]] = {}
 def njit(**options: Any) -> Callable[[Callable], Any]:
     def decorate(function: Callable) -> Any:
         compiled = numba.njit(**options)(function)
-        compiled._cache = _Cache(function)
+        compiled._cache = _open_cache(function)
         compiled._compilation_chain_init_hook = lambda: None
         return compiled
 
@@ -36,6 +39,40 @@ def start_runtime() -> None:
     """Define the symbols that cached code may link to."""
     import_module("numba.cpython.hashing")
     rtsys.initialize(cpu_target.target_context)
+
+
+def _open_cache(function: Callable) -> "_Cache | NullCache":
+    """numba tries the source's folder and the user's cache folder. Both may be read-only."""
+    with suppress(RuntimeError):
+        return _Cache(function)
+    if (folder := _spare_folder()) is None:
+        return NullCache()
+    before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)  # type: ignore[attr-defined]
+    try:
+        return _Cache(function)
+    finally:
+        numba.config.CACHE_DIR = before  # type: ignore[attr-defined]
+
+
+@cache
+def _spare_folder() -> Path | None:
+    from qad_core.base.settings import Settings
+
+    if os.access(folder := Settings().private_folder("compiled"), os.W_OK):
+        return folder
+    with suppress(OSError, AttributeError):  # Windows has no user ids.
+        folder = Path(gettempdir(), f"qad-compiled-{os.getuid()}")
+        folder.mkdir(mode=0o700, exist_ok=True)
+        # Cached code is run, so a folder that another user can write to must not be used.
+        found = folder.lstat()
+        if found.st_uid == os.getuid() and not found.st_mode & 0o077 and os.access(folder, os.W_OK):
+            return folder
+    print(
+        "No folder can hold compiled code, so every start compiles it again. Set QAD_HOME to a "
+        "writable folder.",
+        file=sys.stderr,
+    )
+    return None
 
 
 def _sources(module: str) -> set[str]:
@@ -65,3 +102,7 @@ class _Cache(FunctionCache):
         start_runtime()
         with self._guard_against_spurious_io_errors():
             return self._load_overload(sig, target_context)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # On a full disk, the code is only compiled again next time.
+            super().save_overload(sig, data)
