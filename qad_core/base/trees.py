@@ -16,6 +16,11 @@ Tree = Mapping[str, Any]
 CELLS = "cells"
 """The key of a grid that lists whole combinations, each as keys of a spec."""
 
+MAX_DEPTH = 100
+MAX_KEYS = 1000  # in one section
+MAX_SIZE = 2_000_000  # bytes of a file; or characters and values, with every YAML alias written out
+_MAX_MESSAGE = 4000
+
 
 def given_keys(
     source: BaseModel | Tree | str | Path, presets: Mapping[str, Tree], overrides: Tree | None
@@ -43,7 +48,12 @@ def validated(model: type[M], tree: Tree) -> M:
         return model.model_validate(tree)
     except ValidationError as error:
         keys = dotted_keys(model)
-        raise QadError("\n".join(_explain(problem, keys) for problem in error.errors())) from error
+        message = ""
+        for problem in error.errors():
+            message += f"{_explain(problem, keys)}\n"
+            if len(message) > _MAX_MESSAGE:
+                raise QadError(f"{message[:_MAX_MESSAGE]}…") from None
+        raise QadError(message.rstrip()) from error
 
 
 def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
@@ -64,7 +74,8 @@ def _read(path: Path, presets: Iterable[str]) -> Tree:
     if path.suffix.lower() not in ("", ".yaml", ".yml", ".json"):
         raise QadError(f"{path} is not a preset or a YAML spec. For data, give `--data {path}`.")
     try:
-        tree = parse_yaml(path.read_bytes(), str(path))
+        with path.open("rb") as stream:
+            tree = parse_yaml(stream.read(MAX_SIZE + 1), str(path))
     except OSError as error:
         raise QadError(f"Cannot read the spec {path}: {error.strerror}.") from error
     if not isinstance(tree, dict | None):
@@ -91,19 +102,67 @@ def with_paths(tree: Any, change: Callable[[str, Any], Any], key: str = "") -> A
 
 
 def parse_yaml(text: str | bytes, origin: str) -> Any:
+    if len(text) > MAX_SIZE:
+        raise _too_large(origin)
     try:
-        return yaml.safe_load(text)
+        loader = yaml.SafeLoader(text)
+        if (node := loader.get_single_node()) is None:
+            return None
+        check_limits(node, origin)  # Before the values are built: `<<` copies what it merges.
+        return loader.construct_document(node)
+    except QadError:
+        raise
+    except RecursionError:
+        raise _too_deep(origin) from None
     except (yaml.YAMLError, ValueError) as error:
         raise QadError(f"{origin} is not valid YAML: {error}") from error
 
 
+def check_limits(tree: Any, origin: str = "The spec") -> None:
+    """Refuse values, or YAML's nodes, that are too deep or too many. A shared part counts each
+    time that it is used, since a few aliases can stand for billions of values."""
+    level, size = [tree], 0
+    for _ in range(MAX_DEPTH):
+        below: list[Any] = []
+        for item in level:
+            value = item.value if isinstance(item, yaml.Node) else item
+            if isinstance(item, dict | yaml.MappingNode):
+                if len(value) > MAX_KEYS:
+                    raise QadError(f"{origin} has a section of more than {MAX_KEYS:,} keys.")
+                pairs = value.items() if isinstance(value, dict) else value
+                value = [part for pair in pairs for part in pair]
+            if isinstance(value, list | tuple | str | bytes):
+                size += len(value)
+                if size > MAX_SIZE:
+                    raise _too_large(origin)
+            if isinstance(value, list | tuple):
+                below += value
+        if not (level := below):
+            return
+    raise _too_deep(origin)
+
+
+def _too_large(origin: str) -> QadError:
+    return QadError(
+        f"{origin} is larger than a spec may be: {MAX_SIZE / 1e6:g} MB, with every YAML alias "
+        "written out."
+    )
+
+
+def _too_deep(origin: str) -> QadError:
+    return QadError(f"{origin} is nested deeper than a spec may be: {MAX_DEPTH} levels.")
+
+
 def _with_keys(tree: Tree, keys: Tree) -> Tree:
+    check_limits(dict(keys))
     for key, value in keys.items():
         tree = _merge(tree, _nested(str(key), value))
     return tree
 
 
 def _nested(dotted_key: str, value: Any) -> Tree:
+    if dotted_key.count(".") >= MAX_DEPTH:
+        raise _too_deep("A dotted key")
     for part in reversed(dotted_key.split(".")):
         value = {part: value}
     return value
