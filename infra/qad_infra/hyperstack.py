@@ -9,6 +9,7 @@ import requests
 from pydantic import BaseModel, SecretStr, TypeAdapter, ValidationError
 
 from qad_core.base.errors import QadError
+from qad_core.base.web import user_agent
 from qad_infra.settings import MachineSettings, settings_file
 
 T = TypeVar("T")
@@ -157,7 +158,7 @@ class Hyperstack:
             response = requests.request(
                 method,
                 self.url + path,
-                headers={"api_key": key},
+                headers=user_agent() | {"api_key": key},
                 timeout=self.timeout,
                 allow_redirects=False,  # A redirect would carry the key to another host.
                 **request,

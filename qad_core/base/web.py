@@ -37,10 +37,24 @@ def listen(port: int, host: str = LOOPBACK) -> socket.socket:
 def serve(application: "ASGIApp", listener: socket.socket) -> None:
     import uvicorn
 
+    from qad_core.base.slow_clients import DeadlineProtocol
+
     config = uvicorn.Config(
-        application, log_level="warning", access_log=False, ws="none", timeout_graceful_shutdown=1
+        application,
+        http=DeadlineProtocol,
+        log_level="warning",
+        access_log=False,
+        ws="none",
+        timeout_graceful_shutdown=1,
     )
     uvicorn.Server(config).run([listener])
+
+
+def user_agent() -> dict[str, str]:
+    """Return the header that names qad. Some hosts refuse the default one of `requests`."""
+    from importlib.metadata import version
+
+    return {"User-Agent": f"qad/{version('qad')} (quantum anomaly detection)"}
 
 
 def is_local(url: str) -> bool:

@@ -28,6 +28,8 @@ def download(remote: Remote, folder: Path) -> None:
     """Put the file into `folder`, unless it is there with the right checksum."""
     import requests
 
+    from qad_core.base.web import user_agent
+
     target = folder / remote.name
     algorithm, expected = remote.checksum.split(":")
     digest = hashlib.new(algorithm, usedforsecurity=False)
@@ -36,7 +38,9 @@ def download(remote: Remote, folder: Path) -> None:
             if hashlib.file_digest(kept, digest.copy).hexdigest() == expected:
                 return
     try:
-        with requests.get(remote.url, stream=True, timeout=_TIMEOUT_SECONDS) as reply:
+        with requests.get(
+            remote.url, headers=user_agent(), stream=True, timeout=_TIMEOUT_SECONDS
+        ) as reply:
             reply.raise_for_status()
             with atomic_file(target) as temporary:
                 title = f"Downloading {remote.name} ({remote.size / 1e6:.1f} MB)"

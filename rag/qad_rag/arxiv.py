@@ -5,6 +5,7 @@ from pathlib import Path
 
 from qad_core.base.errors import QadError
 from qad_core.base.files import atomic_file
+from qad_core.base.web import user_agent
 from qad_rag.documents import MAX_BYTES
 from qad_rag.settings import PaperSettings
 
@@ -37,7 +38,7 @@ def download(paper: str, settings: PaperSettings) -> None:
     url = f"{settings.arxiv_url.rstrip('/')}/pdf/{paper}"
     content = bytearray()
     try:
-        with requests.get(url, stream=True, timeout=(10, 60)) as reply:
+        with requests.get(url, headers=user_agent(), stream=True, timeout=(10, 60)) as reply:
             reply.raise_for_status()
             for piece in reply.iter_content(1 << 18):
                 content += piece

@@ -1,12 +1,12 @@
 """The routes that score rows."""
 
-from threading import Lock
 from typing import TYPE_CHECKING, Annotated, Any
 
-from fastapi import Body, FastAPI, Query
+from fastapi import Body, FastAPI, Query, Request
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, StrictInt
 
 from qad_app.service.app import new_app
+from qad_app.service.queue import RequestQueue
 from qad_core.detector import conformal
 from qad_core.detector.model import DetectorModel
 from qad_core.scoring.models import classify
@@ -83,13 +83,10 @@ def scoring_app(model: "DetectorModel | ClassifierModel") -> FastAPI:
 
 
 def _add_detector(app: FastAPI, model: DetectorModel) -> None:
-    computing = Lock()  # One request already uses every core.
+    queue = RequestQueue()
 
-    @app.post("/score/batch")
-    def score_batch(batch: Batch, rates: Annotated[Rates, Query()]) -> Scores:
-        """Score rows. A false-discovery rate holds within the batch."""
-        with computing:
-            found = model.detect(batch.rows, **dict(rates))
+    def scores(given: list[Row], rates: Rates) -> Scores:
+        found = model.detect(given, **dict(rates))
         columns = (a.tolist() for a in (found.scores, found.p_values, found.flags, found.leading))
         rows = [
             Score(score=score, p_value=p, flag=flag, leading=list(filter(None, names)))
@@ -97,22 +94,28 @@ def _add_detector(app: FastAPI, model: DetectorModel) -> None:
         ]
         return Scores(rows=rows, drift=found.drift)
 
-    @app.post("/score")
-    def score(row: Annotated[Row, Body()], rates: Annotated[Rates, Query()]) -> Score:
-        """Score one row: an object with a value, or null, for each column of /model."""
-        return score_batch(Batch(rows=[row]), rates).rows[0]
+    @app.post("/score/batch")
+    async def score_batch(
+        request: Request, batch: Batch, rates: Annotated[Rates, Query()]
+    ) -> Scores:
+        """Score rows. A false-discovery rate holds within the batch."""
+        return await queue.run(request, lambda: scores(batch.rows, rates))
 
-    score(dict.fromkeys(model.columns.names), Rates())  # Compiles before the first request.
+    @app.post("/score")
+    async def score(
+        request: Request, row: Annotated[Row, Body()], rates: Annotated[Rates, Query()]
+    ) -> Score:
+        """Score one row: an object with a value, or null, for each column of /model."""
+        return (await score_batch(request, Batch(rows=[row]), rates)).rows[0]
+
+    scores([dict.fromkeys(model.columns.names)], Rates())  # Compiles before the first request.
 
 
 def _add_classifier(app: FastAPI, model: "ClassifierModel") -> None:
-    computing, names = Lock(), list(map(str, model.classes))
+    queue, names = RequestQueue(), list(map(str, model.classes))
 
-    @app.post("/score/batch")
-    def score_batch(batch: Batch) -> Classifications:
-        """Classify rows."""
-        with computing:
-            labels, probabilities = classify(model, batch.rows)
+    def classified(given: list[Row]) -> Classifications:
+        labels, probabilities = classify(model, given)
         return Classifications(
             rows=[
                 Classified(label=label, probabilities=dict(zip(names, row, strict=True)))
@@ -120,9 +123,14 @@ def _add_classifier(app: FastAPI, model: "ClassifierModel") -> None:
             ]
         )
 
-    @app.post("/score")
-    def score(row: Annotated[Row, Body()]) -> Classified:
-        """Classify one row: an object with a value, or null, for each column of /model."""
-        return score_batch(Batch(rows=[row])).rows[0]
+    @app.post("/score/batch")
+    async def score_batch(request: Request, batch: Batch) -> Classifications:
+        """Classify rows."""
+        return await queue.run(request, lambda: classified(batch.rows))
 
-    score(dict.fromkeys(model.columns.names))
+    @app.post("/score")
+    async def score(request: Request, row: Annotated[Row, Body()]) -> Classified:
+        """Classify one row: an object with a value, or null, for each column of /model."""
+        return (await score_batch(request, Batch(rows=[row]))).rows[0]
+
+    classified([dict.fromkeys(model.columns.names)])

@@ -1,14 +1,19 @@
+import json
+import socket
 import subprocess
+import threading
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
 import pytest
 import requests
+import uvicorn
 from starlette.testclient import TestClient
 
 from qad_app.service import server
 from qad_core import QuantumClassifier
-from qad_core.base import web
+from qad_core.base import slow_clients, web
 from qad_core.detector.model import DetectorModel
 
 TOKEN = "sixteen-letters-or-more"
@@ -110,3 +115,80 @@ def test_a_classifier_is_served(frame, tmp_path):
     assert [row["label"] for row in rows] == classifier.predict(frame).tolist()
     found = [row["probabilities"]["up"] for row in rows]
     np.testing.assert_allclose(found, classifier.predict_proba(frame)[:, 1])
+
+
+@pytest.fixture
+def serve_here(model, monkeypatch):
+    """Serve on a thread, so that a test can reach into the service."""
+
+    @contextmanager
+    def serve():
+        stop = threading.Event()
+
+        async def until_stopped(*_):
+            return stop.is_set()
+
+        monkeypatch.setattr(uvicorn.Server, "on_tick", until_stopped)
+        with web.listen(0) as listener:
+            address = listener.getsockname()
+            application = server.guarded(server.create_app(model), 10**7, None, web.LOOPBACK)
+            (thread := threading.Thread(target=web.serve, args=[application, listener])).start()
+            try:
+                yield lambda: socket.create_connection(address, 20)
+            finally:
+                stop.set()
+                thread.join()
+
+    return serve
+
+
+def batch_request(n_rows):
+    body = json.dumps({"rows": [{"a": 1, "b": "x", "c": None}] * n_rows})
+    head = "POST /score/batch HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json"
+    return f"{head}\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+
+
+def test_the_batch_of_a_client_that_has_gone_is_not_scored(serve_here, monkeypatch, until):
+    scored, go_on, detect = [], threading.Event(), DetectorModel.detect
+
+    def slowly(self, rows, **rates):
+        scored.append(len(rows))
+        go_on.wait(20)
+        return detect(self, rows, **rates)
+
+    with serve_here() as connect, connect() as first, connect() as last:
+        monkeypatch.setattr(DetectorModel, "detect", slowly)
+        first.sendall(batch_request(2))
+        until(lambda: scored)
+        for n_rows in 3, 5000:  # uvicorn stops reading its socket after a large body.
+            with connect() as impatient:
+                impatient.sendall(batch_request(n_rows))
+                impatient.shutdown(socket.SHUT_WR)
+                assert impatient.recv(1) == b""
+        last.sendall(batch_request(1))
+        go_on.set()
+        assert first.recv(12) == last.recv(12) == b"HTTP/1.1 200"
+    assert scored == [2, 1]
+
+
+def test_a_half_sent_request_is_dropped_and_a_slow_answer_is_not(serve_here, monkeypatch, capfd):
+    monkeypatch.setattr(slow_clients, "SILENT_SECONDS", 0.5)
+    dropped, detect, request = threading.Event(), DetectorModel.detect, batch_request(1)
+    with serve_here() as connect, connect() as patient:
+        monkeypatch.setattr(
+            DetectorModel, "detect", lambda *a, **k: dropped.wait(20) and detect(*a, **k)
+        )
+        patient.sendall(request)
+        for part in b"", request[:20], request[:-5]:
+            with connect() as stalled:
+                stalled.sendall(part)
+                assert stalled.recv(1) == b""
+        monkeypatch.setattr(slow_clients, "SILENT_SECONDS", 60)
+        monkeypatch.setattr(slow_clients, "REQUEST_SECONDS", 0.3)
+        with connect() as dripping, pytest.raises(ConnectionError):
+            for byte in request:
+                dripping.sendall(bytes([byte]))
+                dropped.wait(0.05)
+        dropped.set()
+        assert patient.recv(12) == b"HTTP/1.1 200"
+    assert "Traceback" not in capfd.readouterr().err

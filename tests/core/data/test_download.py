@@ -15,7 +15,8 @@ class Provider(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests += 1
         body = self.server.body
-        self.send_response(404 if self.path == "/gone" else 200)
+        named = self.headers["User-Agent"].startswith("qad/")  # As Zenodo refuses the default.
+        self.send_response(404 if self.path == "/gone" else 200 if named else 403)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write({"/cut": body[:100], "/changed": body[::-1]}.get(self.path, body))
