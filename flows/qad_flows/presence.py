@@ -1,6 +1,6 @@
 """How other processes find a running `qad up`: a file in QAD_HOME, locked while it lives.
 
-The system drops the lock when its holder dies, so a killed `qad up` leaves no false trace.
+The system drops the lock when its holder dies, so a killed `qad up` does not count as running.
 """
 
 import json
@@ -19,11 +19,11 @@ if TYPE_CHECKING:
     from qad_flows.client import Server
 
 FORMAT_VERSION = 1
-_LOOK_SECONDS = 0.5  # Longer than `find_server` ever holds the lock.
+_LOCK_SECONDS = 0.5  # Longer than `find_server` ever holds the lock.
 
 
 def prefect_folder() -> Path:
-    return Settings().home / "prefect"
+    return Settings().private_folder("prefect")
 
 
 def _open_private(path: Path) -> IO[str]:
@@ -36,8 +36,8 @@ def _open_private(path: Path) -> IO[str]:
 
 def find_server() -> "Server | None":
     """Return the server of a running `qad up`, or None if there is none or it is not ready."""
-    path = prefect_folder() / "up.json"
-    if not path.exists():
+    path = Settings().home / "prefect" / "up.json"
+    if not _can_lock() or not os.path.exists(path):  # noqa: PTH110 (Path's raises without access)
         return None
     with path.open() as stream:
         if _lock(stream, shared=True) or not (text := stream.read()):
@@ -53,9 +53,14 @@ def find_server() -> "Server | None":
 @contextmanager
 def claim() -> Iterator[Callable[["Server | None"], None]]:
     """Be QAD_HOME's only `qad up`. Yield the function that announces its server, or none."""
+    if not _can_lock():
+        raise QadError(
+            "`qad up` needs Linux or macOS; on Windows, use WSL. Runs, sweeps, studies and "
+            "detectors work without it."
+        )
     folder = prefect_folder()
     try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.mkdir(exist_ok=True)
         stream = _open_private(folder / "up.json")
     except OSError as error:
         raise QadError(f"Cannot use {folder}: {error.strerror}. QAD_HOME sets it.") from error
@@ -67,7 +72,7 @@ def claim() -> Iterator[Callable[["Server | None"], None]]:
             stream.flush()
 
     with stream:
-        deadline = time.monotonic() + _LOOK_SECONDS
+        deadline = time.monotonic() + _LOCK_SECONDS
         while not _lock(stream, shared=False):
             if time.monotonic() > deadline:
                 where = f", at {server.ui_url}" if (server := find_server()) else ""
@@ -78,6 +83,14 @@ def claim() -> Iterator[Callable[["Server | None"], None]]:
             yield announce
         finally:
             announce(None)
+
+
+def _can_lock() -> bool:
+    try:
+        import fcntl  # noqa: F401
+    except ImportError:  # Windows
+        return False
+    return True
 
 
 def _lock(stream: IO[str], shared: bool) -> bool:

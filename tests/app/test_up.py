@@ -4,6 +4,7 @@ import signal
 import socket
 import stat
 import subprocess
+import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
@@ -184,4 +185,14 @@ def test_another_server_is_used_and_ctrl_c_cancels_what_runs(
     until(lambda: all_gone(processes))
     assert shared_up.server.status(flow_run_id).type == "CANCELLED"
     assert "Traceback" not in running.log
+    assert find_server() is None
+
+
+def test_without_fcntl_up_is_refused_and_breaks_no_later_command(qad, qad_home, monkeypatch):
+    monkeypatch.setitem(sys.modules, "fcntl", None)  # As on Windows.
+    result = qad("up")
+    assert result.code == 2 and "needs Linux or macOS" in result.err
+    assert list(qad_home.iterdir()) == []
+    (qad_home / "prefect").mkdir()
+    (qad_home / "prefect" / "up.json").touch()
     assert find_server() is None
