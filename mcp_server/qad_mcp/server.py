@@ -1,14 +1,14 @@
 """The server: its tools, and runs and reports as resources."""
 
 import asyncio
+import sys
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 from importlib import metadata
 from typing import Any, TextIO
 
-import anyio
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ResourceNotFoundError, ToolError
-from mcp.server.stdio import stdio_server
 from mcp.types import Resource
 
 from qad_core.base.errors import QadError, unknown_name
@@ -48,12 +48,17 @@ class QadServer(MCPServer):
         )
         tools = [tool for subject in subjects for tool in subject.declared()]
         self._arguments = {tool.name: list(tool.parameters["properties"]) for tool in tools}
+
+        def lifespan(_server: object) -> AbstractAsyncContextManager[None]:
+            sys.stdout = sys.stderr  # The transport has taken its stream by now.
+            return jobs.serving()
+
         super().__init__(
             "qad",
             instructions=INSTRUCTIONS,
             version=metadata.version("qad"),
             tools=tools,
-            lifespan=lambda _: jobs.serving(),
+            lifespan=lifespan,
             log_level=None,  # Python's default: warnings and errors, plainly, on stderr.
             subscriptions=False,
         )
@@ -90,9 +95,8 @@ class QadServer(MCPServer):
 
     async def serve_stdio(self, wire: TextIO) -> None:
         """Serve on `take_stdout`'s stream. The SDK alone guards stdout only while it serves."""
-        async with stdio_server(stdout=anyio.wrap_file(wire)) as (read, write):
-            server = self._lowlevel_server
-            await server.run(read, write, server.create_initialization_options())
+        sys.stdout = wire
+        await self.run_stdio_async()
 
 
 def _read(read: Callable[[], Any]) -> Any:
