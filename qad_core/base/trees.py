@@ -1,6 +1,7 @@
 """How a preset, a YAML file and overrides become one checked spec, of a run or of a study."""
 
 from collections.abc import Callable, Iterable, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,7 +19,9 @@ CELLS = "cells"
 
 MAX_DEPTH = 100
 MAX_KEYS = 1000  # in one section
-MAX_SIZE = 2_000_000  # bytes of a file; or characters and values, with every YAML alias written out
+# Characters and values, with every YAML alias written out.
+MAX_SIZE = 25_000_000  # A spec may hold a whole circuit.
+MAX_YAML_SIZE = 1_000_000  # YAML is slow to read.
 _MAX_MESSAGE = 4000
 
 
@@ -75,7 +78,7 @@ def _read(path: Path, presets: Iterable[str]) -> Tree:
         raise QadError(f"{path} is not a preset or a YAML spec. For data, give `--data {path}`.")
     try:
         with path.open("rb") as stream:
-            tree = parse_yaml(stream.read(MAX_SIZE + 1), str(path))
+            tree = parse_yaml(stream.read(MAX_YAML_SIZE + 1), str(path))
     except OSError as error:
         raise QadError(f"Cannot read the spec {path}: {error.strerror}.") from error
     if not isinstance(tree, dict | None):
@@ -102,55 +105,53 @@ def with_paths(tree: Any, change: Callable[[str, Any], Any], key: str = "") -> A
 
 
 def parse_yaml(text: str | bytes, origin: str) -> Any:
-    if len(text) > MAX_SIZE:
-        raise _too_large(origin)
+    if len(text) > MAX_YAML_SIZE:
+        raise _too_large(origin, MAX_YAML_SIZE)
     try:
         loader = yaml.SafeLoader(text)
         if (node := loader.get_single_node()) is None:
             return None
-        check_limits(node, origin)  # Before the values are built: `<<` copies what it merges.
+        # Before the values are built, since `<<` copies what it merges.
+        check_limits(node, origin, MAX_YAML_SIZE)
         return loader.construct_document(node)
     except QadError:
         raise
     except RecursionError:
-        raise _too_deep(origin) from None
+        raise too_deep(origin) from None
     except (yaml.YAMLError, ValueError) as error:
         raise QadError(f"{origin} is not valid YAML: {error}") from error
 
 
-def check_limits(tree: Any, origin: str = "The spec") -> None:
+def check_limits(tree: Any, origin: str = "The spec", most: int = MAX_SIZE) -> None:
     """Refuse values, or YAML's nodes, that are too deep or too many. A shared part counts each
     time that it is used, since a few aliases can stand for billions of values."""
-    level, size = [tree], 0
+    level, size = {id(tree): (tree, 1)}, 0  # each part of one depth, and how often it is used
     for _ in range(MAX_DEPTH):
-        below: list[Any] = []
-        for item in level:
-            value = item.value if isinstance(item, yaml.Node) else item
+        below: dict[int, tuple[Any, int]] = {}
+        for item, uses in level.values():
+            parts = item.value if isinstance(item, yaml.Node) else item
             if isinstance(item, dict | yaml.MappingNode):
-                if len(value) > MAX_KEYS:
+                if len(parts) > MAX_KEYS:
                     raise QadError(f"{origin} has a section of more than {MAX_KEYS:,} keys.")
-                pairs = value.items() if isinstance(value, dict) else value
-                value = [part for pair in pairs for part in pair]
-            if isinstance(value, list | tuple | str | bytes):
-                size += len(value)
-                if size > MAX_SIZE:
-                    raise _too_large(origin)
-            if isinstance(value, list | tuple):
-                below += value
+                parts = list(chain.from_iterable(parts.items() if item is parts else parts))
+            if isinstance(parts, list | tuple | str) and (size := size + uses * len(parts)) > most:
+                raise _too_large(origin, most)
+            for part in parts if isinstance(parts, list | tuple) else ():
+                if not isinstance(part, int | float):
+                    below[id(part)] = part, uses + below.get(id(part), (part, 0))[1]
         if not (level := below):
             return
-    raise _too_deep(origin)
+    raise too_deep(origin)
 
 
-def _too_large(origin: str) -> QadError:
+def _too_large(origin: str, most: int) -> QadError:
     return QadError(
-        f"{origin} is larger than a spec may be: {MAX_SIZE / 1e6:g} MB, with every YAML alias "
-        "written out."
+        f"{origin} is larger than the limit of {most / 1e6:g} MB, counting each alias in full."
     )
 
 
-def _too_deep(origin: str) -> QadError:
-    return QadError(f"{origin} is nested deeper than a spec may be: {MAX_DEPTH} levels.")
+def too_deep(origin: str) -> QadError:
+    return QadError(f"{origin} is nested deeper than the limit of {MAX_DEPTH} levels.")
 
 
 def _with_keys(tree: Tree, keys: Tree) -> Tree:
@@ -162,7 +163,7 @@ def _with_keys(tree: Tree, keys: Tree) -> Tree:
 
 def _nested(dotted_key: str, value: Any) -> Tree:
     if dotted_key.count(".") >= MAX_DEPTH:
-        raise _too_deep("A dotted key")
+        raise too_deep("A dotted key")
     for part in reversed(dotted_key.split(".")):
         value = {part: value}
     return value

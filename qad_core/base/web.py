@@ -15,7 +15,7 @@ from qad_core.base.files import write_private
 from qad_core.base.settings import Settings
 
 if TYPE_CHECKING:
-    from starlette.types import ASGIApp, Receive, Scope, Send
+    from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 LOOPBACK = "127.0.0.1"
 
@@ -55,6 +55,17 @@ def user_agent() -> dict[str, str]:
     from importlib.metadata import version
 
     return {"User-Agent": f"qad/{version('qad')} (quantum anomaly detection)"}
+
+
+def with_body(scope: "Scope", receive: "Receive", body: bytes) -> tuple["Scope", "Receive"]:
+    """Return a request, whose own body has been read, with this body for the next application."""
+    unread = [{"type": "http.request", "body": body}]
+
+    async def replay() -> "Message":
+        return unread.pop() if unread else await receive()
+
+    headers = dict(scope["headers"]) | {b"content-length": b"%d" % len(body)}
+    return {**scope, "headers": list(headers.items())}, replay
 
 
 def is_local(url: str) -> bool:

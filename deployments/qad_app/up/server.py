@@ -14,11 +14,12 @@ def running_server(listener: socket.socket, authorization: str | None) -> Iterat
     import uvicorn
     from prefect.server.api.server import create_app
 
+    from qad_app.up.form_limits import limiting_forms
     from qad_app.up.sqlite import waiting_for_sqlite
     from qad_flows.machines.resume_filter import ResumeFilter
 
     asyncio.run(_check_database())
-    app = ResumeFilter(waiting_for_sqlite(create_app()), authorization or "")
+    app = ResumeFilter(limiting_forms(waiting_for_sqlite(create_app())), authorization or "")
     config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=3)
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=([listener],), name="server", daemon=True)

@@ -9,9 +9,10 @@ from uuid import UUID
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from qad_core.base.errors import QadError
+from qad_core.base.web import with_body
 from qad_infra import approvals
 from qad_infra.records import Approval
 
@@ -39,14 +40,7 @@ class ResumeFilter:
             refusal = {"state": None, "status": "REJECT", "details": details}
             await JSONResponse(refusal)(scope, receive, send)
             return
-        body = b"{}"
-        unread: list[Message] = [{"type": "http.request", "body": body}]
-
-        async def without_answer() -> Message:
-            return unread.pop() if unread else await receive()
-
-        headers = dict(scope["headers"]) | {b"content-length": b"%d" % len(body)}
-        await self._app({**scope, "headers": list(headers.items())}, without_answer, send)
+        await self._app(*with_body(scope, receive, b"{}"), send)
 
     def _has_secret(self, scope: Scope) -> bool:
         given = dict(scope["headers"]).get(b"authorization", b"")

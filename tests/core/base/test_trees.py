@@ -3,7 +3,7 @@ from functools import reduce
 import pytest
 
 from qad_core.base.errors import QadError
-from qad_core.base.trees import MAX_SIZE, parse_overrides, parse_yaml
+from qad_core.base.trees import MAX_YAML_SIZE, parse_overrides, parse_yaml
 from qad_core.runs.presets import load_spec
 
 
@@ -25,7 +25,7 @@ FILES = {
     "aliases": (aliases("[1]", "[{}]"), "larger than"),
     "merges": (aliases("{k: 1}", "{{<<: [{}]}}"), "larger than"),
     "long text": (f"a: &a {'x' * 10_000}\nseeds: [{'*a, ' * 1000}]", "larger than"),
-    "bytes": ("#" * (MAX_SIZE + 1), "larger than"),
+    "bytes": ("#" * (MAX_YAML_SIZE + 1), "larger than"),
     "keys": ("\n".join(f"k{n}: 1" for n in range(1001)), "more than 1,000 keys"),
 }
 
