@@ -13,6 +13,7 @@ from qad_core.base.errors import QadError
 
 if TYPE_CHECKING:
     from qad_flows.client import Server
+    from qad_flows.schedules import Schedule
 
 Cron = Annotated[
     str | None,
@@ -35,7 +36,7 @@ def schedules(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List what `qad sweep --cron` and `qad score --cron` have scheduled, or remove one."""
+    """List the schedules, from --cron or from the Prefect UI, or remove one."""
     from qad_app.terminal.parts import show_table
     from qad_flows import schedules as scheduled
 
@@ -50,17 +51,16 @@ def schedules(
     elif not found:
         print("There are no schedules. `qad sweep --cron` makes one.")
     else:
-        rows = [
-            [
-                schedule.name,
-                "paused"
-                if schedule.paused
-                else "; ".join(f"{when.cron} ({when.timezone})" for when in schedule.crons),
-                str(schedule.parameters.get("file") or json.dumps(schedule.parameters.get("grid"))),
-            ]
-            for schedule in found
-        ]
-        show_table(["Name", "When", "Grid or file"], rows)
+        show_table(["Name", "When", "Grid or file"], list(map(_row, found)))
+
+
+def _row(schedule: "Schedule") -> list[str]:
+    rules = [f"{when.cron} ({when.timezone})" for when in schedule.crons] + schedule.other_rules
+    given = schedule.parameters
+    what = given.get("file") or (
+        json.dumps(given["grid"]) if given.get("grid") else given.get("data")
+    )
+    return [schedule.name, "paused" if schedule.paused else "; ".join(rules), str(what or "")]
 
 
 def add_schedule(

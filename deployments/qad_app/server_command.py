@@ -60,14 +60,13 @@ def up(
             print("Starting Prefect's server…", file=sys.stderr)
             stack.enter_context(running_server(listener, server.authorization))
 
-        from qad_agents.waking import waking
+        from qad_agents.waking import waiting_agents
         from qad_app.up.runner import serve
         from qad_flows.machines.supervisor import supervising
 
         def on_ready() -> None:
             announce(server)
-            stack.enter_context(supervising(server))
-            stack.enter_context(waking(server))
+            stack.enter_context(supervising(server, waiting_agents))
             print(f"qad is up. The Prefect UI is at {server.ui_url}\n{login}", end="")
             print(
                 "Runs, sweeps, studies and agents now go through it. Ctrl-C stops it.", flush=True

@@ -34,7 +34,8 @@ _WHILE_BUSY = Retry(
     backoff_jitter=0.1,
     raise_on_status=False,
 )
-_FINAL = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
+FINAL = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
+RESUMING = "Resuming"  # Prefect's name for the state of a flow run that is scheduled to go on
 
 
 def given(parameters: Mapping[str, Any]) -> dict[str, Any]:
@@ -54,7 +55,7 @@ class Status:
 
     @property
     def finished(self) -> bool:
-        return self.type in _FINAL
+        return self.type in FINAL
 
 
 @dataclass(frozen=True)
@@ -113,8 +114,20 @@ class Server:
         if not self.status(flow_run_id).finished:
             self.set_state(flow_run_id, "CANCELLING")
 
-    def set_state(self, flow_run_id: str, state: str, message: str | None = None) -> None:
-        body = {"state": {"type": state, "message": message}}
+    def flow_runs(self, **wanted: Any) -> list[dict[str, Any]]:
+        """Return up to 200 flow runs that match a filter, such as `id={"any_": ids}`."""
+        return self.request("POST", "/flow_runs/filter", {"flow_runs": wanted})
+
+    def set_state(
+        self,
+        flow_run_id: str,
+        state: str,
+        message: str | None = None,
+        *,
+        name: str | None = None,
+        force: bool = False,
+    ) -> None:
+        body = {"state": {"type": state, "name": name, "message": message}, "force": force}
         self.request("POST", f"/flow_runs/{quote(flow_run_id, safe='')}/set_state", body)
 
     def page(self, flow_run_id: str) -> str:
@@ -148,6 +161,8 @@ class Server:
                 f"The Prefect server at {self.api_url} refuses the login. For a server of your "
                 "own, set PREFECT_API_AUTH_STRING or PREFECT_API_KEY."
             )
+        if reply.status_code == 404 and path.startswith("/flow_runs/"):
+            raise QadError(f"The flow run {path.split('/')[2]} does not exist, or was deleted.")
         raise QadError(
             f"{self.api_url} answers {method} {path} with {reply.status_code}: {reply.text[:300]!r}"
         )

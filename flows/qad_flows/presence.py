@@ -60,7 +60,7 @@ def claim() -> Iterator[Callable[["Server | None"], None]]:
         )
     folder = prefect_folder()
     try:
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         stream = _open_private(folder / "up.json")
     except OSError as error:
         raise QadError(f"Cannot use {folder}: {error.strerror}. QAD_HOME sets it.") from error

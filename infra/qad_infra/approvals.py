@@ -7,7 +7,8 @@ from qad_core.base.errors import QadError
 from qad_infra import passphrase, timer
 from qad_infra.costs import Hours, quote
 from qad_infra.hyperstack import Hyperstack
-from qad_infra.ledger import Ledger, over_cap, transaction
+from qad_infra.images import choose_image
+from qad_infra.ledger import Ledger, over_cap, reading, transaction
 from qad_infra.records import Approval, DeviceQuote, Lease, Quote, now
 from qad_infra.settings import load_settings
 
@@ -18,7 +19,7 @@ MAX_PURPOSE = 300
 def check_provision(flavor: str, hours: Hours) -> Quote:
     """Price a lease, or refuse one that could not be granted, before anyone is asked."""
     settings = load_settings()
-    Hyperstack.from_settings(settings)
+    provider = Hyperstack.from_settings(settings)
     priced = quote(flavor, hours, settings)
     with transaction() as ledger:
         refusal = over_cap(priced.total, ledger.budget(settings.spend_cap))
@@ -28,6 +29,7 @@ def check_provision(flavor: str, hours: Hours) -> Quote:
         raise QadError(
             f"{flavor} is out of stock in {priced.region}. `qad vm prices` lists the others."
         )
+    choose_image(provider, priced)
     _check_passphrase_is_set()
     timer.choose(settings.reaper)
     return priced
@@ -73,12 +75,12 @@ def id_in(name: str) -> str:
 
 
 def of_flow_run(flow_run_id: str) -> Approval | None:
-    with transaction() as ledger:
+    with reading() as ledger:
         return _of_flow_run(ledger, flow_run_id)
 
 
 def read(approval_id: str) -> Approval:
-    with transaction() as ledger:
+    with reading() as ledger:
         return find(ledger, approval_id)
 
 
@@ -134,7 +136,7 @@ def check_pending(approval: Approval) -> Approval:
 
 
 def _ask(flow_run_id: str, machine: str | None, purpose: str, **request: Any) -> Approval:
-    """Record a flow run's request. The first record stands, so an answer is to that one alone."""
+    """Record a flow run's request. A later call keeps the first, which is what gets answered."""
     expires_at = now() + timedelta(minutes=load_settings().approval_minutes)
     approval_id = id_in(flow_run_id)
     with transaction() as ledger:

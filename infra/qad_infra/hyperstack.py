@@ -32,7 +32,29 @@ class ProviderError(QadError):
         return self.status is not None and 400 <= self.status < 500 and self.status != 408
 
 
+class _Link(BaseModel):
+    flavor_id: int | None = None
+    flavor_name: str | None = None
+    image_id: int | None = None
+    image_name: str | None = None
+
+
+class _Restrictions(BaseModel):
+    has_flavor_restrictions: bool | None = None
+    has_image_restrictions: bool | None = None
+    compatible_flavors: list[_Link] | None = None
+    compatible_images: list[_Link] | None = None
+
+
+class Image(BaseModel):
+    id: int
+    name: str
+    is_public: bool | None = None
+    flavor_restrictions: _Restrictions | None = None
+
+
 class Flavor(BaseModel):
+    id: int | None = None
     name: str
     gpu: str | None = None
     gpu_count: int = 0
@@ -40,6 +62,19 @@ class Flavor(BaseModel):
     ram: Decimal = Decimal(0)
     disk: Decimal = Decimal(0)
     stock_available: bool | None = None
+    image_restrictions: _Restrictions | None = None
+
+    def may_boot(self, image: Image) -> bool:
+        """Either side may list the only partners that it works with, by id or by name."""
+        of_image = image.flavor_restrictions or _Restrictions()
+        of_flavor = self.image_restrictions or _Restrictions()
+        flavors = {
+            x for f in of_image.compatible_flavors or () for x in (f.flavor_id, f.flavor_name)
+        }
+        images = {x for i in of_flavor.compatible_images or () for x in (i.image_id, i.image_name)}
+        if of_image.has_flavor_restrictions and flavors.isdisjoint({self.id, self.name} - {None}):
+            return False
+        return not (of_flavor.has_image_restrictions and images.isdisjoint({image.id, image.name}))
 
 
 class Instance(BaseModel):
@@ -47,6 +82,14 @@ class Instance(BaseModel):
     name: str
     status: str | None = None
     floating_ip: str | None = None
+
+    @property
+    def has_booted(self) -> bool:
+        return self.status == "ACTIVE" and bool(self.floating_ip)
+
+
+class _ImageGroup(BaseModel):
+    images: list[Image]
 
 
 class _FlavorGroup(BaseModel):
@@ -75,6 +118,19 @@ class Hyperstack:
         return cls(
             settings.hyperstack_url, settings.hyperstack_api_key, settings.hyperstack_timeout
         )
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return user_agent() | {"api_key": self.key.get_secret_value()}
+
+    def url_of(self, instance_id: int) -> str:
+        return f"{self.url}{_MACHINES}/{instance_id}"
+
+    def images(self, region: str) -> list[Image]:
+        """Return the provider's own images, without those that users made."""
+        reply = self._call("GET", "/core/images", params={"region": region})
+        groups = _read(list[_ImageGroup], reply, "images")
+        return [image for group in groups for image in group.images if image.is_public is not False]
 
     def flavors(self, region: str) -> dict[str, Flavor]:
         reply = self._call("GET", "/core/flavors", params={"region": region})
@@ -122,13 +178,16 @@ class Hyperstack:
             raise
         return None if instance.status == "DELETED" else instance
 
-    def delete(self, instance_id: int) -> None:
-        """Ask for deletion. Only `get` tells when it has happened."""
+    def delete(self, instance_id: int) -> str:
+        """Ask for deletion, and return the provider's reason if it refuses for now, as it does
+        while a machine is being built. Only `get` tells when the machine is gone."""
         try:
             self._call("DELETE", f"{_MACHINES}/{instance_id}")
         except ProviderError as error:
-            if error.status not in (400, 404, 409):  # Gone, going, or still being built.
+            if error.status not in (400, 404, 409):
                 raise
+            return "" if error.status == 404 else str(error)
+        return ""
 
     def _ensure(self, kind: str, name: str, body: dict[str, str]) -> None:
         def exists() -> bool:
@@ -158,7 +217,7 @@ class Hyperstack:
             response = requests.request(
                 method,
                 self.url + path,
-                headers=user_agent() | {"api_key": key},
+                headers=self.headers,
                 timeout=self.timeout,
                 allow_redirects=False,  # A redirect would carry the key to another host.
                 **request,

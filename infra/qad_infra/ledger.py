@@ -3,7 +3,7 @@
 import secrets
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from decimal import Decimal
 from typing import Any
 
@@ -13,6 +13,10 @@ from qad_infra.records import Approval, Budget, DeviceBudget, DeviceJob, Lease, 
 from qad_infra.settings import settings_file, state_folder
 
 FORMAT_VERSION = "1"
+
+
+class LedgerError(QadError):
+    """The ledger cannot be read or written, as on a full disk."""
 
 
 class Ledger:
@@ -104,30 +108,40 @@ class Ledger:
         )
 
 
-@contextmanager
-def transaction() -> Iterator[Ledger]:
+def transaction() -> AbstractContextManager[Ledger]:
     """Hold the ledger. An error inside the block undoes its changes."""
+    return _opened(to_write=True)
+
+
+def reading() -> AbstractContextManager[Ledger]:
+    """Read the ledger, also while it cannot be written or another process holds it."""
+    return _opened(to_write=False)
+
+
+@contextmanager
+def _opened(to_write: bool) -> Iterator[Ledger]:
     path = state_folder() / "ledger.sqlite"
+    to_write = to_write or not path.exists() or not path.stat().st_size
     try:
         with closing(sqlite3.connect(path, timeout=120, isolation_level=None)) as database:
-            database.execute("BEGIN IMMEDIATE")
+            database.execute("BEGIN IMMEDIATE" if to_write else "BEGIN")
             database.execute(
                 "CREATE TABLE IF NOT EXISTS entries "
                 "(kind TEXT, name TEXT, value TEXT, PRIMARY KEY (kind, name))"
             )
             ledger = Ledger(database)
             version = ledger.fact("format_version")
-            if version is None:
+            if version is None and to_write:
                 ledger.set_fact("format_version", FORMAT_VERSION)
                 ledger.set_fact("id", secrets.token_hex(3))
-            elif version != FORMAT_VERSION:
+            elif version not in (None, FORMAT_VERSION):
                 raise QadError(
                     f"{path} has format version {version}, and this qad reads {FORMAT_VERSION}."
                 )
             yield ledger
             database.execute("COMMIT")
     except sqlite3.DatabaseError as error:
-        raise QadError(
+        raise LedgerError(
             f"Cannot use the ledger {path}: {error}. Nothing is rented without it; check the "
             "provider's console for machines that still run."
         ) from error

@@ -1,4 +1,4 @@
-"""Machines by name, rented or the user's own: where each stands, and how to reach it."""
+"""Machines by name, rented or the user's own: the state of each, and how to reach it."""
 
 import time
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from qad_core.base.errors import QadError
 from qad_infra import leases
 from qad_infra.approvals import id_in
 from qad_infra.hyperstack import ProviderError
-from qad_infra.ledger import transaction
+from qad_infra.ledger import reading
 from qad_infra.records import Approval, Budget, Lease, LedgerRecord, clock, now
 from qad_infra.settings import Host, MachineSettings, load_settings
 
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from qad_infra.ssh import CommandResult, Connection
 
 MAX_COMMAND_SECONDS = 24 * 3600
+BOOT_SECONDS = 2 * leases.SETTLE.total_seconds()
+JOB_USER = "qad"  # On a rented machine. It cannot become root.
 
 State = Literal[
     "awaiting_approval",
@@ -49,7 +51,7 @@ class Machine(LedgerRecord):
 
 
 class Overview(LedgerRecord):
-    """The ledger as it stands. Nothing is asked of the provider or of any host."""
+    """What the ledger holds. Nothing is asked of the provider or of any host."""
 
     budget: Budget
     leases: list[Lease]
@@ -58,7 +60,7 @@ class Overview(LedgerRecord):
 
 def overview() -> Overview:
     settings = load_settings()
-    with transaction() as ledger:
+    with reading() as ledger:
         budget = ledger.budget(settings.spend_cap)
         return Overview(budget=budget, leases=ledger.leases(), hosts=settings.hosts)
 
@@ -68,7 +70,7 @@ def is_known(name: str) -> bool:
 
 
 def status(name: str) -> Machine:
-    """Look at a machine now. It is `active` once the provider says so and a login works."""
+    """Look at a machine now. It is `active` once it is set up and a login works."""
     settings = load_settings()
     if name in settings.hosts:
         host = settings.hosts[name]
@@ -100,8 +102,9 @@ def _lease_status(name: str, settings: MachineSettings) -> dict[str, object]:
     try:
         lease, instance = leases.refresh(name)
         if lease.state == "deleting" and instance and instance.status == "ERROR":
-            lease = leases.delete(name)
-        detail = lease.note or (f"The provider says {instance.status!r}." if instance else "")
+            lease = leases.delete(name, lease.note)
+        detail = f"{lease.note} {lease.refusal}".strip()
+        detail = detail or (f"The provider says {instance.status!r}." if instance else "")
     except ProviderError as error:
         lease, instance, detail = leases.read(name), None, str(error)
     state: State = "starting"
@@ -109,10 +112,12 @@ def _lease_status(name: str, settings: MachineSettings) -> dict[str, object]:
         state = "deleted" if lease.address else "failed"
     elif lease.state == "deleting":
         state = "deleting"
-    elif instance and instance.status == "ACTIVE" and instance.floating_ip:
+    elif instance and instance.has_booted and lease.setup == "pending":
+        detail = "It has booted, and `qad up` sets it up."
+    elif instance and instance.has_booted:
         detail = _try_login(name, _rented_host(lease, settings)) or ""
         state = "starting" if detail else "active"
-    if state == "starting" and now() - lease.started_at > 2 * leases.SETTLE:
+    if state == "starting" and (now() - lease.started_at).total_seconds() > BOOT_SECONDS:
         state = "unreachable"
     times = {"lease_ends_at": lease.ends_at, "cost": lease.accrued}
     return {"state": state, "detail": detail, "address": lease.address} | times
@@ -142,11 +147,11 @@ def lease_of(name: str) -> Lease | None:
 
 
 @contextmanager
-def connection(name: str, lease: Lease | None) -> Iterator["Connection"]:
+def connection(name: str, lease: Lease | None, as_admin: bool = False) -> Iterator["Connection"]:
     from qad_infra.ssh import connect
 
     settings = load_settings()
-    host = _rented_host(lease, settings) if lease else settings.hosts[name]
+    host = _rented_host(lease, settings, as_admin) if lease else settings.hosts[name]
     with connect(lease.name if lease else name, host) as link:
         yield link
 
@@ -162,13 +167,15 @@ def run_command(name: str, command: str, timeout: float) -> "CommandResult":
             f"{name} takes runs and sweeps, but no commands. The user can allow them with "
             '"allow_commands": true for this host in QAD_HOSTS.'
         )
-    with connection(name, lease_of(name)) as link:
+    with connection(name, lease := lease_of(name)) as link:
+        if lease:
+            leases.mark_used(lease.name)
         return link.run(command, timeout)
 
 
 def _request(name: str) -> Approval | None:
     """Find the request for a machine, by the machine's name or the request's id."""
-    with transaction() as ledger:
+    with reading() as ledger:
         approval = ledger.approval(id_in(name))
         if approval is None or name not in (approval.id, approval.machine):
             return None
@@ -178,7 +185,7 @@ def _request(name: str) -> Approval | None:
 def _known_request(name: str, settings: MachineSettings) -> Approval:
     if approval := _request(name):
         return approval
-    with transaction() as ledger:
+    with reading() as ledger:
         known = [*settings.hosts, *(lease.name for lease in ledger.open_leases())]
     raise QadError(
         f"No machine is named {name!r}. Known: {', '.join(known) or 'none'}. Rent one, or list "
@@ -186,10 +193,10 @@ def _known_request(name: str, settings: MachineSettings) -> Approval:
     )
 
 
-def _rented_host(lease: Lease, settings: MachineSettings) -> Host:
+def _rented_host(lease: Lease, settings: MachineSettings, as_admin: bool = False) -> Host:
     return Host(
         address=lease.address or "",
-        user=settings.vm_user,
+        user=settings.vm_user if as_admin or lease.setup == "none" else JOB_USER,
         port=settings.vm_ssh_port,
         python=settings.vm_python,
         folder=settings.vm_folder,

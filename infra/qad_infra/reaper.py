@@ -1,12 +1,13 @@
 """Delete machines whose lease is over, and compare the ledger with the provider."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 from qad_core.base.errors import QadError
 from qad_infra import leases, timer
 from qad_infra.hyperstack import Hyperstack
-from qad_infra.ledger import transaction
-from qad_infra.records import Lease, LedgerRecord, clock, dollars, now
+from qad_infra.ledger import LedgerError, reading, transaction
+from qad_infra.records import Lease, LedgerRecord
 from qad_infra.settings import load_settings
 
 
@@ -16,30 +17,26 @@ class Reaping(LedgerRecord):
     problems: list[str]
 
     def news(self) -> list[str]:
-        return [*map(describe, self.closed), *self.problems]
+        return [*map(Lease.describe, self.closed), *self.problems]
 
     def lines(self) -> list[str]:
-        return [*map(describe, self.open), *self.news()]
-
-
-def describe(lease: Lease) -> str:
-    machine = f"{lease.name} ({lease.quote.flavor})"
-    if lease.state == "closed":
-        overrun = f", {dollars(lease.overrun)} of it overrun" if lease.overrun else ""
-        return f"{machine} is gone. {lease.note} Booked: {dollars(lease.cost)}{overrun}."
-    return (
-        f"{machine} is {lease.state} at {dollars(lease.quote.hourly)} an hour; its lease ends at "
-        f"{clock(lease.ends_at)}. {lease.note}"
-    ).strip()
+        return [*map(Lease.describe, self.open), *self.news()]
 
 
 def reap() -> Reaping:
-    """Settle every open lease. It reads no settings, so a slip in them cannot keep a machine."""
-    with transaction() as ledger:
+    """Settle every open lease. It needs neither the settings nor a ledger that can be written,
+    so a fault in those cannot keep a machine running."""
+    with reading() as ledger:
         names = [lease.name for lease in ledger.open_leases()]
-    with ThreadPoolExecutor(16) as pool:  # A slow deletion must not delay another.
-        problems = [problem for problem in pool.map(_settle, names) if problem]
-    leases.disarm_if_idle()
+        approved = {
+            each.machine: each.id
+            for each in ledger.approvals()
+            if (each.action, each.state) == ("teardown", "approved")
+        }
+    with ThreadPoolExecutor(max(1, len(names))) as pool:  # A slow deletion must not delay another.
+        problems = list(filter(None, pool.map(_settle, names, map(approved.get, names))))
+    with suppress(LedgerError):  # The timer then stays, which is safe.
+        leases.disarm_if_idle()
     settled = [leases.read(name) for name in names]
     return Reaping(
         closed=[lease for lease in settled if lease.state == "closed"],
@@ -48,16 +45,17 @@ def reap() -> Reaping:
     )
 
 
-def _settle(name: str) -> str | None:
+def _settle(name: str, approved_teardown: str | None) -> str | None:
     try:
-        lease, _ = leases.refresh(name)
-        if lease.state == "running" and now() >= lease.ends_at:
-            lease = leases.delete(name, "Its lease ended.")
-        elif lease.state == "deleting":
-            lease = leases.delete(name)
+        if approved_teardown:
+            leases.carry_out(approved_teardown)
+        elif leases.read(name).due or leases.refresh(name)[0].due:
+            leases.delete(name, leases.LEASE_ENDED)
     except (QadError, OSError) as error:
         return f"{name} may still be billed. {error}"
-    return f"{name} is still billed: it is not gone yet." if lease.state == "deleting" else None
+    if (lease := leases.read(name)).state == "deleting":
+        return f"{name} may still be billed. {lease.refusal or 'It is not gone yet.'}"
+    return None
 
 
 def reconcile() -> Reaping:
@@ -66,8 +64,8 @@ def reconcile() -> Reaping:
     for step in (_find_strays, _rearm):
         try:
             problems += step()
-        except QadError as error:
-            problems.append(f"The ledger may be out of step with the provider. {error}")
+        except (QadError, OSError) as error:
+            problems.append(f"The ledger may differ from what the provider has. {error}")
     reaping = reap()
     return reaping.model_copy(update={"problems": reaping.problems + problems})
 
@@ -78,7 +76,7 @@ def _find_strays() -> list[str]:
         return []
     provider, problems = Hyperstack.from_settings(settings), []
     for instance in provider.search("qad-"):
-        with transaction() as ledger:
+        with reading() as ledger:
             known = ledger.lease(instance.name)
         if known is None:
             problems.append(

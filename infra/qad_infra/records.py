@@ -123,6 +123,7 @@ class Approval(LedgerRecord):
     note: str = ""
     wrong_answers: int = 0
     announced: bool = Field(default=False, description="Whether its flow has ended.")
+    shown: str = Field(default="", description="What its flow run last said about the machine.")
 
     @property
     def is_open(self) -> bool:
@@ -138,7 +139,9 @@ class Approval(LedgerRecord):
         quote, early = self.quote, "once a run's results are home, or " * self.delete_after_run
         return (
             f"Rent {quote.flavor} in {quote.region} as {self.machine} for {quote.formula}? "
-            f"It is deleted, with its data, {early}when the lease ends."
+            f"It is deleted, with its data, {early}when the lease ends; or at once, still empty, "
+            "if its start is cancelled or its set-up fails. It gets your Hyperstack key, readable "
+            "by root alone, so that it can delete itself."
         )
 
     def next_step(self, page_of: Callable[[str], str]) -> str:
@@ -158,26 +161,54 @@ class Lease(LedgerRecord):
     started_at: datetime
     instance_id: int | None = None
     seen: bool = Field(default=False, description="Whether the provider has ever listed it.")
+    seen_after: timedelta = Field(default=timedelta(0), description="Its age when last listed.")
     address: str | None = None
+    setup: Literal["none", "pending", "done"] = Field(
+        default="none", description="When done, it has the account for jobs and deletes itself."
+    )
+    unused: bool = Field(default=False, description="Whether no job or command has run on it.")
+    refusal: str = Field(default="", description="Why the last attempt to delete it failed.")
     closed_at: datetime | None = None
     cost: Decimal = Field(default=Decimal(0), description="Booked when it closes.")
     note: str = ""
 
     @property
+    def paid_time(self) -> timedelta:
+        return timedelta(hours=float(self.quote.hours))
+
+    @property
     def ends_at(self) -> datetime:
-        paid = timedelta(hours=float(self.quote.hours))
-        return self.started_at + paid - min(REAPING_MARGIN, paid / 10)
+        return self.started_at + self.paid_time - min(REAPING_MARGIN, self.paid_time / 10)
+
+    @property
+    def due(self) -> bool:
+        """Whether the machine must be deleted now."""
+        return self.state == "deleting" or (self.state != "closed" and now() >= self.ends_at)
 
     @property
     def accrued(self) -> Decimal:
         """What the machine has cost so far."""
         if self.state == "closed":
             return self.cost
-        if self.instance_id is None:
-            return Decimal(0)
-        seconds = Decimal(max(0, (now() - self.started_at).total_seconds()))
+        return Decimal(0) if self.instance_id is None else self.cost_until(now())
+
+    def cost_until(self, moment: datetime) -> Decimal:
+        seconds = Decimal(max(0, (moment - self.started_at).total_seconds()))
         return (self.quote.hourly * seconds / 3600).quantize(Decimal("0.0001"), ROUND_CEILING)
 
     @property
     def overrun(self) -> Decimal:
         return max(Decimal(0), self.accrued - self.quote.total)
+
+    def describe(self) -> str:
+        machine = f"{self.name} ({self.quote.flavor})"
+        if self.state == "closed":
+            overrun = f", {dollars(self.overrun)} of it overrun" if self.overrun else ""
+            return f"{machine} is gone. {self.note} Booked: {dollars(self.cost)}{overrun}."
+        where = f" at {self.address}" if self.address else ""
+        state = "being deleted" if self.state == "deleting" else self.state
+        status = (
+            f"{machine} is {state}{where}. It costs {dollars(self.quote.hourly)} an hour "
+            f"({dollars(self.quote.total)} approved), and its lease ends at {clock(self.ends_at)}."
+        )
+        return " ".join(filter(None, [status, self.note, self.refusal]))

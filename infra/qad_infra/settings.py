@@ -59,8 +59,8 @@ class MachineSettings(Settings):
     hyperstack_url: str = "https://infrahub-api.nexgencloud.com/v1"
     hyperstack_timeout: float = Field(default=60, gt=0, le=120, description="Seconds for a reply.")
     vm_region: Name = "CANADA-1"
-    vm_image: str = "Ubuntu Server 24.04 LTS R570 CUDA 12.8"
-    vm_user: str = "ubuntu"
+    vm_image: str | None = Field(default=None, description="By default, chosen for the flavour.")
+    vm_user: str = Field(default="ubuntu", description="The image's account, which may use sudo.")
     vm_ssh_port: Port = 22
     vm_ssh_from: IPv4Network = IPv4Network("0.0.0.0/0")
     vm_python: str | None = None
@@ -113,5 +113,8 @@ def _explain(where: tuple[int | str, ...], message: str) -> str:
 def state_folder(*parts: str) -> Path:
     """Return a folder for the ledger and keys, which only this user can enter."""
     folder = Settings().private_folder("machines").joinpath(*parts)
-    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise QadError(f"Cannot use {folder}: {error.strerror}. QAD_HOME sets it.") from error
     return folder

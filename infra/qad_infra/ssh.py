@@ -7,7 +7,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import paramiko
@@ -53,7 +53,7 @@ class CommandResult(LedgerRecord):
     truncated: bool = Field(description="Whether the middle of a stream was left out.")
 
 
-class _Ends:
+class _HeadAndTail:
     """The start and the end of a stream, in bounded memory."""
 
     def __init__(self, limit: int) -> None:
@@ -79,6 +79,7 @@ class Connection:
         command: str,
         timeout: float,
         *,
+        stdin: str | None = None,
         limit: int = MAX_OUTPUT_BYTES,
         on_output: Callable[[bytes], None] | None = None,
         tick: Callable[[], None] | None = None,
@@ -86,12 +87,17 @@ class Connection:
         """Run a shell command, and kill it after `timeout` seconds.
 
         `on_output` gets standard output as it comes. `tick` is called many times a second, and
-        stops the command by raising.
+        stops the command by raising. A command that gets `stdin` is left running at its time limit.
         """
-        deadline, out, err = time.monotonic() + timeout, _Ends(limit), _Ends(limit)
+        deadline, out, err = time.monotonic() + timeout, _HeadAndTail(limit), _HeadAndTail(limit)
         watched = f"exec sh -c {shlex.quote(_WATCHED)} sh {shlex.quote(command)}"
-        with self._session(lambda channel: channel.exec_command(watched)) as channel:
-            heard = time.monotonic()
+        sent = watched if stdin is None else command
+        with self._session(lambda channel: channel.exec_command(sent)) as channel:
+            if stdin is not None:
+                with suppress(OSError):  # The command has ended already, and says why.
+                    channel.sendall(stdin.encode())
+                channel.shutdown_write()
+            last_output = time.monotonic()
             while time.monotonic() < deadline:
                 if tick:
                     tick()
@@ -103,9 +109,9 @@ class Connection:
                 if data and on_output:
                     on_output(data)
                 if data or errors:
-                    heard = time.monotonic()
+                    last_output = time.monotonic()
                 # A job left in the background keeps the streams open after the command's end.
-                elif ended and (drained or time.monotonic() - heard > 2):
+                elif ended and (drained or time.monotonic() - last_output > 2):
                     break
                 elif drained:
                     channel.status_event.wait(0.05)
@@ -154,12 +160,12 @@ class Connection:
             with self.transport.open_session(timeout=CONNECT_SECONDS) as channel:
                 channel.settimeout(STALL_SECONDS)
                 # paramiko would wait for ever for the answer to the request.
-                patience = threading.Timer(STALL_SECONDS, channel.close)
-                patience.start()
+                time_limit = threading.Timer(STALL_SECONDS, channel.close)
+                time_limit.start()
                 try:
                     start(channel)
                 finally:
-                    patience.cancel()
+                    time_limit.cancel()
                 yield channel
         except (paramiko.SSHException, OSError, EOFError) as error:
             raise Unreachable(f"SSH to {self.name} failed: {error!r}.") from error

@@ -66,7 +66,7 @@ def _name(ledger: Ledger) -> str:
 
 
 def _write_script() -> Path:
-    """A timer starts with a bare environment, so the script carries what reaching out needs."""
+    """A timer starts with a bare environment, so the script sets the variables that qad needs."""
     qad = shutil.which("qad", path=sysconfig.get_path("scripts")) or shutil.which("qad")
     if qad is None:
         raise QadError("The timer runs the `qad` command, which is not installed.")
@@ -75,7 +75,9 @@ def _write_script() -> Path:
     variables["QAD_HOME"] = str(Settings().home)
     lines = [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
     script, log = state_folder() / "reap.sh", state_folder() / "reap.log"
-    lines.append(f"exec {shlex.quote(qad)} vm reap --quiet >> {shlex.quote(str(log))} 2>&1")
+    to_log = f">> {shlex.quote(str(log))}"
+    lines.append(f"true {to_log} && exec {to_log} 2>&1  # Without a log, it must still reap.")
+    lines.append(f"exec {shlex.quote(qad)} vm reap --quiet")
     write_private(script, "\n".join(lines) + "\n")
     return script
 

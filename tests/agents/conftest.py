@@ -8,7 +8,7 @@ from qad_agents.session import investigate
 from qad_agents.store import Store
 from qad_agents.toolbox import connect
 from tests.agents.scripted import SMALL
-from tests.infra.fixtures import _no_real_account, sshd  # noqa: F401
+from tests.infra.fixtures import _no_real_account, sshd, vm  # noqa: F401
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -25,7 +25,7 @@ def flow_runs(up, name):
 
 
 @pytest.fixture(scope="module")
-def restarted(start_up, program, background, until, sshd, tmp_path_factory):
+def restarted(start_up, program, background, until, vm, tmp_path_factory):
     """A search that was suspended at the gate when every process of qad was killed."""
     home, work = tmp_path_factory.mktemp("home"), tmp_path_factory.mktemp("work")
     command = [program("qad"), "agent", "Is quantum better on the demo?", "--policy", "rules"]
@@ -33,7 +33,7 @@ def restarted(start_up, program, background, until, sshd, tmp_path_factory):
     command += [word for key in SMALL for word in ("--set", f"{key}={json.dumps(SMALL[key])}")]
     with pytest.MonkeyPatch.context() as patch, Provider() as cloud, ExitStack() as stack:
         patch.setenv("QAD_HOME", str(home))
-        use_provider(cloud, sshd)
+        use_provider(cloud, vm)
         with (
             start_up(home, "--port", 0) as up,
             background(command, cwd=work, stderr=subprocess.PIPE, text=True) as watcher,
@@ -130,8 +130,8 @@ def test_the_users_own_host_needs_no_approval(world, search, sshd):
     assert answer.trials[0].machine == "lab" and "provision_vm" not in search.tools()
 
 
-def test_a_machine_whose_run_fails_is_put_up_for_teardown(world, search, until):
-    configure(vm_folder="/dev/null/no-folder")
+def test_a_machine_whose_run_fails_is_put_up_for_teardown(world, search, vm, until):
+    vm.fake("jobs-fail")
     rental = search.start(policy="rules", on="n3-A100x1", limits=ONE_TRIAL, **AS_FLOW).rental
     approvals.approve(rental.approval_id, PASSPHRASE)
     with pytest.raises(QadError, match="no verdict"):

@@ -1,8 +1,10 @@
 # ruff: noqa: F811  (Fixtures are imported, and then named as arguments.)
 import io
+import json
 import re
 import subprocess
 import sys
+from importlib.resources import files
 from pathlib import Path
 
 import pytest
@@ -33,6 +35,26 @@ class Handler(http.server.BaseHTTPRequestHandler):
 host, port = (sys.argv[sys.argv.index(flag) + 1] for flag in ("--host", "--port"))
 http.server.HTTPServer((host, int(port)), Handler).serve_forever()
 """
+
+
+FAKE_UV = """#!/bin/sh
+echo "$@" >> "$(dirname "$0")/calls"
+mkdir -p vllm-env/bin
+cp "$(dirname "$0")/fake-vllm" vllm-env/bin/vllm
+cp "$(dirname "$0")/fake-python" vllm-env/bin/python
+"""
+
+
+def fake_gpu_tools(folder, driver, vllm=FAKE_VLLM, python="true"):
+    scripts = {
+        "uv": FAKE_UV,
+        "nvidia-smi": f"#!/bin/sh\necho {driver}\necho {driver}\n",
+        "fake-vllm": vllm.format(python=sys.executable),
+        "fake-python": f"#!/bin/sh\n{python}\n",
+    }
+    for name, script in scripts.items():
+        (folder / name).write_text(script)
+        (folder / name).chmod(0o755)
 
 
 @pytest.fixture
@@ -112,10 +134,9 @@ def test_a_sweep_on_an_own_host_needs_no_server(qad, lab):
 def test_vllm_is_reached_through_the_tunnel_and_stops_with_it(
     lab, sshd, program, background, until, tmp_path
 ):
-    fake = Path(sshd.host()["folder"], "vllm-env/bin/vllm")
-    fake.parent.mkdir(parents=True, exist_ok=True)
-    fake.write_text(FAKE_VLLM.format(python=sys.executable))
-    fake.chmod(0o755)
+    tools = Path(sshd.host()["folder"], "tools/bin")
+    tools.mkdir(parents=True, exist_ok=True)
+    fake_gpu_tools(tools, "580.95.05")
     command, said = [program("qad"), "vm", "llm", lab, "--port", 0], tmp_path / "said"
     with said.open("w") as out, background(command, stdout=out, stderr=subprocess.STDOUT) as llm:
         until(lambda: "answers at" in said.read_text() or llm.poll() is not None)
@@ -126,4 +147,32 @@ def test_vllm_is_reached_through_the_tunnel_and_stops_with_it(
         llm.kill()
     assert flags[:4] == ["serve", "Qwen/Qwen3-14B", "--host", "127.0.0.1"]
     assert "--tool-call-parser hermes --reasoning-parser qwen3" in " ".join(flags)
+    config = json.loads(flags[flags.index("--structured-outputs-config") + 1])
+    assert config == {"backend": "xgrammar", "disable_any_whitespace": True}
     until(lambda: is_gone(pid), 30)
+
+
+def test_vllm_s_build_follows_the_driver_and_a_broken_one_is_not_kept(tmp_path):
+    def launch(driver, python="true"):
+        fake_gpu_tools(tmp_path, driver, "#!/bin/sh\necho served", python)
+        (calls := tmp_path / "calls").write_text("")
+        command = "sh", files("qad_app") / "serve_vllm.sh"
+        env = {"PATH": f"{tmp_path}:/usr/bin:/bin"}
+        done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+        return re.findall(r"vllm==\S+", calls.read_text()), done.stdout + done.stderr
+
+    _, said = launch("570.195.03", python="echo no libcudart >&2; exit 1")
+    assert "no libcudart" in said and "served" not in said and not (tmp_path / "vllm-env").exists()
+    assert launch("570.195.03") == (["vllm==0.19.*"], "served\n")
+    assert launch("570.195.03") == ([], "served\n")
+    assert launch("595.45.04") == (["vllm==0.36.*"], "served\n")
+    assert "this one is 470" in launch("470.256.02")[1]
+
+
+def test_a_refused_deletion_shows_the_provider_s_reason(qad, provider):
+    age(name := rent(), hours=1)
+    provider.refuses_deletion = "A snapshot is in progress"
+    for command in ["reap"], [], ["wait", name]:
+        assert "A snapshot is in progress" in qad("vm", *command).out
+    provider.refuses_deletion = None
+    assert qad("vm", "reap").code == 0 and "snapshot" not in qad("vm").out

@@ -15,9 +15,11 @@ import psutil
 import pytest
 import requests
 
+from qad_core.base.errors import QadError
 from qad_core.runs.store import list_runs
 from qad_flows import schedules
 from qad_flows.presence import find_server
+from tests.flows.test_ui import expect, page  # noqa: F401
 
 SMALL = {"seeds": 2, "quantum": {"qubits": 2, "scorers": ["gp"]}, "baselines": ["knn"]}
 
@@ -196,3 +198,72 @@ def test_without_fcntl_up_is_refused_and_breaks_no_later_command(qad, qad_home, 
     (qad_home / "prefect").mkdir()
     (qad_home / "prefect" / "up.json").touch()
     assert find_server() is None
+
+
+def test_a_deployment_duplicated_in_the_ui_runs(up, page, until, tmp_path):  # noqa: F811
+    original = up.server.read_deployment("run")["id"]
+    page.goto(f"{up.server.ui_url}/deployments/deployment/{original}/duplicate")
+    expect(name := page.get_by_label("Name", exact=True)).to_have_value("local")
+    name.fill("mine")
+    with page.expect_response(lambda reply: reply.url.endswith("/api/deployments/")) as created:
+        page.get_by_role("button", name="Save").click()
+    path = f"/deployments/{created.value.json()['id']}"
+    body = {"parameters": {"spec": SMALL, "out": tmp_path}}
+    flow_run_id = up.server.request("POST", f"{path}/create_flow_run", body)["id"]
+    until(lambda: up.server.status(flow_run_id).type != "SCHEDULED", 30)
+    up.server.wait(flow_run_id)
+    up.server.request("DELETE", path)
+    assert len(list_runs(tmp_path)) == 1
+
+
+def test_what_was_saved_in_the_ui_outlives_a_restart(shared_up, start_up, qad_home, qad, until):
+    """Also: a sweep that is deleted as it runs does not hold up Ctrl-C."""
+    other = {
+        "PREFECT_API_URL": shared_up.server.api_url,
+        "PREFECT_API_AUTH_STRING": shared_up.login,
+    }
+    with start_up(qad_home, "--out", "first", **other) as first:
+        server = first.server
+        run, sweep = (f"/deployments/{server.read_deployment(f)['id']}" for f in ("run", "sweep"))
+        saved = server.request("GET", run)["parameters"] | {"spec": SMALL, "preset": "demo"}
+        server.request("PATCH", run, {"parameters": saved})
+        server.request("PATCH", sweep, {"parameters": {"out": "chosen"}})
+        yearly = {"interval": 365 * 86400, "anchor_date": datetime.now(UTC) - timedelta(days=1)}
+        server.request("POST", f"{run}/schedules", [{"schedule": yearly}])
+        deleted, processes = start_long_sweep(first, until)
+        server.request("DELETE", f"/flow_runs/{deleted}")
+        first.process.send_signal(signal.SIGINT)
+        assert first.process.wait(60) == 0
+    until(lambda: all_gone(processes))
+
+    def missed(hours):
+        details = {"scheduled_time": datetime.now(UTC) - timedelta(hours=hours)}
+        body = {
+            "state": {"type": "SCHEDULED", "state_details": details},
+            "tags": ["auto-scheduled"],
+        }
+        return server.request("POST", f"{run}/create_flow_run", body)["id"]
+
+    earlier, latest = missed(2), missed(1)
+    with start_up(qad_home, "--out", "second", **other):
+        server.wait(latest)
+        assert server.status(earlier).type == "CANCELLED"
+        kept = server.request("GET", run)["parameters"]
+        assert kept == {"spec": SMALL, "out": "second", "folder": str(qad_home)}
+        assert server.request("GET", sweep)["parameters"]["out"] == "chosen"
+        (listed,) = qad("schedules", "--json").json()
+        assert listed["name"] == f"qad-run/{server.deployment}"
+        assert "every 365 days" in qad("schedules").out
+        assert qad("schedules", "--remove", listed["name"]).code == 0
+        assert (schedules.listed(server), server.request("GET", run)["parameters"]) == ([], kept)
+
+
+def test_a_form_that_is_nested_too_deep_is_refused_and_stops_nothing(up):
+    path = f"/deployments/{up.server.read_deployment('run')['id']}/create_flow_run"
+    for depth in 260, 20_000:
+        as_the_ui_sends_it = {
+            "__prefect_kind": "json",
+            "value": '{"a":' * depth + "1" + "}" * depth,
+        }
+        with pytest.raises(QadError, match=r"422.*nested deeper than the limit"):
+            up.server.request("POST", path, {"parameters": {"spec": as_the_ui_sends_it}})

@@ -1,1 +1,1 @@
-from tests.infra.fixtures import _no_real_account, lab, provider, sshd, stand_in  # noqa: F401
+from tests.infra.fixtures import _no_real_account, lab, provider, sshd, stand_in, vm  # noqa: F401

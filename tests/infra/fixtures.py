@@ -2,6 +2,8 @@
 
 import json
 import os
+import resource
+from contextlib import contextmanager
 from datetime import timedelta
 from functools import cache
 from uuid import uuid4
@@ -11,9 +13,11 @@ import pytest
 
 from qad_infra import approvals, hyperstack, keys, leases, passphrase
 from qad_infra.ledger import transaction
+from qad_infra.remote.setup import bring_up
 from qad_infra.settings import MachineSettings, settings_file
 from tests.infra.provider import KEY, Provider
 from tests.infra.sshd import SSHD, Sshd
+from tests.infra.vm import Vm
 
 PASSPHRASE = "correct-horse-41d7"
 
@@ -56,6 +60,11 @@ def rent(*arguments, **options):
     return leases.carry_out(approved(*arguments, **options).id).machine
 
 
+def boot(*arguments, **options):
+    """Rent a machine and set it up, as the flow does."""
+    return bring_up(rent(*arguments, **options)).name
+
+
 def age(name, **span):
     """Let time pass for a lease."""
     with transaction() as ledger:
@@ -63,13 +72,23 @@ def age(name, **span):
         ledger.save_lease(lease, started_at=lease.started_at - timedelta(**span))
 
 
-def use_provider(provider, sshd=None):
+@contextmanager
+def full_disk():
+    """No file can take another byte, in this process or in those that it starts."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+def use_provider(provider, vm=None):
     configure(hyperstack_url=provider.url, hyperstack_api_key=KEY, spend_cap=10, reaper="manual")
-    if sshd:
-        host = sshd.host()
-        configure(vm_ssh_port=sshd.port, vm_user=sshd.user)
-        configure(vm_python=host["python"], vm_folder=host["folder"])
-        provider.on_key = sshd.authorise
+    if vm:
+        vm.reset()  # Only a `Vm` has this. A plain sshd would let a set-up change this computer.
+        configure(vm_ssh_port=vm.port, vm_user=vm.user, vm_python="python-with-a-card")
+        provider.on_key = vm.authorise
     set_passphrase()
 
 
@@ -108,6 +127,14 @@ def sshd(tmp_path_factory):
         pytest.skip("needs OpenSSH's server, /usr/sbin/sshd")
     with Sshd(tmp_path_factory.mktemp("sshd")) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def vm(tmp_path_factory):
+    if not SSHD.exists() or os.geteuid() != 0:
+        pytest.skip("needs OpenSSH's server, and root for a private copy of this computer's files")
+    with Vm(tmp_path_factory.mktemp("vm")) as machine:
+        yield machine
 
 
 @pytest.fixture

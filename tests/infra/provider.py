@@ -21,6 +21,17 @@ FLAVORS = [
     {"name": "n3-B200x8", "gpu": "B200-SXM", "gpu_count": 8, "stock_available": True},
     {"name": "n1-cpu-small", "gpu": "", "gpu_count": 0, "stock_available": True},
 ]
+ONLY_B200 = {"has_flavor_restrictions": True, "compatible_flavors": [{"flavor_name": "n3-B200x8"}]}
+IMAGES = [
+    {"name": "Ubuntu Server 22.04 LTS R535 CUDA 12.2"},
+    {"name": "Ubuntu Server 22.04 LTS R570 CUDA 12.8"},
+    {"name": "Ubuntu Server 24.04 LTS (Noble Numbat)"},
+    {"name": "Ubuntu Server 24.04 LTS R570 CUDA 12.8"},
+    {"name": "Ubuntu Server 24.04 LTS R570 CUDA 12.8 with Docker"},
+    {"name": "Ubuntu Server 24.04 LTS R595 CUDA 13.2", "flavor_restrictions": ONLY_B200},
+    {"name": "Ubuntu Server 24.04 LTS R600 of a colleague", "is_public": False},
+    {"name": "Windows Server 2022 R600"},
+]
 PRICES = {
     "A100-80G-PCIe": "1.350000000",
     "H100-80G-PCIe": 1.9,
@@ -54,7 +65,9 @@ class Provider:
         self.machines, self.created, self.calls = {}, [], []
         self.named = {"environments": {}, "keypairs": {}}
         self.faults = defaultdict(list)
-        self.boots_to = "ACTIVE"
+        self.images, self.flavors = list(IMAGES), list(FLAVORS)
+        self.boots_to = "ACTIVE"  # With "BUILD", a boot lasts until a test changes this.
+        self.refuses_deletion = None  # or its reason
         self._lock = threading.Lock()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), self._handler())
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
@@ -84,8 +97,11 @@ class Provider:
             return 200, [{"id": n, "name": name, "value": value} for n, (name, value) in rates]
         if call == "GET /core/flavors":
             sizes = {"cpu": 4, "ram": 4.0, "disk": 100}
-            groups = [{"gpu": f["gpu"], "flavors": [f | sizes]} for f in FLAVORS]
+            groups = [{"gpu": f["gpu"], "flavors": [f | sizes]} for f in self.flavors]
             return _ok(data=[group | {"region_name": query["region"]} for group in groups])
+        if call == "GET /core/images":
+            listed = [{"id": number} | image for number, image in enumerate(self.images)]
+            return _ok(images=[{"region_name": query["region"], "images": listed}])
         if kind in self.named and call.startswith("GET"):
             return _ok(**{kind: list(self.named[kind].values())})
         if kind in self.named:
@@ -112,12 +128,14 @@ class Provider:
             or body["environment_name"] not in self.named["environments"]
             or body["key_name"] not in self.named["keypairs"]
             or body["flavor_name"] not in [flavor["name"] for flavor in FLAVORS]
-            or not body["image_name"]
+            or body["image_name"] not in [image["name"] for image in self.images]
         ):
             return _error(400, "Invalid request", "bad_request")
         return _ok(instances=[dict(self.add(body["name"])) for _ in range(body["count"])])
 
     def _delete(self, number):
+        if self.refuses_deletion:
+            return _error(400, self.refuses_deletion, "bad_request")
         if self.machines[number]["status"] in ("CREATING", "DELETING"):
             return _error(409, "The machine is busy")
         self.machines[number]["status"] = "DELETING"

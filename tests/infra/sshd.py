@@ -12,6 +12,8 @@ SSHD = Path("/usr/sbin/sshd")
 
 
 class Sshd:
+    prefix = ()  # of the command
+
     def __init__(self, folder):
         self.folder, self.user = folder, getpass.getuser()
         with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -37,7 +39,8 @@ class Sshd:
             Path("/run/sshd").mkdir(mode=0o755, exist_ok=True)
         log = self.folder / "sshd.log"
         log.write_text("")
-        self._process = subprocess.Popen([SSHD, "-D", "-f", self.folder / "sshd_config", "-E", log])
+        options = "-D", "-f", self.folder / "sshd_config", "-E", log
+        self._process = subprocess.Popen([*self.prefix, SSHD, *options])
         while "Server listening" not in log.read_text():
             assert self._process.poll() is None, log.read_text()
             time.sleep(0.01)

@@ -1,14 +1,17 @@
+import os
 import random
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
+from uuid import uuid4
 
 import pytest
 
 from qad_core.base.errors import QadError
-from qad_infra import leases, machines, reaper
+from qad_infra import approvals, leases, machines, reaper
 from qad_infra.hyperstack import Hyperstack
+from qad_infra.ledger import transaction
 from qad_infra.settings import load_settings, settings_file, state_folder
-from tests.infra.fixtures import age, approved, configure, rent
+from tests.infra.fixtures import age, approved, configure, full_disk, rent
 from tests.infra.provider import CREATE, DELETE, GET, KEY, KEYPAIRS, SEARCH
 
 
@@ -181,3 +184,32 @@ def test_a_damaged_ledger_rents_nothing(provider):
     with pytest.raises(QadError, match="Cannot use the ledger"):
         leases.carry_out(request.id)
     assert provider.created == []
+
+
+def test_a_full_disk_stops_no_deletion_and_the_cost_is_booked_later(provider):
+    expired, unwanted, kept = rent(), rent(), rent()
+    age(expired, hours=2)
+    teardown = approvals.ask_teardown(str(uuid4()), leases.read(unwanted))
+    approvals.update(teardown.id, state="approved")
+    leases.refresh(expired)
+    leases.refresh(unwanted)
+    with full_disk():
+        problems = reaper.reap().problems
+    assert ["will be booked later" in problem for problem in problems] == [True, True, False]
+    assert [m["name"] for m in provider.machines.values() if m["status"] != "DELETING"] == [kept]
+
+    provider.machines = {n: m for n, m in provider.machines.items() if m["name"] == kept}
+    for path in state_folder().glob("*.deleted"):  # The disk is mended five hours later.
+        os.utime(path, (path.stat().st_mtime - 5 * 3600,) * 2)
+        age(path.stem, hours=5)
+    costs = {lease.name: float(lease.cost) for lease in reaper.reap().closed}
+    assert costs == pytest.approx({expired: 2 * 1.36, unwanted: 0}, abs=0.05)
+
+
+def test_a_deletion_does_not_wait_for_a_process_that_holds_the_ledger(provider, until):
+    leases.refresh(name := rent())
+    age(name, hours=1)
+    with ThreadPoolExecutor() as pool, transaction():
+        pool.submit(reaper.reap)
+        until(lambda: DELETE in provider.calls, 20)
+    assert provider.names() == []

@@ -10,11 +10,10 @@ from qad_core import confirm_search, run, sweep
 from qad_core.base.errors import QadError
 from qad_core.runs.presets import load_spec
 from qad_core.runs.store import SavedRun
-from qad_infra import machines
 from qad_infra.remote import build
 from qad_infra.remote.job import prepare
 from qad_infra.remote.runner import Watcher, run_job, unpack
-from tests.infra.fixtures import configure, rent, use_provider
+from tests.infra.fixtures import boot, use_provider
 
 SMALL = {"seeds": 2, "quantum": {"qubits": 2, "scorers": ["knn"]}, "baselines": ["knn"]}
 
@@ -51,11 +50,10 @@ def test_a_search_spans_machines_and_is_confirmed_at_home(lab, tmp_path):
     assert mixed.verdict.sentence == local.verdict.sentence
 
 
-def test_a_machine_leased_for_one_run_outlives_a_failed_one(provider, sshd, tmp_path):
-    use_provider(provider, sshd)
-    configure(vm_python="/bin/false")
-    name, job = rent(delete_after_run=True), prepare(SMALL, None, tmp_path / "home")
-    machines.wait_active(name, 60)
+def test_a_machine_leased_for_one_run_outlives_a_failed_one(provider, vm, tmp_path):
+    use_provider(provider, vm)
+    vm.fake("jobs-fail")
+    name, job = boot(delete_after_run=True), prepare(SMALL, None, tmp_path / "home")
 
     def second_run(_step):
         with pytest.raises(QadError, match="leased for one run"):
@@ -67,12 +65,12 @@ def test_a_machine_leased_for_one_run_outlives_a_failed_one(provider, sshd, tmp_
 
 
 def test_the_machine_gets_the_core_s_libraries_at_this_build_s_versions():
-    plain = build.requirements([load_spec()], has_gpu=False)
+    plain = build.requirements([load_spec()], driver=None)
     names = {pin.partition("==")[0] for pin in plain}
     assert f"numpy=={np.__version__}" in plain
     assert {"numba", "scikit-learn", "pyyaml", "pydantic-settings"} <= names
     assert not names & {"torch", "paramiko", "mcp", "llama-index-core"}
-    (added,) = set(build.requirements([load_spec()], has_gpu=True)) - set(plain)
+    (added,) = set(build.requirements([load_spec()], driver=580)) - set(plain)
     assert added.startswith("torch") and "+" not in added
 
 
@@ -98,7 +96,7 @@ def test_results_cannot_land_outside_their_folder(tmp_path, name, kind, run_id):
 
 def test_a_machine_gets_the_optional_libraries_of_its_job():
     def added(keys):
-        pins = [build.requirements([load_spec("demo", k)], has_gpu=False) for k in (keys, {})]
+        pins = [build.requirements([load_spec("demo", k)], driver=None) for k in (keys, {})]
         return {pin.partition("==")[0] for pin in set(pins[0]) - set(pins[1])}
 
     assert added({"baselines": ["autoencoder"]}) == {"torch"}

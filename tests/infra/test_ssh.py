@@ -8,6 +8,7 @@ import pytest
 from qad_core.base.errors import QadError
 from qad_infra import keys, machines, ssh
 from qad_infra.machines import run_command
+from qad_infra.remote.setup import bring_up
 from qad_infra.tunnel import tunnel
 from tests.infra.fixtures import ask, configure, is_gone, rent, use_provider
 from tests.infra.sshd import Sshd
@@ -87,14 +88,16 @@ def test_a_refused_key_says_how_to_mend_it(sshd):
     assert keys.private_key_file().stat().st_mode & 0o077 == 0
 
 
-def test_a_rented_machine_is_active_once_a_login_works(provider, sshd):
-    use_provider(provider, sshd)
+def test_a_rented_machine_is_active_once_it_is_set_up(provider, vm):
+    use_provider(provider, vm)
     waiting = ask()
     assert machines.wait_active(waiting.id, 0.1).state == "awaiting_approval"
     with pytest.raises(QadError, match="awaiting_approval"):
         run_command(waiting.machine, "true", 60)
     name = rent()
     assert machines.status(name).state == "starting"
+    assert "`qad up` sets it up" in machines.wait_active(name, 1).detail
+    bring_up(name)
     assert machines.wait_active(name, 60).state == "active"
     assert run_command(name, "echo hello", 60).stdout == "hello\n"
 

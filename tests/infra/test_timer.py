@@ -4,6 +4,7 @@ import pytest
 
 from qad_core.base.errors import QadError
 from qad_infra import leases
+from qad_infra.settings import state_folder
 from tests.infra.fixtures import CRONTAB, age, approved, ask, configure, rent
 from tests.infra.provider import KEY
 
@@ -21,6 +22,7 @@ def test_cron_reaps_from_a_bare_environment_until_no_lease_is_open(provider, sta
     leases.delete(first, "Done.")
     assert line in table.read_text()
     age(second, hours=1)
+    (state_folder() / "reap.log").mkdir()  # No log can be opened.
     subprocess.run(["/bin/sh", "-c", line.removeprefix("* * * * * ")], env={}, check=True)
     assert provider.names() == []
     assert table.read_text() == MINE

@@ -17,7 +17,7 @@ from qad_infra import approvals
 from qad_mcp import web
 from qad_mcp.server import QadServer
 from qad_mcp.workspace import Workspace
-from tests.flows.machines.conftest import _no_real_account, cloud, sshd  # noqa: F401
+from tests.flows.machines.conftest import _no_real_account, cloud, vm  # noqa: F401
 from tests.infra.fixtures import PASSPHRASE
 
 TOKEN = "a-token-for-the-tests"

@@ -6,7 +6,7 @@ import pytest
 
 from qad_core import run
 from qad_infra import approvals
-from tests.flows.machines.conftest import _no_real_account, cloud, sshd  # noqa: F401
+from tests.flows.machines.conftest import _no_real_account, cloud, vm  # noqa: F401
 from tests.infra.fixtures import PASSPHRASE
 from tests.infra.provider import KEY
 

@@ -39,7 +39,9 @@ def approve(request: Request, as_json: AsJson = False) -> None:
 
     print(_describe(approvals.check_pending(approvals.read(request))), file=sys.stderr)
     approval = approvals.approve(request, _secret("Passphrase to approve: "))
-    if find_server() is None:
+    if find_server() is None and approval.action == "teardown":
+        print("`qad up` is not running, so the next `qad vm reap` deletes it.", file=sys.stderr)
+    elif find_server() is None:
         deadline = clock(approval.expires_at)
         print(f"Nothing happens until `qad up` runs; start it by {deadline}.", file=sys.stderr)
     print(json.dumps(_as_json(approval), indent=2) if as_json else f"Approved {approval.id}.")

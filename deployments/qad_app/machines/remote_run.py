@@ -1,17 +1,17 @@
 """`--on`: a run or a sweep on another machine, which is rented first if a flavour is named."""
 
-import signal
 import sys
 from contextlib import suppress
 from pathlib import Path
 
+from qad_app.launching import interruptible
 from qad_app.terminal.parts import late_progress
 from qad_core.base.errors import QadError
 from qad_core.runs.presets import Tree
 from qad_core.runs.store import SavedRun
 from qad_core.sweeps.grid import Grid
 from qad_flows.machines import service
-from qad_infra import approvals, leases, machines, reaper
+from qad_infra import approvals, leases, machines
 from qad_infra.costs import estimate_locally
 from qad_infra.remote.job import prepare
 from qad_infra.remote.runner import Watcher, run_job
@@ -30,19 +30,21 @@ def run_on(where: str, hours: str | None, tree: Tree, grid: Grid | None, out: Pa
         )
     job = prepare(tree, grid, out.absolute())
     name = where if existing else _rent(where, hours or "1", estimate_locally(tree, grid).advice)
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        if (machine := machines.wait_active(name, float("inf"))).state != "active":
-            raise QadError(f"{machine.name} is not active: {machine.state}. {machine.detail}")
-        with late_progress(f"Running on {machine.name}") as progress:
-            return run_job(name, job, Watcher(say=_say, progress=progress))
+        with interruptible():
+            if (machine := machines.wait_active(name, float("inf"))).state != "active":
+                raise QadError(f"{machine.name} is not active: {machine.state}. {machine.detail}")
+            with late_progress(f"Running on {machine.name}") as progress:
+                return run_job(name, job, Watcher(say=_say, progress=progress))
     finally:
-        signal.signal(signal.SIGTERM, before)
-        if not existing:
-            with suppress(QadError):  # Nobody is left to use a machine that is approved later.
-                approvals.reject(approvals.id_in(name), "The command that asked has stopped.")
+        if not existing:  # Nobody is left to use the machine.
+            stopped = "The command that asked for it has stopped."
+            with suppress(QadError):
+                leases.withdraw(approvals.id_in(name), stopped)
+            with suppress(QadError):  # Without waiting for the reaper.
+                leases.delete_if_unused(name, stopped)
         with suppress(QadError):  # There is no lease for the user's own host.
-            _say(reaper.describe(leases.read(name)))
+            _say(leases.read(name).describe())
 
 
 def _rent(flavor: str, hours: str, advice: str) -> str:

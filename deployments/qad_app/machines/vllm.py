@@ -9,7 +9,7 @@ from threading import Event, Thread
 import requests
 
 from qad_core.base.errors import QadError
-from qad_infra import machines
+from qad_infra import leases, machines
 from qad_infra.records import now
 from qad_infra.remote import build
 from qad_infra.ssh import readable
@@ -25,18 +25,20 @@ def serve(machine: str, model: str, port: int) -> None:
     lease, stopped = machines.lease_of(machine), Event()
     launcher = files("qad_app").joinpath("serve_vllm.sh").read_text("utf-8")
     with machines.connection(machine, lease) as link:
+        if lease:
+            leases.mark_used(lease.name)
         root = build.enter(link)
         found = link.check(shlex.join(["python3", "-c", _FREE_PORT]), 60, "Finding a free port")
         remote_port = int(found.split()[-1])
         start = shlex.join(["sh", "-c", launcher, "serve_vllm.sh", model, str(remote_port)])
-        body = f"[ -x vllm-env/bin/vllm ] || {{ {build.FIND_UV} }}\nexec {start} 2>&1"
+        body = f"{build.FIND_UV}\nexec {start} 2>&1"
         with tunnel(link, port, remote_port) as local_port:
             url = f"http://127.0.0.1:{local_port}/v1"
             Thread(target=_say_when_ready, args=(url, model, stopped), daemon=True).start()
             print(f"Starting vLLM on {link.name}. A first start takes long.", file=sys.stderr)
             seconds = (lease.ends_at - now()).total_seconds() if lease else float("inf")
             try:
-                command = build.script(root, body, rented=lease is not None)
+                command = build.script(root, body)
                 result = link.run(command, seconds, on_output=_show)
             except KeyboardInterrupt:
                 billed = " The machine is billed until it is deleted." if lease else ""

@@ -8,6 +8,7 @@ import typer
 
 from qad_app.machines.approval_commands import passphrase
 from qad_app.options import AsJson
+from qad_core.base.text import printable
 
 if TYPE_CHECKING:
     from qad_flows.machines.service import PendingApproval
@@ -42,6 +43,9 @@ def vm(context: typer.Context, as_json: AsJson = False) -> None:
         _show_table(["Machine", "State", "What", "Until", "Cost"], rows)
     else:
         print("There are no machines. `qad vm rent` asks for one; QAD_HOSTS lists your own.")
+    for lease in found.leases:
+        if lease.refusal:
+            print(printable(f"{lease.name} could not be deleted yet. {lease.refusal}"))
     cap, spent, reserved, left = (dollars(amount) for _, amount in found.budget)
     print(f"Cap {cap}: {spent} spent, {reserved} reserved, {left} left.")
 
@@ -133,7 +137,6 @@ def llm(
 
 def _show_table(headers: list[str], rows: list[list[str]]) -> None:
     from qad_app.terminal.parts import new_table, plain_console
-    from qad_core.base.text import printable
 
     table = new_table(*headers)
     table.columns[0].no_wrap = True  # A name is there to be copied.

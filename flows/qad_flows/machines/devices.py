@@ -15,7 +15,7 @@ def approved_executor(
 ) -> Executor | None:
     """Measure all that a piece of work asks of `device`, and return what answers it from then on.
 
-    `rehearse` does the work with a stand-in, and must neither save nor cache its results. One
+    `rehearse` does the work with a fake executor, and must neither save nor cache its results. One
     request then covers all its circuits, and the flow suspends here until that has an answer.
     A device that is not paid for takes no executor.
     """

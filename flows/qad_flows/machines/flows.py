@@ -16,10 +16,9 @@ from prefect.states import Completed, Failed
 from qad_core.base.errors import QadError
 from qad_flows.artifacts import ProgressArtifact, publish
 from qad_flows.machines import gate, service
-from qad_infra import approvals, leases, machines
+from qad_infra import approvals, leases
 from qad_infra.records import Approval
-
-BOOT_SECONDS = 3 * leases.SETTLE.total_seconds()
+from qad_infra.remote.setup import bring_up
 
 
 @flow(name="qad-provision")
@@ -97,7 +96,7 @@ def on_machine(
     return Completed(message=f"Saved in {summary.folder}", data=summary)
 
 
-SPENDING_FLOWS = (provision, teardown)
+FLOWS = (provision, teardown, on_machine)
 
 
 def _behind_gate(ask: Callable[[str], Approval]) -> State:
@@ -115,8 +114,11 @@ def _behind_gate(ask: Callable[[str], Approval]) -> State:
 def _outcome(approval: Approval) -> tuple[str, str]:
     if approval.state != "used":
         return approval.state, gate.turned_down(approval)
-    machine = machines.wait_active(approval.machine, BOOT_SECONDS * bool(approval.quote))
-    state = (
-        "deleted" if (approval.action, machine.state) == ("teardown", "failed") else machine.state
+    if approval.action == "teardown":
+        lease = leases.read(approval.machine)
+        return "deleted" if lease.state == "closed" else "deleting", lease.describe()
+    lease = bring_up(approval.machine, get_run_logger().info)
+    return (
+        "active" if lease.setup == "done" or lease.state == "running" else "failed",
+        lease.describe(),
     )
-    return state, f"{machine.name} is {state}. {machine.detail}".strip()

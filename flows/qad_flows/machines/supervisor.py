@@ -1,28 +1,30 @@
-"""What `qad up` does for machines: it wakes answered flow runs, reaps, and says what still runs."""
+"""What `qad up` does in the background: it wakes flow runs, deletes machines that are due, and
+keeps each machine's flow runs true."""
 
+import logging
 import sys
 import threading
-from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 
 from qad_core.base.errors import QadError
-from qad_flows.client import Server
+from qad_flows.client import FINAL, Server
 from qad_flows.machines import gate
-from qad_infra import approvals, reaper
-from qad_infra.ledger import transaction
-from qad_infra.records import Approval
+from qad_flows.waker import Wait, Waker
+from qad_infra import approvals, leases, reaper
+from qad_infra.ledger import reading
+from qad_infra.records import Approval, Lease, now
 
-WAKE_SECONDS = 0.5
+ROUND_SECONDS = 0.5
 REAP_SECONDS = 30.0
-MOST_RESTARTS = 3
 
 
 @contextmanager
-def supervising(server: Server) -> Iterator[None]:
-    stop = threading.Event()
+def supervising(server: Server, *other_waits: Callable[[], Iterable[Wait]]) -> Iterator[None]:
+    stop, waker = threading.Event(), Waker(server, [_unfinished_requests, *other_waits])
 
-    def repeat(work: Callable[[], None], seconds: float) -> None:
+    def repeat(work: Callable[[], None]) -> None:
         last_trouble = None
         while not stop.is_set():
             try:
@@ -30,80 +32,112 @@ def supervising(server: Server) -> Iterator[None]:
             except (QadError, OSError) as error:
                 if str(error) != last_trouble and not stop.is_set():
                     _say(last_trouble := str(error))
-            stop.wait(seconds)
+            stop.wait(ROUND_SECONDS)
 
-    def reconcile_then_reap() -> None:
-        try:
-            _say(*reaper.reconcile().lines())
-        except QadError as error:
-            _say(str(error))
-        stop.wait(REAP_SECONDS)
-        repeat(lambda: _say(*reaper.reap().news()), REAP_SECONDS)
-
-    threading.Thread(target=repeat, args=(_Waker(server), WAKE_SECONDS), daemon=True).start()
-    threading.Thread(target=reconcile_then_reap, daemon=True).start()
+    for work in (waker, _ReapWhenDue(), lambda: _update_flow_runs(server)):
+        threading.Thread(target=repeat, args=[work], daemon=True).start()
     try:
         yield
     finally:
         stop.set()
+        with suppress(QadError, OSError):
+            waker()  # Stopping has cancelled the start of any machine that was booting.
+        with suppress(QadError):
+            if _due():
+                _say("Deleting the machines that are due…")
+                _say(*reaper.reap().news())
+                _update_flow_runs(server)
         _name_running_machines()
 
 
-class _Waker:
-    """Brings each request's flow run to its end. Every step of those flows is safe to repeat."""
+class _RequestWait(Wait):
+    """A request whose flow run has not announced its outcome."""
 
-    def __init__(self, server: Server) -> None:
-        self._server = server
-        self._answered: set[str] = set()
-        self._restarts: Counter[str] = Counter()
+    restart_after = "CRASHED", "FAILED", "COMPLETED"
 
-    def __call__(self) -> None:
-        with transaction() as ledger:
-            unfinished = [approval for approval in ledger.approvals() if not approval.announced]
-        for approval in unfinished:
-            self._tend(approval)
-        self._answered = {approval.id for approval in unfinished if approval.state != "pending"}
+    def __init__(self, approval: Approval) -> None:
+        self._approval, self.flow_run_id = approval, approval.flow_run_id
 
-    def _tend(self, approval: Approval) -> None:
-        wanted = {"flow_runs": {"id": {"any_": [approval.flow_run_id]}}}
-        found = self._server.request("POST", "/flow_runs/filter", wanted)
-        state = found[0]["state_type"] if found else "CANCELLED"
-        # An answer from the UI resumes its own flow run, so it gets one round to do so.
-        if state == "PAUSED" and approval.id in self._answered:
-            self._schedule(approval)
-        elif state in ("CANCELLED", "CANCELLING"):
-            self._give_up(approval, "Its flow run was cancelled.")
-        elif (
-            state in ("CRASHED", "FAILED", "COMPLETED")
-            and not approvals.read(approval.id).announced
-        ):
-            self._restarts[approval.id] += 1
-            if self._restarts[approval.id] <= MOST_RESTARTS:
-                self._schedule(approval)
-            else:
-                self._give_up(approval, "Its flow run keeps failing.")
+    def is_over(self, server: Server) -> bool:
+        return self._approval.state != "pending"
 
-    def _schedule(self, approval: Approval) -> None:
-        body = {"state": {"type": "SCHEDULED", "name": "Resuming"}, "force": True}
-        self._server.request("POST", f"/flow_runs/{approval.flow_run_id}/set_state", body)
+    def is_needed(self) -> bool:
+        return not approvals.read(self._approval.id).announced
 
-    def _give_up(self, approval: Approval, why: str) -> None:
-        approval = approvals.refuse(approval.id, why)
+    def end(self, cancelled: bool) -> None:
+        why = "Its flow run was cancelled." if cancelled else "Its flow run keeps failing."
+        approval = leases.withdraw(self._approval.id, why)
         gate.conclude(approval, "interrupted" if approval.state == "used" else approval.state, why)
 
 
+def _unfinished_requests() -> list[_RequestWait]:
+    with reading() as ledger:
+        return [_RequestWait(each) for each in ledger.approvals() if not each.announced]
+
+
+class _ReapWhenDue:
+    """Reaps at intervals, and as soon as another machine is due."""
+
+    def __init__(self) -> None:
+        self._reaped_at: float | None = None
+        self._due: set[str] = set()
+        self._said: list[str] = []
+
+    def __call__(self) -> None:
+        due_before, self._due, last = self._due, _due(), self._reaped_at
+        if last is None or self._due - due_before or time.monotonic() - last > REAP_SECONDS:
+            self._reaped_at = time.monotonic()
+            lines = reaper.reconcile().lines() if last is None else reaper.reap().news()
+            _say(*(line for line in lines if line not in self._said))
+            self._said = lines
+
+
+def _due() -> set[str]:
+    with reading() as ledger:
+        return {lease.name for lease in ledger.open_leases() if lease.due}
+
+
+def _update_flow_runs(server: Server) -> None:
+    """A flow run ends long before its machine does, and would say "Active" for ever."""
+    with reading() as ledger:
+        ended = {
+            each.name: each for each in ledger.leases() if each.state in ("deleting", "closed")
+        }
+        used = [each for each in ledger.approvals() if each.announced and each.state == "used"]
+    for approval in used:
+        lease = ended.get(approval.machine)
+        if lease and approval.shown != (shown := f"{lease.state} {lease.refusal}"):
+            found = server.flow_runs(id={"any_": [approval.flow_run_id]})
+            if found and found[0]["state_type"] not in FINAL:
+                continue
+            for run in found:
+                _show(server, run["id"], run["state_type"], approval, lease)
+            approvals.update(approval.id, shown=shown)
+
+
+def _show(server: Server, run_id: str, state: str, approval: Approval, lease: Lease) -> None:
+    gone = lease.state == "closed"
+    if gone and approval.action == "teardown":
+        state = "COMPLETED"
+    name = "Deleting" if not gone else "Deleted" if state == "COMPLETED" else None
+    server.set_state(run_id, state, lease.describe(), name=name, force=True)
+    line = {"name": "qad", "level": logging.INFO, "message": lease.describe(), "timestamp": now()}
+    server.request("POST", "/logs/", [line | {"flow_run_id": run_id}])  # The page opens on its log.
+
+
 def _name_running_machines() -> None:
-    with transaction() as ledger:
+    with reading() as ledger:
         running, timer = ledger.open_leases(), ledger.fact("timer")
     if running:
         who = f"A {timer} timer runs" if timer else "No timer is set, so you must run"
         _say(
             "These machines are still billed:",
-            *map(reaper.describe, running),
+            *map(Lease.describe, running),
             f"{who} `qad vm reap`, which deletes each at the end of its lease.",
         )
 
 
 def _say(*lines: str) -> None:
-    for line in lines:
-        print(line, file=sys.stderr, flush=True)
+    with suppress(OSError):  # A log on a full disk must not stop the reaper.
+        for line in lines:
+            print(line, file=sys.stderr, flush=True)

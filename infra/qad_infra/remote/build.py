@@ -3,6 +3,7 @@
 import hashlib
 import io
 import re
+import secrets
 import shlex
 import sys
 import tarfile
@@ -14,22 +15,17 @@ import qad_core
 import qad_infra
 from qad_core.pipeline.identity import installed_version
 from qad_core.runs.spec import RunSpec
+from qad_infra.remote.drivers import CUDA_12_TORCH, CUDA_13_DRIVER
 from qad_infra.ssh import Connection
 
 INSTALL_SECONDS = 3600
 
-# Run inside qad's folder on the machine. Ubuntu's Python comes without venv, so a machine on
-# which the user may do so gets it from apt.
+# Run inside qad's folder on the machine.
 FIND_UV = """
 export PATH="$PWD/tools/bin:$HOME/.local/bin:$PATH"
 if ! command -v uv >/dev/null; then
-  python3 -m venv --clear tools >/dev/null 2>&1 || {
-    [ "$RENTED" ] || { echo "Install uv, or Python's venv module, there." >&2; exit 1; }
-    cloud-init status --wait >/dev/null 2>&1 || true
-    sudo -n apt-get -qq -o DPkg::Lock::Timeout=300 update
-    sudo -n apt-get -qq -o DPkg::Lock::Timeout=300 install -y python3-venv >/dev/null
-    python3 -m venv --clear tools
-  }
+  python3 -m venv --clear tools >/dev/null 2>&1 ||
+    { echo "Install uv, or Python's venv module, there." >&2; exit 1; }
   tools/bin/pip install --quiet uv
 fi
 """
@@ -42,13 +38,31 @@ def enter(link: Connection) -> str:
     return link.check(command, 60, "Making qad's folder").splitlines()[-1]
 
 
-def script(root: str, body: str, rented: bool = False) -> str:
+def script(root: str, body: str) -> str:
     """Return a command that runs `body` in `root` and stops at its first failure."""
-    start = f"set -e; cd {shlex.quote(root)}; RENTED={'1' * rented}"
-    return shlex.join(["sh", "-c", f"{start}\n{body}"])
+    return shlex.join(["sh", "-c", f"set -e; cd {shlex.quote(root)}\n{body}"])
 
 
-def pack_source(archive: Path) -> str:
+def send_source(link: Connection, root: str, scratch: Path) -> str:
+    """Put this build's source on the machine, and return its folder there.
+
+    A build keeps one folder, because numba caches compiled code beside its source.
+    """
+    source = f"source-{_pack_source(scratch / 'source.tar.gz')}"
+    if link.run(script(root, f"[ -d {source} ]"), 60).exit_code != 0:
+        upload = f"upload-{secrets.token_hex(6)}"
+        link.put(scratch / "source.tar.gz", f"{root}/{upload}.tar.gz")
+        body = f"""
+trap 'rm -rf {upload} {upload}.tar.gz' EXIT
+mkdir {upload}
+tar -xzmof {upload}.tar.gz -C {upload}
+mv -T {upload} {source} || [ -d {source} ]
+"""
+        link.check(script(root, body), 300, "Unpacking qad's source")
+    return f"{root}/{source}"
+
+
+def _pack_source(archive: Path) -> str:
     """Write the packages that a job imports into `archive`, and return a hash of them."""
     version = metadata.version("qad")
     about = f"Metadata-Version: 2.1\nName: qad\nVersion: {version}\n".encode()
@@ -63,8 +77,11 @@ def pack_source(archive: Path) -> str:
     return digest.hexdigest()[:16]
 
 
-def requirements(specs: Sequence[RunSpec], has_gpu: bool) -> list[str]:
-    """Pin those of qad's dependencies that the core names, and add the extras that a job needs."""
+def requirements(specs: Sequence[RunSpec], driver: int | None) -> list[str]:
+    """Pin those of qad's dependencies that the core names, and add the extras that a job needs.
+
+    `driver` is the major version of the machine's NVIDIA driver, if it has one.
+    """
     source = b"\n".join(text for name, text in _files(qad_core).items() if name.endswith(".py"))
     words = set(re.findall(r"\w+", source.decode()))
     named = {
@@ -79,18 +96,23 @@ def requirements(specs: Sequence[RunSpec], has_gpu: bool) -> list[str]:
         if "extra ==" not in line
     }
     wanted = named & declared | {name for spec in specs for name in spec.optional_libraries}
-    if has_gpu:
-        wanted.add("torch")
-    return [_pinned(name) for name in sorted(wanted)]
+    pins = {name: _pinned(name) for name in wanted}
+    if driver:
+        pins["torch"] = _pinned("torch") if driver >= CUDA_13_DRIVER else CUDA_12_TORCH
+    return sorted(pins.values())
 
 
 def environment(
-    link: Connection, root: str, specs: Sequence[RunSpec], rented: bool, tick: Callable[[], None]
+    link: Connection,
+    root: str,
+    specs: Sequence[RunSpec],
+    driver: int | None,
+    tick: Callable[[], None],
 ) -> str:
     """Return a Python on the machine that has the job's libraries, installing them if need be."""
     if link.host.python:
         return link.host.python
-    pins = requirements(specs, has_gpu=link.run("nvidia-smi -L", 60).exit_code == 0)
+    pins = requirements(specs, driver)
     python = f"{sys.version_info.major}.{sys.version_info.minor}"
     folder = "env-" + hashlib.sha256(" ".join([python, *pins]).encode()).hexdigest()[:16]
     body = f"""
@@ -100,7 +122,7 @@ uv venv --quiet --no-project --allow-existing --python {python} {folder}
 uv pip install --quiet --compile-bytecode --python {folder} {shlex.join(pins)}
 touch {folder}/ready
 """
-    link.check(script(root, body, rented), INSTALL_SECONDS, "Installing qad's libraries", tick)
+    link.check(script(root, body), INSTALL_SECONDS, "Installing qad's libraries", tick)
     return f"{root}/{folder}/bin/python"
 
 

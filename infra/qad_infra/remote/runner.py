@@ -11,23 +11,24 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from filelock import FileLock, Timeout
 
 from qad_core.base.errors import QadError
-from qad_core.base.files import atomic_folder
+from qad_core.base.files import atomic_folder, scratch_folder
 from qad_core.base.progress import Progress, unheard
 from qad_core.runs.store import SavedRun
 from qad_core.sweeps.journal import Journal
 from qad_infra import leases, machines
 from qad_infra.records import Lease, now
 from qad_infra.remote import build
+from qad_infra.remote.drivers import read_driver
 from qad_infra.remote.job import RemoteJob
 from qad_infra.settings import state_folder
-from qad_infra.ssh import Connection, Unreachable
+from qad_infra.ssh import Connection, Unreachable, readable
 
 MAX_SECONDS = 7 * 24 * 3600
+CARD_SECONDS = 600
 MAX_RESULT_BYTES = 20 * 2**30
 
 
@@ -44,8 +45,8 @@ def run_job(machine: str, job: RemoteJob, watcher: Watcher) -> SavedRun:
     """Run a job. A machine that was leased for one run is deleted once the results are home."""
     lease = machines.lease_of(machine)
     with _sole_use(lease):
-        with machines.connection(machine, lease) as link, TemporaryDirectory() as scratch:
-            saved = _run(link, job, lease, Path(scratch), watcher)
+        with machines.connection(machine, lease) as link, scratch_folder() as scratch:
+            saved = _run(link, job, lease, scratch, watcher)
         if lease and lease.delete_after_run:
             # The results are safe, and the reaper takes over a deletion that fails.
             with suppress(QadError):
@@ -55,7 +56,7 @@ def run_job(machine: str, job: RemoteJob, watcher: Watcher) -> SavedRun:
 
 @contextmanager
 def _sole_use(lease: Lease | None) -> Iterator[None]:
-    """A machine that goes when its run ends must not take another run's work with it."""
+    """A machine that is deleted after one run must not be running a second one then."""
     if lease is None or not lease.delete_after_run:
         yield
         return
@@ -67,30 +68,51 @@ def _sole_use(lease: Lease | None) -> Iterator[None]:
         yield
 
 
+def _install(
+    link: Connection, root: str, job: RemoteJob, needs_gpu: bool, scratch: Path, watcher: Watcher
+) -> str:
+    """Install this build and try the GPU. Return the command that runs one of qad's modules."""
+    driver = read_driver(link, required=needs_gpu)
+    python = build.environment(link, root, job.specs, driver, watcher.tick)
+    variables = f"PYTHONPATH={build.send_source(link, root, scratch)}", f"QAD_HOME={root}/home"
+    module = f"export {shlex.join(variables)}; exec {shlex.quote(python)} -m"
+    if driver:
+        command = build.script(root, f"{module} qad_infra.remote.card")
+        result = link.run(command, CARD_SECONDS, tick=watcher.tick)
+        problem = link.failure("Trying the GPU", result)
+        if result.exit_code == 0:
+            watcher.say(f"The GPU works: {readable(result.stdout).strip()}")
+        elif needs_gpu:
+            raise problem
+        elif all(spec.quantum.backend != "lightning.gpu" for spec in job.specs):  # needs no torch
+            watcher.say(f"{problem}\nThe job runs on its CPUs.")
+            return f"export CUDA_VISIBLE_DEVICES=; {module}"
+    return module
+
+
 def _run(
     link: Connection, job: RemoteJob, lease: Lease | None, scratch: Path, watcher: Watcher
 ) -> SavedRun:
     watcher.say(f"Installing this build on {link.name}")
-    root = build.enter(link)
-    python = build.environment(link, root, job.specs, lease is not None, watcher.tick)
+    try:
+        root = build.enter(link)
+        module = _install(link, root, job, bool(lease and lease.quote.gpus), scratch, watcher)
+    except QadError as error:
+        if lease is None or isinstance(error, Unreachable):
+            raise
+        if leases.delete_if_unused(lease.name, "Its set-up for the first job failed.").unused:
+            raise QadError(f"{error}\n{lease.name} held nothing, so qad deletes it.") from error
+        raise
+    if lease:
+        leases.mark_used(lease.name)
     folder = f"job-{secrets.token_hex(6)}"
-    link.check(build.script(root, f"mkdir -p {folder}/source"), 60, "Making the job's folder")
+    link.check(build.script(root, f"mkdir {folder}"), 60, "Making the job's folder")
     try:
         watcher.say("Sending the spec and the data")
-        source = f"source-{build.pack_source(scratch / 'source.tar.gz')}"
         with (scratch / "job.pickle").open("wb") as stream:
             pickle.dump(job, stream, protocol=5)
-        for name in ("source.tar.gz", "job.pickle"):
-            link.put(scratch / name, f"{root}/{folder}/{name}")
-        # A build keeps one place, because numba caches compiled code beside its source.
-        body = f"""
-if [ ! -d {source} ]; then
-  tar -xzmof {folder}/source.tar.gz -C {folder}/source
-  mv {folder}/source {source} || [ -d {source} ]
-fi
-export PYTHONPATH="$PWD/{source}" QAD_HOME="$PWD/home"
-exec {shlex.quote(python)} -m qad_infra.remote.job {folder}
-"""
+        link.put(scratch / "job.pickle", f"{root}/{folder}/job.pickle")
+        body = f"{module} qad_infra.remote.job {folder}"
         watcher.say("Running")
         seconds = (lease.ends_at - now()).total_seconds() if lease else MAX_SECONDS
         follow = _progress_reader(watcher.progress)
@@ -116,7 +138,7 @@ def _progress_reader(progress: Progress) -> Callable[[bytes], None]:
 def unpack(archive: Path, out: Path) -> SavedRun:
     """Save what a machine sent back. It is data from elsewhere: plain files, inside one folder."""
     try:
-        with tarfile.open(archive) as packed, TemporaryDirectory() as scratch:
+        with tarfile.open(archive) as packed, scratch_folder() as scratch:
             entries = packed.getmembers()
             if not all(entry.isfile() or entry.isdir() for entry in entries):
                 raise ValueError("it holds a link or a device")

@@ -9,9 +9,9 @@ from tests.infra.fixtures import (  # noqa: F401
     _no_real_account,
     configure,
     set_passphrase,
-    sshd,
     stand_in,
     use_provider,
+    vm,
 )
 from tests.infra.provider import Provider
 
@@ -25,11 +25,11 @@ def _forget_machines():
 
 
 @pytest.fixture
-def cloud(up, sshd):  # noqa: F811
+def cloud(up, vm):  # noqa: F811
     """The fake provider, set up for the shared `qad up` with an empty ledger."""
     _forget_machines()
     with Provider() as fake:
-        use_provider(fake, sshd)
+        use_provider(fake, vm)
         yield fake
         _forget_machines()
 

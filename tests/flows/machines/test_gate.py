@@ -1,6 +1,7 @@
 """The gate on a real `qad up`, with the fake provider and a real sshd."""
 
 import json
+import os
 import re
 import subprocess
 import threading
@@ -14,11 +15,11 @@ import requests
 from qad_core.base.errors import QadError
 from qad_core.runs.store import find_flow_run
 from qad_flows.machines import service
-from qad_infra import approvals, keys, machines
+from qad_infra import approvals, keys, leases, machines
 from qad_infra.ledger import transaction
-from qad_infra.records import now
+from qad_infra.records import clock, now
 from tests.flows.test_ui import expect, page  # noqa: F401
-from tests.infra.fixtures import PASSPHRASE, age, configure, rent, use_provider
+from tests.infra.fixtures import PASSPHRASE, age, configure, is_gone, rent, use_provider
 from tests.infra.provider import CREATE, KEY, KEYPAIRS, Provider
 
 SMALL = {"seeds": 2, "quantum": {"qubits": 2, "scorers": ["knn"]}, "baselines": ["knn"]}
@@ -161,7 +162,7 @@ def test_of_two_requests_that_pass_the_cap_together_one_is_granted(up, cloud, un
     assert_no_secret(up, tmp_path, texts=results)
 
 
-def test_killing_everything_loses_and_doubles_no_machine(start_up, qad_home, sshd, stand_in, until):
+def test_killing_everything_loses_and_doubles_no_machine(start_up, qad_home, vm, stand_in, until):
     """One request is killed at the gate, one before its create call, and one after it."""
     table = stand_in("unused", "") / "table"
     before_create, after_create, killed = threading.Event(), threading.Event(), threading.Event()
@@ -176,9 +177,10 @@ def test_killing_everything_loses_and_doubles_no_machine(start_up, qad_home, ssh
         killed.wait(300)
 
     with Provider() as cloud:
-        use_provider(cloud, sshd)
+        use_provider(cloud, vm)
         configure(reaper="cron", hyperstack_timeout=120)
         overdue = rent()
+        approvals.update(approvals.id_in(overdue), announced=True)  # It has no flow run.
         with start_up(qad_home, "--port", 0) as up:
             at_gate, early, late = (service.provision_vm("n3-A100x1") for _ in range(3))
             cloud.faults[CREATE] = [hang_after]
@@ -207,3 +209,54 @@ def test_killing_everything_loses_and_doubles_no_machine(start_up, qad_home, ssh
         farewell = up.log.partition("still billed")[2]
         assert all(name in farewell for name in names) and "cron timer" in farewell
         assert_no_secret(up)
+
+
+@pytest.mark.parametrize("stop", ["cancel", "delete"])
+def test_a_machine_whose_boot_is_cancelled_is_deleted(up, cloud, until, stop):
+    cloud.boots_to = "BUILD"
+    request = service.provision_vm("n3-A100x1")
+    assert "if its start is cancelled or its set-up fails" in request.question
+    approvals.update(request.approval_id, state="approved")
+    until(lambda: [machine["status"] for machine in cloud.machines.values()] == ["BUILD"])
+    if stop == "cancel":
+        up.server.cancel(request.flow_run_id)
+        until(lambda: "is gone" in up.server.status(request.flow_run_id).message, 60)
+        assert up.server.status(request.flow_run_id).type == "CANCELLED"
+    else:
+        up.server.request("DELETE", f"/flow_runs/{request.flow_run_id}")
+    until(lambda: machines.overview().budget.reserved == 0, 60)
+    assert (cloud.created, cloud.names()) == ([request.machine], [])
+
+
+def test_approvals_pass_the_work_that_waits_and_flow_runs_stay_true(up, cloud, until, tmp_path):
+    def message(request):
+        return up.server.status(request.flow_run_id).message
+
+    os.mkfifo(tmp_path / "model")  # Opening it waits for ever, and takes no CPU.
+    endless = {"model": tmp_path / "model", "file": "rows.csv"}
+    work = [up.server.start("score", endless) for _ in range(7)]
+    try:
+        until(lambda: all(up.server.status(each).type == "RUNNING" for each in work[:5]))
+        rental = service.provision_vm("n3-A100x1")
+        approvals.update(rental.approval_id, state="approved")
+        until(lambda: state(up, rental) == "Active", 60)
+        ends = clock(leases.read(rental.machine).ends_at)
+        assert all(fact in message(rental) for fact in ("127.0.0.1", "$1.36 an hour", ends))
+
+        cloud.refuses_deletion = "A snapshot is in progress"
+        teardown = service.teardown_vm(rental.machine)
+        approvals.update(teardown.approval_id, state="approved")
+        until(lambda: "A snapshot is in progress" in message(rental), 60)
+        cloud.refuses_deletion = None
+        until(lambda: state(up, rental) == state(up, teardown) == "Deleted", 90)
+        assert "Booked: $0.0" in message(rental) == message(teardown)
+
+        # This is how a run goes on once its device jobs are approved.
+        up.server.set_state(work[6], "SCHEDULED", name="Resuming", force=True)
+        until(lambda: up.server.status(work[6]).type == "RUNNING", 60)
+        assert up.server.status(work[5]).type == "SCHEDULED"
+        family = psutil.Process(up.process.pid).children(recursive=True)
+    finally:
+        for flow_run_id in work:
+            up.server.request("DELETE", f"/flow_runs/{flow_run_id}")
+    until(lambda: sum(is_gone(process.pid) for process in family) >= 6, 60)
