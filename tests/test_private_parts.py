@@ -7,6 +7,7 @@ import tomllib
 from inspect import getsource, signature
 from itertools import chain
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from packaging.requirements import Requirement
@@ -57,7 +58,8 @@ def uvicorn_parts():
     from uvicorn.protocols.http.h11_impl import H11Protocol, RequestResponseCycle
     from uvicorn.server import ServerState
 
-    cycle = RequestResponseCycle(**dict.fromkeys(signature(RequestResponseCycle).parameters))
+    arguments = dict.fromkeys(signature(RequestResponseCycle).parameters, Mock())
+    cycle = RequestResponseCycle(**arguments)
     protocol = H11Protocol(Config(print, log_config=None), ServerState(), {}, _loop=object())
     return {protocol: "handle_events cycle", cycle: "more_body response_complete"}
 

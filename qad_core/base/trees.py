@@ -133,7 +133,7 @@ def check_limits(tree: Any, origin: str = "The spec", most: int = MAX_SIZE) -> N
             if isinstance(item, dict | yaml.MappingNode):
                 if len(parts) > MAX_KEYS:
                     raise QadError(f"{origin} has a section of more than {MAX_KEYS:,} keys.")
-                parts = list(chain.from_iterable(parts.items() if item is parts else parts))
+                parts = list(chain.from_iterable(item.items() if isinstance(item, dict) else parts))
             if isinstance(parts, list | tuple | str) and (size := size + uses * len(parts)) > most:
                 raise _too_large(origin, most)
             for part in parts if isinstance(parts, list | tuple) else ():

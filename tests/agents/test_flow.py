@@ -10,7 +10,7 @@ import pytest
 
 from qad_agents.store import Store
 from qad_core.base.errors import QadError
-from qad_infra import approvals, machines
+from qad_infra import approvals, keys, machines
 from tests.agents.scripted import SMALL, Scripted
 from tests.infra.fixtures import PASSPHRASE, configure, use_provider
 from tests.infra.provider import Provider
@@ -125,6 +125,7 @@ def test_a_machine_beyond_the_money_limit_is_not_asked_for(world, search):
 
 
 def test_the_users_own_host_needs_no_approval(world, search, sshd):
+    sshd.authorise(keys.public_key())
     configure(hosts={"lab": sshd.host()})
     answer = search(policy="rules", on="lab", limits=ONE_TRIAL, **AS_FLOW)
     assert answer.trials[0].machine == "lab" and "provision_vm" not in search.tools()

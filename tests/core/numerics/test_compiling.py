@@ -26,7 +26,7 @@ def test_a_read_only_install_and_home_still_compile(tmp_path, writable, hits):
     (tmp_path / "own.py").write_text(_FUNCTION.format("", "a", 1))
     (blocked := tmp_path / "__pycache__").touch()
     env = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "QAD_HOME"], str(blocked))
-    env["TMPDIR"] = str(tmp_path)
+    env |= {"TMPDIR": str(tmp_path), "PYTHONPATH": os.environ.get("PYTHONPATH", "")}
     if writable == "QAD_HOME":
         env["QAD_HOME"] = str(tmp_path)
     if writable == "by anyone":
