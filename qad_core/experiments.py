@@ -7,6 +7,7 @@ from qad_core.base.trees import Tree
 from qad_core.runs.execution import Execution
 from qad_core.runs.pipeline import run_comparison
 from qad_core.runs.presets import Source
+from qad_core.runs.questions import Asked, read_questions
 from qad_core.runs.stages import Stages
 from qad_core.runs.study_summary import StudySummary
 from qad_core.runs.summary import Summary
@@ -37,23 +38,32 @@ def sweep(
     *,
     out: str | Path | None = "runs",
     search_id: str | None = None,
+    questions: Asked = (),
     execution: Execution | None = None,
 ) -> SweepSummary:
     """Measure every cell of `grid` on validation rows, then confirm each side's best once.
 
     `grid` maps dotted keys of the spec to their values. Results that `out` already holds are not
     computed again; `out=None` saves nothing. Under a `search_id` nothing is confirmed: the cells
-    join that search's trials, until `confirm_search` ends it.
+    join that search's trials, until `confirm_search` ends it. `questions`, such as
+    "compare entanglers", are answered in place of the verdict.
     """
     how = execution or Execution()
-    return search.run_sweep(spec, grid or {}, out, search_id, how, _write_pages)
+    return search.run_sweep(
+        spec, grid or {}, out, search_id, read_questions(questions), how, _write_pages
+    )
 
 
 def confirm_search(
-    search_id: str, *, out: str | Path = "runs", execution: Execution | None = None
+    search_id: str,
+    *,
+    questions: Asked = (),
+    out: str | Path = "runs",
+    execution: Execution | None = None,
 ) -> SweepSummary:
     """End a search, and confirm the best of all its trials. Asking again gives the same answer."""
-    return search.end_search(search_id, Path(out), execution or Execution(), _write_pages)
+    how = execution or Execution()
+    return search.end_search(search_id, read_questions(questions), Path(out), how, _write_pages)
 
 
 def study(

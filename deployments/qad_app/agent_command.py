@@ -80,7 +80,7 @@ def agent(
     from qad_agents.store import Store
     from qad_app.launching import interruptible
     from qad_app.terminal.agent import show_answer
-    from qad_core.base.trees import parse_overrides
+    from qad_core.base.trees import parse_grid, parse_overrides
     from qad_flows.launcher import server_for
 
     check_on(on, None, direct=direct)
@@ -95,7 +95,7 @@ def agent(
         preset=preset,
         data=data,
         spec=spec,
-        grid=_grid(axes) if axes else {},
+        grid=parse_grid(axes or []),
         policy=policy,
         llm_url=llm_url,
         model=model,
@@ -120,12 +120,6 @@ def agent(
 
 
 COMMANDS = (agent,)
-
-
-def _grid(axes: list[str]) -> dict[str, list[Any]]:
-    from qad_core.sweeps.grid import parse_grid  # It loads the engine, which only workers need.
-
-    return parse_grid(axes)
 
 
 def _here(store: "Store", request: "Request | None") -> None:

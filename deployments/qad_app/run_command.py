@@ -33,6 +33,14 @@ Axes = Annotated[
         help="Try these values of a key, as in quantum.qubits=4,8,12. Repeatable.",
     ),
 ]
+Ask = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="QUESTION",
+        help="Answer this in place of the verdict: 'best KEY=A,B', 'compare KEY=A,B', 'compare "
+        "entanglers', 'least KEY mark=0.9' or 'survives quantum.shots=1000'. Repeatable.",
+    ),
+]
 
 
 @with_reading(SPLIT_READING)
@@ -68,6 +76,7 @@ def run(
 def sweep(
     source: Source = None,
     axes: Axes = None,
+    ask: Ask = None,
     data: Data = None,
     reading: Mapping[str, Any] = {},
     assignments: Assignments = None,
@@ -87,17 +96,21 @@ def sweep(
     from qad_app.launching import launch, overrides
     from qad_app.terminal.results import show_result
     from qad_core.base.text import printable
-    from qad_core.sweeps.grid import expand, parse_grid, sweep_source
+    from qad_core.base.trees import parse_grid
+    from qad_core.runs.questions import read_questions
+    from qad_core.sweeps.grid import sweep_source
+    from qad_core.sweeps.questions.answering import expand_for
 
-    check_on(on, hours, direct=direct, dask=dask, cron=cron)
+    check_on(on, hours, direct=direct, dask=dask, cron=cron, ask=ask)
     check_timezone(cron, timezone)
     if cron is not None and direct:
         raise QadError("A schedule runs through `qad up`, so --cron cannot go with --direct.")
     columns = data_keys(reading)
     keys = {**overrides(data, assignments), **columns}
     tree, grid = sweep_source(_base(source, data), parse_grid(axes or []), keys, out)
-    _, specs = expand(tree, grid)
+    _, specs = expand_for(tree, grid, read_questions(ask or []))
     parameters = {"spec": tree, "grid": grid, "out": out, "dask_address": dask}
+    parameters |= {"questions": ask} if ask else {}
     if cron is not None:
         parameters["folder"], files = Path.cwd(), {spec.data.path for spec in specs}
         add_schedule("sweep", specs[0].data.name, parameters, files, out, cron, timezone, as_json)

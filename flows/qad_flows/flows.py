@@ -105,6 +105,7 @@ def sweep(
     repeat: str = "",
     dask_address: str = "",
     search_id: str = "",
+    questions: Sequence[Any] = (),
     out: str = "runs",
     folder: str = ".",
 ) -> State:
@@ -125,6 +126,7 @@ def sweep(
         repeat: A saved sweep, by its id or folder, in place of the preset.
         dask_address: A Dask scheduler whose workers measure the cells.
         search_id: Add the cells to this search, and confirm nothing yet.
+        questions: To answer in place of the verdict, such as "compare entanglers".
         out: The folder of runs.
         folder: Where relative paths start, on the machine that runs the flow.
     """
@@ -133,22 +135,30 @@ def sweep(
     def work(how: Execution) -> SweepSummary:
         keys = spec_tree(_shared(data, label, seeds), spec)
         tree, cells = sweep_source(repeat or preset, axes, keys, out)
-        return experiments.sweep(tree, cells, out=out, search_id=search_id or None, execution=how)
+        return experiments.sweep(
+            tree, cells, out=out, search_id=search_id or None, questions=questions, execution=how
+        )
 
     return carry_out(work, folder, dask_address or None)
 
 
 @flow(name="qad-confirm-search")
-def confirm_search(search_id: str, out: str = "runs", folder: str = ".") -> State:
+def confirm_search(
+    search_id: str, out: str = "runs", folder: str = ".", questions: Sequence[Any] = ()
+) -> State:
     """End a search, and confirm the best of all its trials on untouched rows.
 
     Args:
         search_id: The one that its sweeps were given.
         out: The folder of runs that holds the search.
         folder: Where relative paths start, on the machine that runs the flow.
+        questions: To answer in place of the verdict, such as "compare entanglers".
     """
     return carry_out(
-        lambda how: experiments.confirm_search(search_id, out=out, execution=how), folder
+        lambda how: experiments.confirm_search(
+            search_id, questions=questions, out=out, execution=how
+        ),
+        folder,
     )
 
 

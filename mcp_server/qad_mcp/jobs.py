@@ -38,7 +38,7 @@ class Jobs:
         self._records = Records(workspace)
         self._pool = WorkerPool()
         self._here: dict[str, tuple[JobRecord, asyncio.Task]] = {}
-        self._confirmations: dict[str, str] = {}  # job ids, by search
+        self._confirmations: dict[str, tuple[str, dict]] = {}  # job and questions, by search
         self._confirming = asyncio.Lock()
 
     @asynccontextmanager
@@ -68,16 +68,18 @@ class Jobs:
         self._here[job.id] = job, asyncio.create_task(self._carry_out(job, work, parameters))
         return job.id
 
-    async def confirm(self, search_id: str) -> str:
+    async def confirm(self, search_id: str, questions: dict[str, Any]) -> str:
         """Start a search's confirmation, or join the one that is under way."""
         async with self._confirming:
-            earlier = self._confirmations.get(search_id)
+            earlier, asked = self._confirmations.get(search_id, ("", {}))
             if (
                 not earlier
                 or (await asyncio.to_thread(self.status, earlier)).state not in UNDER_WAY
             ):
-                earlier = await self.start("confirm-search", {"search_id": search_id})
-            self._confirmations[search_id] = earlier
+                earlier = await self.start("confirm-search", {"search_id": search_id, **questions})
+                self._confirmations[search_id] = earlier, questions
+            elif questions and questions != asked:
+                raise QadError(f"The search {search_id!r} is being confirmed for other questions.")
             return earlier
 
     async def wait(

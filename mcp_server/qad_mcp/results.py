@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, JsonValue
 
 from qad_core.evaluation.sides import sides
 from qad_core.evaluation.verdict import Verdict
+from qad_core.runs.questions import QuestionAnswer
 from qad_core.runs.store import SavedRun
 from qad_core.runs.study_summary import StudySummary
 from qad_core.runs.summary import KernelResult, Row, Summary, TwinGap
@@ -79,6 +80,7 @@ class Run(RunLine):
     verdict: Verdict | None = Field(
         default=None, description="Computed by qad. Null within a search."
     )
+    questions: list[QuestionAnswer] | None = Field(default=None, description="Their answers.")
     results: dict[str, MethodScores] | None = Field(
         default=None, description="A run's means on test rows."
     )
@@ -136,12 +138,15 @@ def _add_sweep(run: Run, summary: SweepSummary, offset: int) -> None:
         Best(**dict(each), verdict=each.confirmation.verdict if each.confirmation else None)
         for each in summary.comparisons[:PAGE]
     ]
-    if summary.verdict and (confirmed := summary.comparisons[0].confirmation):
+    if len(summary.comparisons) == 1 and (confirmed := summary.comparisons[0].confirmation):
         _add_evidence(run, confirmed)
     ranked = sorted(summary.cells, key=_best_quantum, reverse=True)
     run.cells = [_trial(cell) for cell in ranked[offset : offset + PAGE]]
     sentences = [run.detail]
-    if run.comparisons[0].verdict is None:
+    if summary.questions:
+        run.questions = summary.questions
+        sentences = [*summary.conclusions(), summary.questions[0].pool_sentence()]
+    elif run.comparisons[0].verdict is None:
         sentences.append(
             "These are validation results, which flatter the best cell. confirm_search ends the "
             "search and gives the verdict."

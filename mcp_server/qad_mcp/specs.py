@@ -1,10 +1,11 @@
 """From a client's preset, spec and grid to what the core takes, checked before any work."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from qad_core.base.errors import lookup
 from qad_core.base.trees import with_paths
+from qad_core.runs.questions import Question, read_questions
 from qad_mcp.workspace import Workspace
 
 Tree = dict[str, Any]
@@ -27,6 +28,12 @@ def checked(
     return tree, axes
 
 
+def questions(workspace: Workspace, asked: Sequence[Question] | None) -> dict[str, Any]:
+    """Return the parameter that holds these, with each circuit's file inside the workspace."""
+    inside = (each.with_paths(_real_path(workspace)) for each in read_questions(asked or ()))
+    return {"questions": [each.model_dump(mode="json") for each in inside]} if asked else {}
+
+
 def of_study(workspace: Workspace, name: str, preset: str, spec: Tree | None) -> Tree:
     from qad_core.base.trees import given_keys
     from qad_core.studies import find_study
@@ -40,4 +47,8 @@ def of_study(workspace: Workspace, name: str, preset: str, spec: Tree | None) ->
 
 def confined(workspace: Workspace, keys: Mapping[str, Any] | None) -> Tree:
     """Return nested or dotted keys with each file's path real, and inside the workspace."""
-    return with_paths(keys or {}, lambda key, path: str(workspace.data(path, key)))
+    return with_paths(keys or {}, _real_path(workspace))
+
+
+def _real_path(workspace: Workspace) -> Callable[[str, Any], str]:
+    return lambda key, path: str(workspace.data(path, key))

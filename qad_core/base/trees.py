@@ -71,6 +71,17 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
     return overrides
 
 
+def parse_grid(assignments: Iterable[str]) -> dict[str, list[Any]]:
+    """Read `key=a,b,c` texts, whose values are YAML."""
+    grid: dict[str, list[Any]] = {}
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals or not key:
+            raise QadError(f"Expected key=a,b,c, such as quantum.qubits=4,8, got {assignment!r}.")
+        grid.setdefault(key, []).extend(parse_yaml(f"[{text}]", f"The list of values of {key}"))
+    return grid
+
+
 def _read(path: Path, presets: Iterable[str]) -> Tree:
     if not path.suffix and not path.is_file():
         raise unknown_name("preset", str(path), presets)

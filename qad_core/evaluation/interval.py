@@ -21,6 +21,7 @@ from qad_core.evaluation.trials import ScoredRows, Trial
 SAFETY = 1.1
 # With fewer distinct rows of a class, nothing shows how much others of that class would differ.
 FEWEST_PER_CLASS = 5
+LEVEL = 0.95
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Difference:
     normal: int = 0  # likewise
     seed_variance: float = 0.0  # of one seed's difference, as far as seeds are independent
     floor: float = 0.0  # the half-width that no number of seeds gets below
+    level: float = LEVEL
 
     @property
     def mean(self) -> float:
@@ -58,7 +60,7 @@ def row_influence(rows: ScoredRows, method: str) -> tuple[float, Floats]:
 
 
 def paired_difference(
-    trials: Sequence[Trial], first: Sequence[str], second: Sequence[str]
+    trials: Sequence[Trial], first: Sequence[str], second: Sequence[str], level: float = LEVEL
 ) -> Difference:
     """Compare the methods that `first` and `second` name for each seed."""
     from scipy.special import stdtrit
@@ -74,7 +76,7 @@ def paired_difference(
     index = np.concatenate([t.test.index for t in trials])
     _, first_seen, row = np.unique(index, return_index=True, return_inverse=True)
     normal, anomalies = np.bincount(labels[first_seen], minlength=2).tolist()
-    found = Difference(means[0], means[1], None, anomalies, normal)
+    found = Difference(means[0], means[1], None, anomalies, normal, level=level)
     if n_seeds == 1 or min(normal, anomalies) < FEWEST_PER_CLASS:
         return found
 
@@ -105,9 +107,33 @@ def paired_difference(
     freedom = variance**2 / (
         (from_seeds + shared_training) ** 2 / (n_seeds - 1) + shared_tests**2 / rows_freedom
     )
-    half_width = float(SAFETY * stdtrit(freedom, 0.975) * np.sqrt(variance))
-    floor = float(SAFETY * stdtrit(rows_freedom, 0.975) * np.sqrt(variance - from_seeds))
+    half_width = float(SAFETY * stdtrit(freedom, (1 + level) / 2) * np.sqrt(variance))
+    floor = float(SAFETY * stdtrit(rows_freedom, (1 + level) / 2) * np.sqrt(variance - from_seeds))
     return replace(found, half_width=half_width, seed_variance=from_seeds * n_seeds, floor=floor)
+
+
+def roc_auc_interval(
+    trials: Sequence[Trial], method: str, level: float = LEVEL
+) -> tuple[float, tuple[float, float] | None]:
+    """Return one method's mean test ROC-AUC and its interval: the gap to guessing, plus a half."""
+    guessing = [
+        replace(t, test=replace(t.test, scores={**t.test.scores, "": np.zeros(len(t.test.index))}))
+        for t in trials
+    ]
+    gap = paired_difference(guessing, [method] * len(trials), [""] * len(trials), level)
+    if gap.half_width is None:
+        return gap.first_roc_auc, None
+    mean, most = gap.first_roc_auc, provable_roc_auc(min(gap.anomalies, gap.normal), level)
+    return mean, (float(np.clip(mean - gap.half_width, 0, most)), min(mean + gap.half_width, 1.0))
+
+
+def provable_roc_auc(n_rows: int, level: float = LEVEL) -> float:
+    """Return the highest ROC-AUC that this many rows of a class can vouch for.
+
+    Even if all are ranked rightly, a share may go unseen (the exact binomial bound), and those
+    could be ranked by chance.
+    """
+    return 0.5 + 0.5 * ((1 - level) / 2) ** (1 / max(n_rows, 1))
 
 
 def _training_overlap(trials: Sequence[Trial]) -> float:

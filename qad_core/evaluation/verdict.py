@@ -8,9 +8,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from qad_core.base.text import count
+from qad_core.base.text import count, percent
 from qad_core.evaluation.choice import choose
-from qad_core.evaluation.interval import FEWEST_PER_CLASS, Difference, paired_difference
+from qad_core.evaluation.interval import FEWEST_PER_CLASS, LEVEL, Difference, paired_difference
 from qad_core.evaluation.trials import Trial
 
 TIE_MARGIN = 0.01
@@ -37,7 +37,7 @@ class Side(BaseModel):
 
 
 class Verdict(BaseModel):
-    """`difference` is quantum minus classical test ROC-AUC, and `interval` its 95% interval."""
+    """`difference` is quantum minus classical test ROC-AUC, and `interval` its interval."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -47,6 +47,7 @@ class Verdict(BaseModel):
     quantum: Side
     classical: Side
     sentence: str
+    level: float = LEVEL  # of the interval; higher where several questions share the error
 
 
 def decide(
@@ -54,19 +55,20 @@ def decide(
     quantum: Sequence[str],
     classical: Sequence[str],
     unentangled: Sequence[str] = (),
+    level: float = LEVEL,
 ) -> Verdict:
     """Choose a quantum and a classical method on validation rows, and compare them on test rows.
 
     A quantum win is also held against the `unentangled` methods, which change only the sentence.
     """
     chosen = choose(trials, quantum), choose(trials, classical)
-    gap = paired_difference(trials, *chosen)
+    gap = paired_difference(trials, *chosen, level=level)
     sides = _side(chosen[0], gap.first_roc_auc), _side(chosen[1], gap.second_roc_auc)
 
     def ablation() -> Difference:
-        return paired_difference(trials, chosen[0], choose(trials, unentangled))
+        return paired_difference(trials, chosen[0], choose(trials, unentangled), level)
 
-    settle = partial(_what_would_settle, gap, len(trials))
+    settle = partial(what_would_settle, gap, len(trials))
     return word_verdict(gap, sides, settle, ablation if unentangled else None)
 
 
@@ -80,12 +82,9 @@ def word_verdict(
     interval = gap.interval
     outcome = outcome_of(interval)
 
-    # Enough digits that a bound which decides the outcome does not print as zero.
-    digits = 4 if any(0 < abs(bound) < 0.0005 for bound in interval or ()) else 3
+    digits = digits_for(interval)
     figures = " against ".join(_describe(side, digits) for side in sides)
-    figures += f", a gap of {gap.mean:+z.{digits}f}"
-    if interval is not None:
-        figures += f" (95% interval {interval[0]:+.{digits}f} to {interval[1]:+.{digits}f})"
+    figures += f", a gap of {gap_words(gap)}"
     opening = HEADINGS[outcome] + f", within {TIE_MARGIN}" * (outcome == "tie")
     advice = f"; {settle()}" if outcome == "inconclusive" else ""
     if outcome == "quantum" and ablate:
@@ -102,7 +101,22 @@ def word_verdict(
         quantum=sides[0],
         classical=sides[1],
         sentence=f"{opening}: test ROC-AUC is {figures}{advice}.",
+        level=gap.level,
     )
+
+
+def digits_for(interval: tuple[float, float] | None) -> int:
+    """Return enough digits that a bound which decides the outcome does not print as zero."""
+    return 4 if any(0 < abs(bound) < 0.0005 for bound in interval or ()) else 3
+
+
+def gap_words(gap: Difference) -> str:
+    digits = digits_for(gap.interval)
+    words = f"{gap.mean:+z.{digits}f}"
+    if gap.interval is None:
+        return words
+    low, high = (f"{bound:+.{digits}f}" for bound in gap.interval)
+    return f"{words} ({percent(gap.level)} interval {low} to {high})"
 
 
 def outcome_of(interval: tuple[float, float] | None) -> Outcome:
@@ -127,7 +141,7 @@ def _describe(side: Side, digits: int) -> str:
     return f"{side.roc_auc:.{digits}f} for {mostly}{side.method}"
 
 
-def _what_would_settle(gap: Difference, n_seeds: int) -> str:
+def what_would_settle(gap: Difference, n_seeds: int) -> str:
     anomalies = "1 anomaly" if gap.anomalies == 1 else f"{gap.anomalies:,} anomalies"
     tested = f"the test rows hold {anomalies} in all"
     if n_seeds == 1:

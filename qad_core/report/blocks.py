@@ -74,6 +74,9 @@ class Finding:
     cost: str = ""
     heading: str = "No verdict yet"  # in place of a missing verdict's outcome
     keeping: Sequence[str] = ()  # the commands that save its winners
+    figure: Figure | None = None  # in place of the verdict's
+    asked: str = ""  # the question that it answers
+    colour: str = ""  # of a heading without a verdict
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,7 @@ class Page:
     scope: str
     finding: Finding | None
     sections: Sequence[PageSection]
+    more: Sequence[Finding] = ()  # the answers to further questions
 
 
 def clipped(text: str, limit: int = 1000) -> str:

@@ -125,7 +125,7 @@ def reach(gaps: Sequence[Gap]) -> float:
     return 1.15 * max(*ends, 1.5 * TIE_MARGIN)
 
 
-def intervals(gaps: Sequence[Gap], left: str = "classical") -> Chart:
+def intervals(gaps: Sequence[Gap], left: str = "classical", right: str = "quantum") -> Chart:
     """Draw differences in ROC-AUC with their intervals, around zero and the band of a tie."""
     data: list[Json] = []
     for y, gap in enumerate(gaps):
@@ -138,7 +138,7 @@ def intervals(gaps: Sequence[Gap], left: str = "classical") -> Chart:
     chart = by_row(data, [gap.label for gap in gaps], xaxis, pitch=34)
     tall = {"yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
     band = {"type": "rect", "x0": -TIE_MARGIN, "x1": TIE_MARGIN, "fillcolor": "#eef0f5"}
-    ends = ((0, "left", f"← {left}"), (1, "right", "quantum →"))
+    ends = ((0, "left", f"← {text(left, 30)}"), (1, "right", f"{text(right, 30)} →"))
     above = {"xref": "paper", "yref": "paper", "y": 1, "yanchor": "bottom", "showarrow": False}
     chart.layout.update(
         showlegend=False,

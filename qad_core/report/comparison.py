@@ -31,6 +31,8 @@ def page(runs: Sequence[SavedRun]) -> Page:
             raise QadError(f"{run.folder.name} is a study, whose report stands alone.")
         if run.is_sweep():
             sweep = run.sweep_summary()
+            if sweep.questions:
+                raise QadError(f"{run.folder.name} answers questions, so its report stands alone.")
             for finding, each in zip(sweep_page.findings(sweep), sweep.comparisons, strict=True):
                 confirmed = SavedRun(run.folder / each.folder) if each.folder else None
                 add(finding, f"{each.label} sweep", confirmed)

@@ -7,6 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from qad_core.base.text import percent
 from qad_core.evaluation.verdict import HEADINGS
 from qad_core.report import charts
 from qad_core.report.blocks import Figure, Finding, Page, PageTable, clipped
@@ -38,14 +39,13 @@ def slug(title: str) -> str:
 
 def render(page: Page) -> bytes:
     blocks = [block for section in page.sections for block in section.blocks]
-    verdict = _verdict_figure(page.finding)
-    content = {slug(block.title): _content(block) for block in [*blocks, *filter(None, [verdict])]}
+    findings = [(each, _figure(each)) for each in (page.finding, *page.more) if each]
+    blocks += (figure for _, figure in findings if figure)
+    content = {slug(block.title): _content(block) for block in blocks}
     html = (
         templates()
         .get_template("page.html")
-        .render(
-            page=page, verdict_figure=verdict, content={"theme": charts.THEME, "blocks": content}
-        )
+        .render(page=page, findings=findings, content={"theme": charts.THEME, "blocks": content})
     )
     # Plotly's megabytes stay bytes: as text, copying them took longer than the rest of the page.
     plotly = (files("plotly") / "package_data" / "plotly.min.js").read_bytes()
@@ -61,16 +61,16 @@ def _content(block: Figure | PageTable) -> dict[str, Any]:
     return {"title": charts.text(block.title), "views": views}
 
 
-def _verdict_figure(finding: Finding | None) -> Figure | None:
-    if finding is None or (verdict := finding.verdict) is None:
-        return None
+def _figure(finding: Finding) -> Figure | None:
+    if (verdict := finding.verdict) is None:
+        return finding.figure
     gap = charts.Gap(
         "", verdict.difference, verdict.interval, charts.OUTCOME_COLOURS[verdict.outcome]
     )
     chart = charts.intervals([gap])
     chart.layout["yaxis"]["visible"] = False
     return Figure(
-        "The gap and its 95% interval",
+        f"The gap and its {percent(verdict.level)} interval",
         "A bar wholly on one side of zero names a winner. One that holds zero is a tie if it stays "
         "inside the grey band, and inconclusive if not.",
         {"": chart},

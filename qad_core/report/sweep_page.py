@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from qad_core.base.text import count
-from qad_core.report import charts, record, run_page, trends, verdicts
+from qad_core.report import answers, charts, record, run_page, trends, verdicts
 from qad_core.report.blocks import Column, Figure, Finding, Page, PageSection, PageTable, first
 from qad_core.report.saved import MappedRun
 from qad_core.runs.store import SavedRun
@@ -14,7 +14,12 @@ MAX_CELLS = 500
 
 
 def findings(summary: SweepSummary) -> list[Finding]:
-    """Return one finding per comparison."""
+    """Return one finding per comparison, or per question."""
+    if summary.questions:
+        first_one = summary.comparisons[0]
+        title = f"{first_one.label}: a search of {count(len(summary.cells), 'cell')}"
+        scope = first_one.choice_sentences(len(first_one.cells))[-1]
+        return answers.findings(summary.questions, _name(summary), title, scope, _name(summary))
     found = []
     for comparison in summary.comparisons:
         title = f"{comparison.label}: best of {count(len(comparison.cells), 'cell')}"
@@ -32,6 +37,8 @@ def findings(summary: SweepSummary) -> list[Finding]:
 def finding(summary: SweepSummary) -> Finding:
     """Return the only finding, or else a tally of them."""
     found, keeping = findings(summary), summary.keeping(_name(summary))
+    if summary.questions:
+        return found[0]
     if len(found) == 1:
         return replace(found[0], keeping=keeping)
     title = f"A sweep of {count(len(summary.cells), 'cell')}"
@@ -43,7 +50,7 @@ def finding(summary: SweepSummary) -> Finding:
 def page(run: SavedRun) -> Page:
     summary, manifest = run.sweep_summary(), run.manifest()
     found, headline = findings(summary), finding(summary)
-    sections = [_search(summary)]
+    sections = [*answers.sections(summary.questions), _search(summary)]
     if confirmations := run.confirmations():
         confirmed = MappedRun(confirmations[0].folder)
         winner = confirmed.summary()
@@ -69,8 +76,8 @@ def page(run: SavedRun) -> Page:
         "reused, at no cost. A stage's first call includes loading its code.",
     )
     sections.append(PageSection("Time and settings", [times, settings]))
-    if len(found) == 1:
-        return Page(headline.title, headline.scope, headline, sections)
+    if len(found) == 1 or summary.questions:
+        return Page(headline.title, headline.scope, headline, sections, found[1:])
     side_by_side = verdicts.section(found, [comparison.label for comparison in summary.comparisons])
     return Page(headline.title, headline.sentence, None, [side_by_side, *sections])
 

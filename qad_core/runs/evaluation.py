@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean, stdev
 from typing import Any
 
-from qad_core.evaluation.interval import paired_difference
+from qad_core.evaluation.interval import LEVEL, paired_difference
 from qad_core.evaluation.metrics import curve
 from qad_core.evaluation.sides import sides
 from qad_core.evaluation.trials import Trial
@@ -18,7 +18,10 @@ from qad_core.runs.summary import DataUsed, KernelResult, MethodResult, Simulati
 
 
 def evaluate(
-    job: Job, results: tuple[SeedResult, ...], chosen: tuple[str, str] | None = None
+    job: Job,
+    results: tuple[SeedResult, ...],
+    chosen: tuple[str, str] | None = None,
+    level: float = LEVEL,
 ) -> Evaluation:
     """`chosen` is a quantum and a classical method that a search has already settled on."""
     trials = [result.trial for result in results]
@@ -30,7 +33,7 @@ def evaluate(
         for method in trials[0].test.scores
     }
     probe = next(result.probe for result in results if result.probe)
-    diagnosis, verdict = diagnose(probe), decide(trials, quantum, classical, product)
+    diagnosis, verdict = diagnose(probe), decide(trials, quantum, classical, product, level)
     averages = {method: _average(rows) for method, rows in metrics.items()}
     summary = Summary(
         data=_data_used(job, trials),

@@ -3,11 +3,12 @@
 import json
 from typing import Literal
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from qad_core.base.text import count
 from qad_core.evaluation.sides import sides
 from qad_core.evaluation.verdict import Verdict
+from qad_core.runs.questions import QuestionAnswer, outcomes
 from qad_core.runs.summary import FORMAT_VERSION, KernelResult, Record, ResultSummary, Row, Summary
 
 _MOST_CELLS = 100  # in the main table, for each comparison
@@ -89,7 +90,10 @@ class Comparison(Record):
 
 
 class SweepSummary(ResultSummary):
-    """`verdict` is None when nothing was confirmed, or there are several comparisons."""
+    """`verdict` is None when nothing was confirmed, or there are several comparisons.
+
+    With `questions`, each has a comparison of its own, and only one of the kind `best` a verdict.
+    """
 
     format_version: int = FORMAT_VERSION
     kind: Literal["sweep"] = "sweep"
@@ -98,6 +102,7 @@ class SweepSummary(ResultSummary):
     flow_run_id: str | None = None
     search_id: str | None = None
     verdict: Verdict | None = None
+    questions: list[QuestionAnswer] = Field(default=[])
     grid: dict[str, list[JsonValue]]
     computed: int  # results, one per cell and seed
     reused: int  # results that an earlier or interrupted sweep had finished
@@ -143,13 +148,19 @@ class SweepSummary(ResultSummary):
         ]
 
     def listing(self) -> tuple[str, str]:
+        if self.questions:
+            return count(len(self.cells), "cell"), outcomes(self.questions)
         confirmed = "several" if self.comparisons[0].confirmation else "unconfirmed"
         return count(len(self.cells), "cell"), self.verdict.outcome if self.verdict else confirmed
 
     def conclusions(self) -> list[str]:
+        if self.questions:
+            return list(map(str, self.questions))
         return [c.confirmation.answer for c in self.comparisons if c.confirmation]
 
     def keeping(self, source: str) -> list[str]:
+        if self.questions:
+            return [line for answer in self.questions for line in answer.keeping(source)]
         several = len(self.comparisons) > 1
         return [
             line
@@ -160,7 +171,8 @@ class SweepSummary(ResultSummary):
 
     def details(self) -> list[str]:
         choices = (c.choice_sentences(min(len(c.cells), _MOST_CELLS)) for c in self.comparisons)
-        return [*map(" ".join, choices), *self.failures()]
+        pool = (answer.pool_sentence() for answer in self.questions[:1])
+        return [*filter(None, pool), *map(" ".join, choices), *self.failures()]
 
     def main_table(self) -> list[Row]:
         tables = (self.cell_table(comparison, _MOST_CELLS) for comparison in self.comparisons)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from qad_core.evaluation.interval import LEVEL
 from qad_core.evaluation.sides import sides
 from qad_core.evaluation.trials import ScoredRows, Trial
 from qad_core.runs.evaluation import evaluate
@@ -31,10 +32,7 @@ def compare(cells: SweepCells, results: Sequence[CellResult]) -> list[Comparison
     groups: dict[tuple, list[CellResult]] = defaultdict(list)
     for result in results:
         if result.error is None:
-            spec = cells.cells[result.cell].spec
-            groups[tuple(spec.data.model_dump(exclude={"n_train", "digest"}).items())].append(
-                result
-            )
+            groups[rows_of(cells.cells[result.cell])].append(result)
     comparisons = []
     for rows, members in groups.items():
         data, others = dict(rows), [dict(other) for other in groups]
@@ -59,21 +57,58 @@ def compare(cells: SweepCells, results: Sequence[CellResult]) -> list[Comparison
     return comparisons
 
 
-def confirm(comparison: Comparison, cells: SweepCells, stages: Stages) -> Confirmation:
-    """Measure the two choices. A classical one from another cell is named like `knn@7`."""
-    own, other = (cells.cells[side.cell] for side in (comparison.quantum, comparison.classical))
-    job, seeds = _job(own, cells), own.spec.seed_list
-    results = run_seeds(job, seeds, stages, "confirmation")
-    method = name = comparison.classical.method
-    if method not in results[0].trial.test.scores or own.trial(method) != other.trial(method):
-        name = f"{method}@{other.number}"
-        rivals = run_seeds(_job(other, cells), seeds, stages, "confirmation")
-        results = tuple(
-            replace(result, trial=_with_rival(result.trial, rival.trial, method, name))
-            for result, rival in zip(results, rivals, strict=True)
-        )
-    chosen = comparison.quantum.method, name
-    return Confirmation(job, results, stages.call(evaluate, job, results, chosen))
+def rows_of(cell: Cell) -> tuple:
+    """Return what decides a cell's validation and test rows."""
+    return tuple(cell.spec.data.model_dump(exclude={"n_train", "digest"}).items())
+
+
+class PoolRuns:
+    """Runs cells on the confirmation pool, and no method twice."""
+
+    def __init__(self, cells: SweepCells, stages: Stages) -> None:
+        self.cells, self._stages = cells, stages
+        self._scored: dict[tuple, list[Trial]] = {}
+
+    def confirm(
+        self, comparison: Comparison, level: float = LEVEL, own: Cell | None = None
+    ) -> Confirmation:
+        """Measure the two choices. A classical one from another cell is named like `knn@7`.
+
+        `own` stands in for the quantum choice's cell.
+        """
+        own = own or self.cells.cells[comparison.quantum.cell]
+        other = self.cells.cells[comparison.classical.cell]
+        job = self._job(own)
+        results = self._run(own, job)
+        method = name = comparison.classical.method
+        if method not in job.methods or own.trial(method) != other.trial(method):
+            name = f"{method}@{other.number}"
+            results = tuple(
+                replace(result, trial=with_rival(result.trial, rival, method, name))
+                for result, rival in zip(results, self.of_method(other, method), strict=True)
+            )
+        chosen = comparison.quantum.method, name
+        return Confirmation(job, results, self._stages.call(evaluate, job, results, chosen, level))
+
+    def of_method(self, cell: Cell, method: str) -> list[Trial]:
+        """Return each seed's rows, with this method's scores among others."""
+        key = method, *cell.trial(method)
+        if key not in self._scored:
+            job = self._job(cell)
+            wanted = {n: m for n, m in job.methods.items() if n == method or m is job.main}
+            self._run(cell, replace(job, methods=wanted))
+        return self._scored[key]
+
+    def _run(self, cell: Cell, job: Job) -> tuple[SeedResult, ...]:
+        results = run_seeds(job, cell.spec.seed_list, self._stages, "confirmation")
+        trials = [result.trial for result in results]
+        self._scored |= {(name, *cell.trial(name)): trials for name in job.methods}
+        return results
+
+    def _job(self, cell: Cell) -> Job:
+        table = self.cells.tables[cell.number]
+        spec = cell.spec.model_copy(update={"data": fit_to_pools(table, cell.spec.data)})
+        return make_job(plan_methods(spec, self.cells.widths[cell.number], cell.rbf_scale), table)
 
 
 def best_trial(cells: Mapping[int, Cell], members: Sequence[CellResult], side: int) -> Choice:
@@ -87,13 +122,7 @@ def best_trial(cells: Mapping[int, Cell], members: Sequence[CellResult], side: i
     return Choice(cell=cell, method=method, val_roc_auc=figure, trials=len(trials))
 
 
-def _job(cell: Cell, cells: SweepCells) -> Job:
-    table = cells.tables[cell.number]
-    spec = cell.spec.model_copy(update={"data": fit_to_pools(table, cell.spec.data)})
-    return make_job(plan_methods(spec, cells.widths[cell.number], cell.rbf_scale), table)
-
-
-def _with_rival(own: Trial, rival: Trial, method: str, name: str) -> Trial:
+def with_rival(own: Trial, rival: Trial, method: str, name: str) -> Trial:
     def joined(rows: ScoredRows, others: ScoredRows) -> ScoredRows:
         return replace(rows, scores={**rows.scores, name: others.scores[method]})
 

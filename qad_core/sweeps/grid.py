@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from qad_core.base.errors import QadError
-from qad_core.base.trees import CELLS, Tree, parse_yaml
+from qad_core.base.trees import CELLS, Tree
 from qad_core.pipeline.methods import Methods, encoder_width, methods_of
 from qad_core.pipeline.spec import GRAM_SCORERS
 from qad_core.runs.presets import PRESETS, Source, load_spec, spec_keys, spec_tree
@@ -43,6 +43,10 @@ class Cell:
         """Return what a method's scores depend on: cells that agree here share that trial."""
         return self.spec.data, self._methods[method]
 
+    @property
+    def methods(self) -> list[str]:
+        return [*self._methods]
+
     @cached_property
     def _stored(self) -> dict[str, Any]:
         return self.spec.model_dump(mode="json")
@@ -52,17 +56,6 @@ class Cell:
         """An automatic width is the same on the same rows, so any value stands for it here."""
         width = encoder_width(self.spec, lambda: 0)
         return methods_of(self.spec, width, self.rbf_scale)
-
-
-def parse_grid(assignments: Iterable[str]) -> dict[str, list[Any]]:
-    """Read `key=a,b,c` texts, whose values are YAML."""
-    grid: dict[str, list[Any]] = {}
-    for assignment in assignments:
-        key, equals, text = (part.strip() for part in assignment.partition("="))
-        if not equals or not key:
-            raise QadError(f"Expected key=a,b,c, such as quantum.qubits=4,8, got {assignment!r}.")
-        grid.setdefault(key, []).extend(parse_yaml(f"[{text}]", f"The list of values of {key}"))
-    return grid
 
 
 def expand(source: Source, grid: Grid) -> tuple[list[str], list[RunSpec]]:

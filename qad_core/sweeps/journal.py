@@ -61,6 +61,15 @@ class Journal:
             check_size(*database.execute(query, [search_id]).fetchone())
             return _specs(database, search_id)
 
+    def open_trials(self, search_id: str) -> list[RunSpec]:
+        """Return the specs of a search that has no confirmation yet."""
+        if not self.path.exists():
+            return []
+        with self._transaction() as database:
+            query = "SELECT 1 FROM closed WHERE search = ? AND run_id IS NOT NULL"
+            done = database.execute(query, [search_id]).fetchone()
+            return [] if done else _specs(database, search_id)
+
     def close(self, search_id: str) -> tuple[list[RunSpec], str | None]:
         """End a search's trials. Return them, and the id of its confirmation if there is one."""
         unknown = QadError(f"There is no search {search_id!r} in {self.out}.")

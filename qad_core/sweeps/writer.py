@@ -53,9 +53,12 @@ def report(
             (folder / name / "summary.json").write_text(saved.model_dump_json(indent=2), "utf-8")
             moved = {"confirmation": saved, "folder": name}
             comparisons[position] = comparisons[position].model_copy(update=moved)
-        summary = summary.model_copy(
-            update={"run_id": target.name, "folder": str(target), "comparisons": comparisons}
-        )
+        answers = [
+            answer.model_copy(update={"folder": comparison.folder})
+            for answer, comparison in zip(summary.questions, comparisons, strict=False)
+        ]
+        placed = {"run_id": target.name, "folder": str(target), "comparisons": comparisons}
+        summary = summary.model_copy(update=placed | {"questions": answers})
         write_records(folder, manifest, summary)
         _write_metrics(folder / "metrics.csv", cells)
         write_pages(folder)

@@ -45,7 +45,7 @@ def test_tools_are_typed_annotated_and_documented(call):
     assert all(tool.output_schema["properties"] and tool.description for tool in tools.values())
     shared = {"preset", "spec", "machine", "search_id", "wait_seconds"}
     assert tools["run_pipeline"].input_schema["properties"].keys() == shared
-    assert tools["run_sweep"].input_schema["properties"].keys() == shared | {"grid"}
+    assert tools["run_sweep"].input_schema["properties"].keys() == shared | {"grid", "questions"}
     assert not tools["run_sweep"].input_schema.get("required")
     page = (Path(__file__).parents[2] / "docs/mcp.md").read_text().partition("## Searches")[0]
     for name, tool in tools.items():
@@ -62,6 +62,16 @@ def test_the_tool_list_fits_a_local_models_context(stdio):
 def test_every_key_is_described_in_words(stdio, study):
     keys = stdio("list_options", study=study)["spec"]
     assert [name for name, key in keys.items() if key["description"].startswith("Takes {")] == []
+
+
+def test_a_client_asks_a_question_and_its_circuit_stays_in_the_workspace(stdio, small):
+    compare = {"kind": "compare", "key": "quantum.feature_map", "values": ["dense", "iqp"]}
+    [answer] = stdio("run_sweep", spec=small, questions=[compare])["questions"]
+    assert [side["method"] for side in answer["sides"]] == ["quantum:dense:gp", "quantum:iqp:gp"]
+    outside = compare | {"values": ["dense", "../mine.qasm"]}
+    within = {"kind": "best", "within": {"quantum.feature_map": ["../mine.qasm"]}}
+    assert "outside the workspace" in stdio.error("run_sweep", questions=[outside])
+    assert "outside the" in stdio.error("confirm_search", search_id="s", questions=[within])
 
 
 def test_a_file_without_a_label_is_told_so(stdio):

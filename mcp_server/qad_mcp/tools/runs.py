@@ -8,6 +8,7 @@ from mcp.server.mcpserver.tools import Tool
 from pydantic import BaseModel, Field
 
 from qad_core.base.errors import QadError, lookup
+from qad_core.runs.questions import AnyQuestion
 from qad_mcp import specs
 from qad_mcp.results import Run, RunLine
 from qad_mcp.tools.common import WAIT_SECONDS, Grid, Preset, RunId, Spec, Wait, tool
@@ -23,6 +24,10 @@ SearchId = Annotated[
         description="Any name. Calls that share it are one search: they give validation results "
         "only, until confirm_search ends it.",
     ),
+]
+Questions = Annotated[
+    list[AnyQuestion] | None,
+    Field(description="To answer in place of the verdict. They share its 5% error."),
 ]
 Machine = Annotated[
     str | None, Field(description="Work on this rented machine or host. By default, work here.")
@@ -66,7 +71,7 @@ class RunTools(WaitingTools):
         run_sweep: picking among plain runs is choosing on test rows. Work that outlasts
         wait_seconds goes on, under the run_id that is returned."""
         work = "run" if search_id is None else "sweep"
-        return await self._run(ctx, work, preset, spec, None, machine, search_id, wait_seconds)
+        return await self._run(ctx, work, preset, spec, None, {}, machine, search_id, wait_seconds)
 
     async def run_sweep(
         self,
@@ -74,25 +79,36 @@ class RunTools(WaitingTools):
         preset: Preset = None,
         spec: Spec = None,
         grid: Grid = None,
+        questions: Questions = None,
         machine: Machine = None,
         search_id: SearchId = None,
         wait_seconds: Wait = WAIT_SECONDS,
     ) -> Run:
         """Try every combination in a grid on validation rows, with as many trials for the
         classical side. Then, unless there is a search_id, confirm each side's best once on
-        untouched rows, and get the verdict. Work that outlasts wait_seconds goes on, under the
-        run_id that is returned."""
-        return await self._run(ctx, "sweep", preset, spec, grid, machine, search_id, wait_seconds)
+        untouched rows, and get the verdict or the questions' answers. Work that outlasts
+        wait_seconds goes on, under the run_id that is returned."""
+        if questions and (machine or search_id):
+            raise QadError(
+                "Questions are answered here, when a search ends: give the sweep a search_id, and "
+                "confirm_search the questions."
+            )
+        asked = await asyncio.to_thread(specs.questions, self._jobs.workspace, questions)
+        return await self._run(
+            ctx, "sweep", preset, spec, grid, asked, machine, search_id, wait_seconds
+        )
 
     async def confirm_search(
         self,
         ctx: Context,
         search_id: Annotated[str, Field(description="The one that its trials were given.")],
+        questions: Questions = None,
         wait_seconds: Wait = WAIT_SECONDS,
     ) -> Run:
         """End a search: measure each side's best trial once on untouched rows, and get the
         verdict. The search then takes no more trials, and asking again gives the same answer."""
-        return await self._outcome(ctx, await self._jobs.confirm(search_id), wait_seconds)
+        asked = await asyncio.to_thread(specs.questions, self._jobs.workspace, questions)
+        return await self._outcome(ctx, await self._jobs.confirm(search_id, asked), wait_seconds)
 
     async def get_run(
         self,
@@ -139,6 +155,7 @@ class RunTools(WaitingTools):
         preset: str | None,
         spec: specs.Tree | None,
         grid: specs.Tree | None,
+        questions: dict[str, Any],
         machine: str | None,
         search_id: str | None,
         seconds: float,
@@ -150,7 +167,7 @@ class RunTools(WaitingTools):
         if axes and work == "run":
             raise QadError(f"{preset} is a sweep, which run_sweep repeats.")
         if work == "sweep":
-            parameters |= {"grid": axes, "search_id": search_id}
+            parameters |= {"grid": axes, "search_id": search_id, **questions}
         job_id = await self._jobs.start(work, parameters, machine)
         return await self._own_outcome(ctx, job_id, seconds)
 

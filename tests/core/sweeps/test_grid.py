@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from qad_core import QadError
-from qad_core.sweeps.grid import expand, make_cells, parse_grid, rbf_scale
+from qad_core.base.trees import parse_grid
+from qad_core.sweeps.grid import expand, make_cells, rbf_scale
 
 
 def test_values_are_yaml_and_a_repeated_key_adds_to_its_list():
