@@ -25,6 +25,9 @@ deployments:
     entrypoint: qad_flows.flows.confirm_search
     work_pool: *pool
   - name: team
+    entrypoint: qad_flows.flows.discover
+    work_pool: *pool
+  - name: team
     entrypoint: qad_flows.studies.kernels
     work_pool: *pool
   - name: team

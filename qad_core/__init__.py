@@ -11,6 +11,7 @@ _EXPORTS = {
     "QuantumDetector": "qad_core.detector.estimator",
     "QuantumKernel": "qad_core.pipeline.transformer",
     "RunSpec": "qad_core.runs.spec",
+    "discover": "qad_core.experiments",
     "gram": "qad_core.quantum.kernel",
     "run": "qad_core.experiments",
     "study": "qad_core.experiments",

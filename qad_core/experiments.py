@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from qad_core.base.trees import Tree
+from qad_core.runs.discovery_summary import DiscoverySummary
 from qad_core.runs.execution import Execution
 from qad_core.runs.pipeline import run_comparison
 from qad_core.runs.presets import Source
@@ -64,6 +65,26 @@ def confirm_search(
     """End a search, and confirm the best of all its trials. Asking again gives the same answer."""
     how = execution or Execution()
     return search.end_search(search_id, read_questions(questions), Path(out), how, _write_pages)
+
+
+def discover(
+    spec: Tree | str | Path = "demo",
+    overrides: Tree | None = None,
+    *,
+    out: str | Path | None = "runs",
+    execution: Execution | None = None,
+) -> DiscoverySummary:
+    """Search for a circuit, and as hard for a classical kernel, then confirm their best once.
+
+    `spec` is a dataset's name, a YAML file, a discovery's folder or nested keys; `overrides` takes
+    dotted keys, such as `search.seconds`. Rounds that `out` already holds are not computed again;
+    `out=None` saves nothing.
+    """
+    from qad_core.discovery.running import run_discovery
+    from qad_core.discovery.spec import discovery_keys
+
+    tree = discovery_keys(spec, overrides, out)
+    return run_discovery(tree, out, execution or Execution(), _write_pages)
 
 
 def study(

@@ -15,6 +15,9 @@ from qad_core.data.reader import TableFile
 from qad_core.data.reading import FileOptions, Reading
 from qad_core.data.typed import Kind, TypedRows
 from qad_core.detector.choice import MethodChoice
+from qad_core.discovery.designs import Design
+from qad_core.discovery.running import searched_method
+from qad_core.discovery.spec import DiscoverySpec
 from qad_core.pipeline.spec import MethodsSpec
 from qad_core.runs.data_spec import DataSpec
 from qad_core.runs.repeating import stored_kinds, stored_tree
@@ -79,7 +82,7 @@ def _find(name: str, runs: Path) -> SavedRun:
     if Path(name).name.startswith("confirmation-") and not Path(name).is_dir():
         return SavedRun(find_run(str(Path(name).parent), runs).folder / Path(name).name)
     saved = find_run(name, runs)
-    if not saved.is_sweep():
+    if saved.kind() not in ("sweep", "discovery"):
         return saved
     confirmations = saved.confirmations()
     if not confirmations:
@@ -97,7 +100,10 @@ def _compared(saved: SavedRun, name: str | None, changes: Tree) -> _Compared:
     name = name or summary.winner
     lookup(summary.results, name, "method of this run")
     kinds = stored_kinds(record)
-    if (sweep := saved.sweep()) is not None:
+    if (sweep := saved.sweep()) is not None and not sweep.is_sweep():
+        if name == (found := sweep.discovery_summary()).classical.method:
+            return _searched_kernel(sweep, found.columns, kinds, changes)
+    elif sweep is not None:
         # A classical winner from another cell is named like knn@7.
         [own] = (c for c in sweep.sweep_summary().comparisons if c.folder == saved.folder.name)
         name, _, cell = name.partition("@")
@@ -114,6 +120,17 @@ def _compared(saved: SavedRun, name: str | None, changes: Tree) -> _Compared:
     data = validated(DataSpec, tree["data"])
     choice = MethodChoice(spec, name, record.get("width"), record.get("rbf_scale", 1), data.n_train)
     return _Compared(choice, data, kinds)
+
+
+def _searched_kernel(
+    saved: SavedRun, columns: list[str], kinds: dict[str, Kind], changes: Tree
+) -> _Compared:
+    """Return the classical side's winner in a discovery, which no spec of a run describes."""
+    record = saved.manifest()
+    spec = validated(DiscoverySpec, given_keys(stored_tree(record), {}, changes))
+    name, steps = searched_method(Design.from_json(record["classical"]), columns, spec.scoring)
+    choice = MethodChoice(MethodsSpec(scoring=spec.scoring), name, steps=steps)
+    return _Compared(replace(choice, most_rows=spec.data.n_train), spec.data, kinds)
 
 
 def _of_study(saved: SavedRun, name: str | None, changes: Tree) -> _Compared:

@@ -12,6 +12,7 @@ import typer
 
 from qad_app import agent_command, circuit_command, detector_command, papers_command
 from qad_app.data_command import data
+from qad_app.discover_command import discover
 from qad_app.machines import vm_commands
 from qad_app.machines.approval_commands import approvals, approve, reject
 from qad_app.mcp_command import mcp
@@ -39,6 +40,7 @@ app = typer.Typer(
 for command in (
     run,
     sweep,
+    discover,
     study,
     *detector_command.COMMANDS,
     *agent_command.COMMANDS,

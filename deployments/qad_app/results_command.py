@@ -66,7 +66,7 @@ def trace(
     saved = find_run(name, out)
     if saved.kind() == "study":
         raise QadError(f"{saved.folder.name} is a study, which keeps no rows. Name a run.")
-    if saved.is_sweep():
+    if saved.kind() != "run":
         confirmations = saved.confirmations()
         if len(confirmations) != 1:
             choices = ", ".join(str(run.folder) for run in confirmations) or "it has none"

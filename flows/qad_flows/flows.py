@@ -9,9 +9,11 @@ from prefect import flow
 from prefect.client.schemas.objects import State
 
 from qad_core import experiments
+from qad_core.discovery.spec import DISCOVERY_PRESETS, SearchSpec
 from qad_core.encoders import ENCODERS
 from qad_core.pipeline.spec import SCORER_NAMES
 from qad_core.quantum.maps import MAPS
+from qad_core.runs.discovery_summary import DiscoverySummary
 from qad_core.runs.execution import Execution
 from qad_core.runs.folders import check_writable
 from qad_core.runs.presets import PRESETS, load_spec, spec_tree
@@ -23,18 +25,20 @@ from qad_flows.execution import carry_out
 from qad_flows.machines.devices import approved_executor
 
 if TYPE_CHECKING:
+    Dataset = str
     Preset = str
     FeatureMap = str
     Encoder = str
     Scorer = str
 else:
-    Preset, FeatureMap, Encoder, Scorer = (
-        Literal[tuple(names)] for names in (PRESETS, MAPS, ENCODERS, SCORER_NAMES)
+    Dataset, Preset, FeatureMap, Encoder, Scorer = (
+        Literal[tuple(names)]
+        for names in (DISCOVERY_PRESETS, PRESETS, MAPS, ENCODERS, SCORER_NAMES)
     )
 
 # No preset changes the keys that have a number or a name in the forms. An optional type would
 # hide its field behind a tab named "None".
-_DEFAULT = RunSpec()
+_DEFAULT, _SEARCH = RunSpec(), SearchSpec()
 _EMPTY: tuple = ("", (), [], None)
 
 
@@ -162,7 +166,59 @@ def confirm_search(
     )
 
 
-FLOWS = (run, sweep, confirm_search)
+@flow(name="qad-discover")
+def discover(
+    dataset: Dataset = "demo",
+    data: str = "",
+    label: str = "",
+    seconds: float = 0,
+    candidates: int = 0,
+    qubits: int = _SEARCH.qubits,
+    two_qubit_gates: int = _SEARCH.two_qubit_gates,
+    couplings: str = "",
+    start: Sequence[str] = (),
+    spec: Mapping[str, Any] = {},
+    repeat: str = "",
+    dask_address: str = "",
+    out: str = "runs",
+    folder: str = ".",
+) -> State:
+    """Search for a circuit, and as hard for a classical kernel, and confirm them once.
+
+    Args:
+        dataset: The rows to search on.
+        data: A file to read in place of the download.
+        label: With `data`, the column of your own table that marks anomalies.
+        seconds: How long to search. 0 is a minute, unless `candidates` is set.
+        candidates: How many each side scores at most. 0 sets no limit.
+        qubits: The most that a circuit may have.
+        two_qubit_gates: The most that a circuit may have.
+        couplings: A device such as fake_fez, whose couplings the circuit must keep to.
+        start: Circuits to start from, as .qasm or .json files or OpenQASM 3 text.
+        spec: Any keys of the spec, such as {"search.seed": 1}. They outrank the fields above.
+        repeat: A saved discovery, by its id or folder, in place of the dataset.
+        dask_address: A Dask scheduler whose workers score the candidates.
+        out: The folder of runs.
+        folder: Where relative paths start, on the machine that runs the flow.
+    """
+    budget = {
+        "seconds": seconds or None,
+        "candidates": candidates or None,
+        "qubits": qubits,
+        "two_qubit_gates": two_qubit_gates,
+        "couplings": couplings or None,
+        "start": tuple(start),
+    }
+    changed = {f"search.{k}": value for k, value in budget.items() if value != getattr(_SEARCH, k)}
+
+    def work(how: Execution) -> DiscoverySummary:
+        keys = spec_tree(_filled({"data.path": data, "data.label": label}) | changed, spec)
+        return experiments.discover(repeat or dataset, keys, out=out, execution=how)
+
+    return carry_out(work, folder, dask_address or None)
+
+
+FLOWS = (run, sweep, confirm_search, discover)
 
 
 def _kernel(*values: Any) -> dict[str, Any]:

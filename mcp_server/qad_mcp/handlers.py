@@ -18,7 +18,7 @@ from qad_flows.launcher import do_here
 
 Outcome = dict[str, Any]  # fields of a `records.Job`
 
-_EXPERIMENTS = "run", "sweep", "confirm-search", *(f"study-{name}" for name in STUDIES)
+_EXPERIMENTS = "run", "sweep", "confirm-search", "discover", *(f"study-{name}" for name in STUDIES)
 
 preload("qad_core.experiments")
 

@@ -17,7 +17,7 @@ from qad_mcp.results import UNDER_WAY, Kind, Run, RunLine, State, of_saved
 from qad_mcp.workspace import Workspace
 
 _NO_FLOW = "download", "detect", "fit", "score"
-_KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}
+_KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)} | {"discover": "discovery"}
 _FLOW_STATES: dict[str, State] = {
     "SCHEDULED": "queued",
     "PENDING": "queued",

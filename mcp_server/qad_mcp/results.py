@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, JsonValue
 
 from qad_core.evaluation.sides import sides
 from qad_core.evaluation.verdict import Verdict
+from qad_core.runs.discovery_summary import DiscoverySummary, FoundCircuit, FoundKernel
 from qad_core.runs.questions import QuestionAnswer
 from qad_core.runs.store import SavedRun
 from qad_core.runs.study_summary import StudySummary
@@ -20,7 +21,7 @@ PAGE = 20
 State = Literal[
     "queued", "running", "awaiting_approval", "completed", "failed", "cancelled", "unknown"
 ]
-Kind = Literal["run", "sweep", "study", "download", "detect", "fit", "score"]
+Kind = Literal["run", "sweep", "study", "discovery", "download", "detect", "fit", "score"]
 UNDER_WAY: tuple[State, ...] = "queued", "running", "awaiting_approval"
 
 
@@ -61,6 +62,14 @@ class StudyResult(BaseModel):
     files: list[str] = Field(description="In its folder.")
 
 
+class DiscoveryResult(BaseModel):
+    quantum: FoundCircuit
+    classical: FoundKernel
+    front: list[Row]
+    starts: dict[str, float]
+    candidates: int
+
+
 class RunLine(BaseModel):
     run_id: str = Field(description="It changes once, on completion. The first id stays valid.")
     state: State
@@ -96,6 +105,7 @@ class Run(RunLine):
         default=None, description=f"Up to {PAGE}, the best quantum first."
     )
     study: StudyResult | None = None
+    discovery: DiscoveryResult | None = None
     fitted: FitSummary | None = None
     scored: ScoreSummary | None = None
 
@@ -132,6 +142,12 @@ def _add_study(run: Run, summary: StudySummary, offset: int) -> None:
     run.detail, run.study = summary.answer, StudyResult(**dict(summary))
 
 
+def _add_discovery(run: Run, summary: DiscoverySummary, offset: int) -> None:
+    _add_run(run, summary.confirmation, offset)
+    run.detail = " ".join([*summary.conclusions(), *summary.details()])
+    run.discovery = DiscoveryResult.model_validate(dict(summary) | {"front": summary.main_table()})
+
+
 def _add_sweep(run: Run, summary: SweepSummary, offset: int) -> None:
     run.search_id, run.n_cells = summary.search_id, len(summary.cells)
     run.comparisons = [
@@ -166,6 +182,7 @@ _ADD: dict[str, Callable[[Run, Any, int], None]] = {
     "run": _add_run,
     "sweep": _add_sweep,
     "study": _add_study,
+    "discovery": _add_discovery,
 }
 
 

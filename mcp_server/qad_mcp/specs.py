@@ -18,11 +18,7 @@ def checked(
     from qad_core.runs.presets import PRESETS
     from qad_core.sweeps.grid import expand, sweep_source
 
-    # The core would take any other name for a file to read.
-    if preset is not None and preset[:1].isdigit():  # A run's id.
-        base: Any = workspace.saved(preset).folder
-    else:
-        base = lookup(PRESETS, "demo" if preset is None else preset, "preset")
+    base = _base(workspace, preset, PRESETS)
     tree, axes = (confined(workspace, keys) for keys in sweep_source(base, grid or {}, spec))
     expand(tree, axes)
     return tree, axes
@@ -43,6 +39,21 @@ def of_study(workspace: Workspace, name: str, preset: str, spec: Tree | None) ->
     tree = confined(workspace, given_keys(preset, study.presets, spec))
     study.load(tree)
     return tree
+
+
+def of_discovery(workspace: Workspace, preset: str | None, spec: Tree | None) -> Tree:
+    from qad_core.discovery.spec import DISCOVERY_PRESETS, discovery_keys, load_discovery
+
+    tree = confined(workspace, discovery_keys(_base(workspace, preset, DISCOVERY_PRESETS), spec))
+    load_discovery(tree)
+    return tree
+
+
+def _base(workspace: Workspace, preset: str | None, presets: Mapping[str, Any]) -> Any:
+    """The core would take any other name for a file to read."""
+    if preset is not None and preset[:1].isdigit():  # A run's id.
+        return workspace.saved(preset).folder
+    return lookup(presets, "demo" if preset is None else preset, "preset")
 
 
 def confined(workspace: Workspace, keys: Mapping[str, Any] | None) -> Tree:

@@ -111,7 +111,9 @@ def with_paths(tree: Any, change: Callable[[str, Any], Any], key: str = "") -> A
         return {name: with_paths(tree[name], change, inner[name].lstrip(".")) for name in tree}
     if isinstance(tree, list | tuple):
         return [with_paths(each, change, key) for each in tree]
-    is_circuit = key in ("quantum.feature_map", "quantum.maps") and is_circuit_file(tree)
+    is_circuit = key in ("quantum.feature_map", "quantum.maps", "search.start") and is_circuit_file(
+        tree
+    )
     return change(key, tree) if is_circuit or (key == "data.path" and tree is not None) else tree
 
 

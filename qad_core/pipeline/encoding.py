@@ -1,6 +1,6 @@
 """A method's first steps: columns → encoder."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import pi
 from typing import Self
@@ -67,6 +67,8 @@ class EncoderStep:
     """Whether to clip the latent values to their training range, as min-max angles do."""
     most_rows: int | None = None
     """The most distinct training rows that later steps compare a row with."""
+    columns: tuple[str, ...] | None = None
+    """The encoded columns to read, by name and in this order."""
 
     @classmethod
     def named(cls, kind: str, width: int = 0, coded: bool = False) -> Self:
@@ -76,6 +78,8 @@ class EncoderStep:
         """Return the most latent values that it gives, if that is known."""
         if self.kept is not None:
             return len(self.kept)
+        if self.columns is not None:
+            return len(self.columns)
         if self.kind not in ("none", DETECTOR):
             return self.width
         return n_columns and min(n_columns, self.width or n_columns)
@@ -89,6 +93,8 @@ class EncoderStep:
             encoded, landmarks = encoded[landmarks], np.arange(len(landmarks))
             sightings = landmarks
             used = np.arange(encoded.shape[1]) if self.unseen else set_columns(columns, encoded)
+        if self.columns is not None:
+            used = named_columns(columns, self.columns)
         encoder = self.definition(encoded.take(used, axis=1), self.width, seed)
         if not self.rescale:
             encoder = replace(
@@ -119,6 +125,21 @@ class EncoderStep:
 def set_columns(columns: ColumnEncoder, encoded: Floats) -> Integers:
     """Return the encoded columns, less the indicators that none of these rows has set."""
     return np.flatnonzero(~columns.indicator | encoded.any(axis=0))
+
+
+def named_columns(columns: ColumnEncoder, names: Sequence[str]) -> Integers:
+    """Return their positions. A level with no indicator of its own is among the rare or unseen."""
+    positions = {name: position for position, name in enumerate(columns.outputs)}
+
+    def position(name: str) -> int:
+        if name not in positions:
+            for source, column in enumerate(columns.columns):
+                if column.has_indicators and name.startswith(f"{column.name}="):
+                    level = name.removeprefix(f"{column.name}=")
+                    return int(columns.sources.searchsorted(source)) + column.place(level)
+        return lookup(positions, name, "encoded column")
+
+    return np.array(list(map(position, names)))
 
 
 def _without_single_levels(columns: ColumnEncoder, n_rows: int) -> ColumnEncoder:

@@ -18,6 +18,7 @@ from qad_core.data.typed import TypedRows, take
 from qad_core.encoders.columns import ColumnEncoder
 from qad_core.numerics.blas import blas_threads
 from qad_core.numerics.distances import distinct_rows
+from qad_core.pipeline import mixed_kernel  # noqa: F401 (a model file may hold one)
 from qad_core.pipeline.encoding import EncoderStep, Encoding
 from qad_core.pipeline.kernel_steps import KernelStep
 from qad_core.pipeline.kernels import Against, Kernel

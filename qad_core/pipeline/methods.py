@@ -108,7 +108,7 @@ def raw_encoder(spec: MethodsSpec, unseen: bool = True) -> EncoderStep:
 def latent_encoder(spec: MethodsSpec, width: int) -> EncoderStep:
     """Twins and baselines get only the latent values that a user's circuit reads."""
     step = EncoderStep.named(spec.encoder.kind, width, spec.encoder.coded)
-    own = spec.quantum.feature_map
+    step, own = replace(step, columns=spec.encoder.columns), spec.quantum.feature_map
     return replace(step, kept=own.circuit.features_read) if isinstance(own, OwnCircuit) else step
 
 
@@ -150,7 +150,9 @@ def with_circuit(spec: Spec, normal: Callable[[], TypedRows], fitting: Callable[
     q = spec.quantum
     if not callable(q.feature_map):
         return spec
-    if spec.encoder.kind == "none" or q.scorers == (DETECTOR,):
+    if spec.encoder.columns and q.scorers != (DETECTOR,):
+        width = len(spec.encoder.columns)
+    elif spec.encoder.kind == "none" or q.scorers == (DETECTOR,):
         columns = ColumnEncoder.fit(rows := normal(), coded=spec.encoder.coded)
         encoded = columns.transform(rows)
         width = len(set_columns(columns, encoded))

@@ -93,6 +93,17 @@ class EncoderSpec(Section):
         description="False gives the baselines the latent values before they are standardised.",
     )
 
+    columns: Several[str] | None = Field(
+        default=None,
+        description="With kind=none, the columns to use, in order: [amount, city=paris].",
+    )
+
+    @model_validator(mode="after")
+    def _columns_go_in_as_they_are(self) -> Self:
+        if self.columns is not None and self.kind != "none":
+            raise QadError("encoder.columns needs encoder.kind=none.")
+        return self
+
     @property
     def coded(self) -> bool:
         return self.categories == "codes"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from qad_core.base.errors import QadError
-from qad_core.report import record, run_page, sweep_page, trends, verdicts
+from qad_core.report import discovery_page, record, run_page, sweep_page, trends, verdicts
 from qad_core.report.blocks import Column, Finding, Page, PageSection, PageTable, first
 from qad_core.runs.store import SavedRun
 from qad_core.runs.summary import Summary
@@ -36,6 +36,10 @@ def page(runs: Sequence[SavedRun]) -> Page:
             for finding, each in zip(sweep_page.findings(sweep), sweep.comparisons, strict=True):
                 confirmed = SavedRun(run.folder / each.folder) if each.folder else None
                 add(finding, f"{each.label} sweep", confirmed)
+        elif run.kind() == "discovery":
+            found = run.discovery_summary()
+            name = f"{found.confirmation.data.name} discovery"
+            add(discovery_page.finding(found), name, run.confirmations()[0])
         else:
             summary = run.summary()
             name = f"{summary.data.name} {summary.feature_map}:{summary.simulation.qubits}"

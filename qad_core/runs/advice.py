@@ -35,7 +35,9 @@ def circuit_notes(job: Job, trial: Trial) -> list[str]:
     if not isinstance(own := job.spec.quantum.feature_map, OwnCircuit):
         return []
     width, read = job.width, len(own.circuit.features_read)
-    if job.spec.encoder.kind == "none":
+    if job.spec.encoder.columns:
+        width = len(job.spec.encoder.columns)
+    elif job.spec.encoder.kind == "none":
         columns = ColumnEncoder.fit(
             rows := job.table.typed(trial.train_index), coded=job.spec.encoder.coded
         )

@@ -30,8 +30,8 @@ def run_tree(saved: SavedRun) -> Tree:
     _check_kind(saved, "run")
     if sweep := saved.sweep():
         raise QadError(
-            f"{saved.folder} is a sweep's confirmation, whose rows come from that sweep's pool. "
-            f"`qad sweep {sweep.folder}` repeats it."
+            f"{saved.folder} is a {sweep.kind()}'s confirmation, whose rows come from its pool. "
+            f"`qad {_command(sweep)} {sweep.folder}` repeats it."
         )
     return stored_tree(saved.manifest())
 
@@ -47,6 +47,14 @@ def study_tree(saved: SavedRun, name: str) -> Tree:
     if (own := saved.study_summary().study) != name:
         raise QadError(f"{saved.folder} is the study {own}, not {name}.")
     return stored_tree(saved.manifest())
+
+
+def discovery_tree(saved: SavedRun) -> dict[str, Any]:
+    """Its number of candidates takes the place of its seconds, so that it ends where it did."""
+    _check_kind(saved, "discovery")
+    tree = stored_tree(saved.manifest())
+    tree["search"] |= {"seconds": None, "candidates": saved.discovery_summary().candidates}
+    return tree
 
 
 def stored_tree(record: Mapping[str, Any]) -> dict[str, Any]:
@@ -83,5 +91,11 @@ def stored_kinds(manifest: Mapping[str, Any]) -> dict[str, Kind]:
 
 def _check_kind(saved: SavedRun, kind: str) -> None:
     if (found := saved.kind()) != kind:
-        command = f"study {saved.study_summary().study}" if found == "study" else found
+        command = _command(saved)
         raise QadError(f"{saved.folder} is a {found}. `qad {command} {saved.folder}` repeats it.")
+
+
+def _command(saved: SavedRun) -> str:
+    if (kind := saved.kind()) == "study":
+        return f"study {saved.study_summary().study}"
+    return "discover" if kind == "discovery" else kind

@@ -11,6 +11,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from qad_core.base.errors import QadError, lookup
+from qad_core.runs.discovery_summary import CONFIRMATION, DiscoverySummary
 from qad_core.runs.study_summary import StudySummary
 from qad_core.runs.summary import FORMAT_VERSION, Record, Summary
 from qad_core.runs.sweep_summary import SweepSummary
@@ -18,12 +19,13 @@ from qad_core.runs.sweep_summary import SweepSummary
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-AnySummary = Summary | SweepSummary | StudySummary
+AnySummary = Summary | SweepSummary | StudySummary | DiscoverySummary
 S = TypeVar("S", bound=Record)
 _SUMMARIES: dict[str, type[AnySummary]] = {
     "run": Summary,
     "sweep": SweepSummary,
     "study": StudySummary,
+    "discovery": DiscoverySummary,
 }
 
 
@@ -37,7 +39,7 @@ class SavedRun:
         return self._json("manifest.json")
 
     def kind(self) -> str:
-        """Return `run`, `sweep` or `study`."""
+        """Return `run`, `sweep`, `study` or `discovery`."""
         kind = self.manifest().get("kind", "run")
         lookup(_SUMMARIES, kind, f"kind of result in {self.folder}:")
         return kind
@@ -55,6 +57,9 @@ class SavedRun:
     def study_summary(self) -> StudySummary:
         return self._summary(StudySummary)
 
+    def discovery_summary(self) -> DiscoverySummary:
+        return self._summary(DiscoverySummary)
+
     def tables(self) -> dict[str, "DataFrame"]:
         """Return a study's tables."""
         from pandas import DataFrame
@@ -66,12 +71,14 @@ class SavedRun:
         return self._summary(_SUMMARIES[self.kind()])
 
     def confirmations(self) -> list["SavedRun"]:
-        """Return a sweep's confirmations, one per comparison. Each is an ordinary run."""
+        """Return a sweep's, one per comparison, or a discovery's. Each is an ordinary run."""
+        if self.kind() == "discovery":
+            return [SavedRun(self.folder / CONFIRMATION)]
         comparisons = self.sweep_summary().comparisons
         return [SavedRun(self.folder / c.folder) for c in comparisons if c.folder]
 
     def sweep(self) -> "SavedRun | None":
-        """Return the sweep of which this is a confirmation, if it is one."""
+        """Return the sweep or discovery of which this is a confirmation, if it is one."""
         inside = self.folder.absolute().name.startswith("confirmation-")
         return SavedRun(self.folder.absolute().parent) if inside else None
 

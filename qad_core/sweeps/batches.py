@@ -5,7 +5,7 @@ from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from qad_core.base.errors import QadError, require
 from qad_core.pipeline.identity import engine_digest
@@ -14,7 +14,10 @@ from qad_core.sweeps.cells import SweepCells
 from qad_core.sweeps.measure import Outcome, Work, describe, measure
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from distributed import Client, Future
+
+W = TypeVar("W")
+R = TypeVar("R")
 
 CONNECT_SECONDS = 5
 FIRST_WORKER_SECONDS = 60
@@ -59,23 +62,42 @@ def _on_cluster(cells: SweepCells, cluster: "Client") -> Iterator[Iterator[Outco
     left, running = cells.batches(workers), as_completed(loop=cluster.loop)
 
     def next_finished() -> Iterator[Outcome]:
-        try:
-            yield from next(running).result()
-        except (Exception, CancelledError) as error:
-            raise QadError(
-                f"A batch failed on the Dask cluster: {describe(error)} Finished results are "
-                "kept, so the same command resumes."
-            ) from error
+        yield from _result(next(running))
 
     while True:
         for batch in islice(left, 2 * workers - running.count()):
-            running.add(cluster.submit(_measure_batch, batch, engine_digest(), pure=False))
+            running.add(_submit(cluster, _measure_batch, batch))
         if running.is_empty():
             return
         yield next_finished()
 
 
-def _measure_batch(batch: Sequence[Work], engine: str) -> list[Outcome]:
+def each_on(cluster: "Client | None", do: Callable[[W], R], works: Sequence[W]) -> list[R]:
+    """Do a few pieces of work, here or at once on the cluster, and return results in order."""
+    if cluster is None:
+        return list(map(do, works))
+    return list(map(_result, [_submit(cluster, do, work) for work in works]))
+
+
+def _submit(cluster: "Client", do: Callable[[W], object], work: W) -> "Future":
+    return cluster.submit(_on_a_worker, do, work, engine_digest(), pure=False)
+
+
+def _result(future: "Future") -> Any:
+    try:
+        return future.result()
+    except (Exception, CancelledError) as error:
+        raise QadError(
+            f"A batch failed on the Dask cluster: {describe(error)} Finished results are kept, so "
+            "the same command resumes."
+        ) from error
+
+
+def _on_a_worker(do: Callable[[W], R], work: W, engine: str) -> R:
     if engine != engine_digest():
         raise QadError("A worker has other versions of qad, NumPy, SciPy or scikit-learn.")
+    return do(work)
+
+
+def _measure_batch(batch: Sequence[Work]) -> list[Outcome]:
     return list(measure(batch))

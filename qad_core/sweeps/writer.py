@@ -8,6 +8,7 @@ from typing import Any
 from qad_core.runs import writer
 from qad_core.runs.execution import PageWriter
 from qad_core.runs.folders import data_origin, new_manifest, result_folder, write_records
+from qad_core.runs.summary import Summary
 from qad_core.runs.sweep_summary import SweepSummary
 from qad_core.sweeps.cells import SweepCells
 from qad_core.sweeps.confirmation import Confirmation
@@ -45,12 +46,8 @@ def report(
     with result_folder(target, "sweep") as folder:
         for position, done in enumerate(confirmations):
             name = f"confirmation-{position + 1}"
-            records = done.job, done.results, done.evaluation
-            origin = tuple(seconds.items()), summary.flow_run_id
-            saved = writer.report(*records, folder, *origin, write_pages)
-            (folder / str(saved.run_id)).rename(folder / name)
-            saved = saved.model_copy(update={"folder": str(target / name)})
-            (folder / name / "summary.json").write_text(saved.model_dump_json(indent=2), "utf-8")
+            origin = seconds, summary.flow_run_id, write_pages
+            saved = save_confirmation(done, folder, target / name, *origin)
             moved = {"confirmation": saved, "folder": name}
             comparisons[position] = comparisons[position].model_copy(update=moved)
         answers = [
@@ -63,6 +60,23 @@ def report(
         _write_metrics(folder / "metrics.csv", cells)
         write_pages(folder)
     return summary
+
+
+def save_confirmation(
+    done: Confirmation,
+    folder: Path,
+    target: Path,
+    seconds: Mapping[str, float],
+    flow_run_id: str | None,
+    write_pages: PageWriter,
+) -> Summary:
+    """Save it as a run inside the unfinished `folder`. `target` is where it will end up."""
+    records = done.job, done.results, done.evaluation
+    saved = writer.report(*records, folder, tuple(seconds.items()), flow_run_id, write_pages)
+    (folder / str(saved.run_id)).rename(folder / target.name)
+    saved = saved.model_copy(update={"folder": str(target)})
+    (folder / target.name / "summary.json").write_text(saved.model_dump_json(indent=2), "utf-8")
+    return saved
 
 
 def _write_metrics(path: Path, cells: SweepCells) -> None:

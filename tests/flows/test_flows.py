@@ -115,6 +115,12 @@ def test_a_sweep_gives_the_same_scores_directly_as_a_flow_and_on_dask(qad, tasks
     executed = cluster.run(lambda dask_worker: dask_worker.state.executed_count)
     assert (sum(executed.values()), min(executed.values()) > 0) == (8, True)
 
+    search = "discover", "--candidates", 60, "--set", "seeds=2", "--set", "baselines=knn", "--json"
+    here, there = qad(*search, "--direct").json(), qad(*search, *dask, "--out", "there").json()
+    assert there["flow_run_id"] and not there["reused"]
+    assert [there[key] == here[key] for key in ("circuit", "classical", "verdict")] == [True] * 3
+    assert cluster.run(lambda dask_worker: dask_worker.state.executed_count) != executed
+
     def pretend_another_version():
         import qad_core.sweeps.batches
 

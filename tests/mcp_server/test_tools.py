@@ -26,6 +26,7 @@ OTHERS = {
     "run_pipeline",
     "run_sweep",
     "confirm_search",
+    "discover_circuit",
     "run_study",
     "detect_anomalies",
     "fit_detector",

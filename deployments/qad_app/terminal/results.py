@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from qad_app.terminal.discovery import show_discovery
 from qad_app.terminal.parts import new_table, plain_console, short
 from qad_app.terminal.run import show_run
 from qad_app.terminal.study import show_study
@@ -15,6 +16,7 @@ _SHOW: dict[str, Callable[[Any], None]] = {
     "run": show_run,
     "sweep": show_sweep,
     "study": show_study,
+    "discovery": show_discovery,
 }
 
 

@@ -51,6 +51,7 @@ class RunTools(WaitingTools):
             tool(self.run_pipeline, "Run one comparison", open_world=True),
             tool(self.run_sweep, "Search a grid", open_world=True),
             tool(self.confirm_search, "Confirm a search", idempotent=True),
+            tool(self.discover_circuit, "Search for a circuit", open_world=True),
             tool(self.get_run, "Read a run", read_only=True),
             tool(self.list_runs, "List runs", read_only=True),
             tool(self.cancel_run, "Stop a run", destructive=True, idempotent=True),
@@ -109,6 +110,26 @@ class RunTools(WaitingTools):
         verdict. The search then takes no more trials, and asking again gives the same answer."""
         asked = await asyncio.to_thread(specs.questions, self._jobs.workspace, questions)
         return await self._outcome(ctx, await self._jobs.confirm(search_id, asked), wait_seconds)
+
+    async def discover_circuit(
+        self,
+        ctx: Context,
+        preset: Preset = None,
+        spec: Annotated[
+            dict[str, Any] | None,
+            Field(
+                description="data.* and seeds as in a run; search.seconds (60), .candidates, "
+                ".qubits (6), .two_qubit_gates (12), .couplings (a device or pairs), .start (a "
+                "list of circuits: OpenQASM 3 text, JSON records or workspace files)."
+            ),
+        ] = None,
+        wait_seconds: Wait = WAIT_SECONDS,
+    ) -> Run:
+        """Search for a circuit, and as hard for a classical kernel, then confirm them once on
+        untouched rows. The winner is circuit.json in the folder. Follow it with get_run."""
+        tree = await asyncio.to_thread(specs.of_discovery, self._jobs.workspace, preset, spec)
+        job_id = await self._jobs.start("discover", {"spec": tree})
+        return await self._own_outcome(ctx, job_id, wait_seconds)
 
     async def get_run(
         self,
