@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 CYCLES = ("time of day, sin", "time of day, cos", "weekday, sin", "weekday, cos")
 _DAY = 86400
+_YEAR = 365 * _DAY
 _MONTHS = {
     name.lower(): number
     for names in (calendar.month_name, calendar.month_abbr)
@@ -49,6 +50,21 @@ def cycles(seconds: NDArray[np.float64]) -> list[NDArray[np.float64]]:
     """Return the `CYCLES` of times since 1970: by the date itself, every later row is unusual."""
     angles = 2 * np.pi * (seconds % _DAY) / _DAY, 2 * np.pi * (seconds // _DAY % 7) / 7
     return [wave(angle) for angle in angles for wave in (np.sin, np.cos)]
+
+
+def plausible_times(seconds: NDArray[np.float64]) -> tuple[float, float]:
+    """Return the earliest and the latest time that is not decades away from most of these."""
+    low, high = np.quantile(seconds, [0.05, 0.95], method="nearest")
+    reach = 15 * _YEAR + (high - low) / 2
+    return float(low - reach), float(high + reach)
+
+
+def covered_cycles(seconds: NDArray[np.float64]) -> int:
+    """Return how many of the `CYCLES` these times go through. Of others, a part is yet to come."""
+    if 0 <= seconds.min() <= seconds.max() < _DAY:  # Times of day with no date.
+        return 2
+    span = np.ptp(seconds)
+    return 4 if span > 6.5 * _DAY else 2 if span > 0.95 * _DAY else 0
 
 
 def _order(

@@ -13,6 +13,7 @@ from qad_core.base.errors import QadError
 from qad_core.data.cells import NUMBER, PLAIN, UNIT, Spelling, as_decimals, number, seconds, tidy
 from qad_core.data.columns import list_names
 from qad_core.data.dates import UnclearDate
+from qad_core.data.moving import only_moves_on, unix_unit
 from qad_core.data.typed import Kind, TypedRows
 from qad_core.data.whole_columns import (
     as_cells,
@@ -137,8 +138,12 @@ def as_typed_rows(columns: Mapping[str, pd.Series]) -> TypedRows:
 def identifier(column: pd.Series, name: str) -> str | None:
     """Say why a typed column only names its rows, or return None if it describes them."""
     kind, filled = kind_of(column), column.dropna()
-    if kind == "date" or (kind == "number" and (filled != filled.round()).any()):
+    if kind == "date" or (kind == "number" and unix_unit(filled.to_numpy())):
         return None
+    moving = "a counter or a time, which only moves on"
+    counts_up = kind == "number" and only_moves_on(filled.to_numpy())
+    if kind == "number" and (filled != filled.round()).any():
+        return moving if counts_up else None
     n, distinct = len(filled), filled.nunique()
     many = kind == "number" and filled.min() >= 0 and distinct > max(FEW, min(n / 2 - 1, _MANY))
     if named_as_identifier(name) and (many or distinct == n > 2):
@@ -148,7 +153,7 @@ def identifier(column: pd.Series, name: str) -> str | None:
     # Measured whole numbers this close together would repeat about n²/2span times.
     if distinct == n > FEW and n * n > 16 * (filled.max() - filled.min() + 1):
         return "a counter"
-    return None
+    return moving if counts_up else None
 
 
 def named_as_identifier(name: str) -> bool:

@@ -22,7 +22,7 @@ from qad_core.evaluation.fitted import decide_fitted
 from qad_core.evaluation.interval import FEWEST_PER_CLASS
 from qad_core.evaluation.metrics import curve
 from qad_core.evaluation.sides import sides
-from qad_core.pipeline.method import encoded_blocks
+from qad_core.pipeline.method import cell_blocks
 
 _MOST_PER_CLASS = 10_000
 
@@ -85,7 +85,7 @@ def _rows_to_compare(
     """Return their positions, in random order."""
 
     def hashes(some: Any) -> np.ndarray:
-        blocks = (pd.DataFrame(block) for _, block in encoded_blocks(some, columns))
+        blocks = (pd.DataFrame(block) for _, block in cell_blocks(some, columns))
         return np.concatenate([pd.util.hash_pandas_object(b, index=False) for b in blocks])
 
     kinds, rng = hashes(rows), np.random.default_rng([seed, 1])
@@ -105,7 +105,7 @@ def _scores(
         kept, _ = training_and_calibration(len(train), rivals.steps, seed)
         return rivals.scores(train[kept], take(rows, tested), seed)
     scores: dict[str, Floats] = defaultdict(lambda: np.full(len(tested), np.nan))
-    for kept, held in folds(len(rows), seed):
+    for kept, held in folds(rows, seed):
         if (here := np.isin(tested, held)).any():
             for method, values in rivals.scores(rows[kept], rows[tested[here]], seed).items():
                 scores[method][here] = values

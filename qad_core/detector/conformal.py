@@ -12,19 +12,28 @@ from qad_core.detector.settings import DetectorSettings
 # Scores this close count as equal, so that another machine's rounding does not move a row past
 # all its own duplicates among the calibration rows.
 _TIE = 1e-9
+_LARGEST_CLUSTER = 0.05
 
 # Drift takes this many rows, this many times the calibrated share, and so small a chance.
 _DRIFT_ROWS, _DRIFT_FACTOR, _DRIFT_CHANCE = 5, 3, 1e-3
 
 
-def p_values(calibration: Floats, scores: Floats, *, among: bool = False) -> Floats:
-    """Return (1 + #{calibration ≥ score}) / (m + 1) for sorted calibration scores.
-
-    With `among`, the scores are the calibration scores themselves, and are not counted twice.
-    """
-    extra = 0 if among else 1
+def p_values(calibration: Floats, scores: Floats) -> Floats:
+    """Return (1 + #{calibration ≥ score}) / (m + 1) for sorted calibration scores."""
     at_least = len(calibration) - calibration.searchsorted(scores - _TIE)
-    return (at_least + extra) / (len(calibration) + extra)
+    return (at_least + 1) / (len(calibration) + 1)
+
+
+def rank_shares(scores: Floats) -> Floats:
+    """Return the share of the scores that are at least as high as each.
+
+    Rows with one score count as one, so that the many copies of a stuck sensor's row cannot push
+    each other out of the top. A group of over 5% is too common to be an anomaly, and counts whole.
+    """
+    ordered, n = np.sort(scores), len(scores)
+    at_least = n - ordered.searchsorted(scores - _TIE)
+    higher = n - ordered.searchsorted(scores + _TIE, "right")
+    return np.where(at_least - higher > _LARGEST_CLUSTER * n, at_least, higher + 1) / n
 
 
 def score_threshold(calibration: Floats, rate: float) -> float:

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from qad_core.base.errors import QadError
 from qad_core.detector import conformal
 from qad_core.detector.choice import MethodChoice
@@ -28,7 +26,7 @@ def detect_out_of_fold(
         )
     _, steps = (choice or MethodChoice.of(settings)).settled(rows, known_normal=False)
     columns, ranking = ColumnEncoder.fit(rows), rank_out_of_fold(rows, steps, settings.random_state)
-    p = conformal.p_values(np.sort(ranking.scores), ranking.scores, among=True)
+    p = conformal.rank_shares(ranking.scores)
     return Detection(
         ranking.scores,
         p,

@@ -6,6 +6,7 @@ import numpy as np
 
 from qad_core.base.errors import QadError
 from qad_core.data.typed import TypedRows
+from qad_core.numerics.distances import distinct_rows
 from qad_core.pipeline.method import MethodSteps, Ranking
 
 FOLDS = 5
@@ -26,18 +27,22 @@ def training_and_calibration(
     return np.sort(order[n_held:]), np.sort(order[:n_held])
 
 
-def folds(n_rows: int, seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield the rows to fit on, and the rows that are held out of them."""
-    order = _shuffled(n_rows, seed)
+def folds(rows: TypedRows, seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the rows to fit on, and the rows to score with that fit.
+
+    Copies of a row are scored where the first is held out, so that they all get one score.
+    """
+    own = np.argsort(_shuffled(len(rows), seed)) % FOLDS
+    first, kinds = distinct_rows(rows.values)
     for fold in range(FOLDS):
-        held = slice(fold, None, FOLDS)
-        yield np.sort(np.delete(order, held)), np.sort(order[held])
+        if len(scored := np.flatnonzero(own[first][kinds] == fold)):
+            yield np.flatnonzero(own != fold), scored
 
 
 def rank_out_of_fold(rows: TypedRows, steps: MethodSteps, seed: int) -> Ranking:
     """Score each row with a method that was fitted without it, in units of its scorer's `unit`."""
     ranking = Ranking.empty(len(rows))
-    for kept, held in folds(len(rows), seed):
+    for kept, held in folds(rows, seed):
         method = steps.fit(rows[kept], seed)
         scores, leading = method.rank(rows[held])
         ranking.put(held, Ranking(scores / method.scorer.unit, leading))

@@ -144,4 +144,4 @@ class DetectorModel:
 
     def _try_one_row(self) -> None:
         """Raise `ValueError` if the steps of a loaded model do not fit each other."""
-        self.method.rank_encoded(np.zeros((1, len(self.columns.sources))))
+        self.method.rank_cells(np.zeros((1, len(self.columns.names))))

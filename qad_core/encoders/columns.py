@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qad_core.base.arrays import Floats
-from qad_core.data.dates import CYCLES, cycles
+from qad_core.data.dates import CYCLES, covered_cycles, cycles, plausible_times
+from qad_core.data.moving import unix_unit
 from qad_core.data.reading import FileOptions
 from qad_core.data.typed import Kind, TypedRows, category_key
 
@@ -27,47 +28,87 @@ class InputColumn:
     """The median, which stands in for an empty number or date."""
     levels: tuple[str, ...] = ()
     """The keys of the categories, commonest first; "" is the empty cell."""
-    seen_once: float = 0.0
-    """The share of rows whose category no other row has, which is how often a new one is unseen."""
     n_common: int = 16
     """How many levels get an indicator of their own."""
     coded: bool = False
     """Whether a category is one number, its place among `levels`, which are then alphabetical."""
 
+    unit: float = 0.0
+    """The seconds in one unit of a number that is a Unix time."""
+    n_cycles: int = len(CYCLES)
+    """How many of the `CYCLES` of a time the training rows went through."""
+    plausible: tuple[float, float] | None = None
+    """A time outside these seconds is far off."""
+
     @classmethod
     def fit(cls, name: str, kind: Kind, values: Floats, texts: Sequence[str], coded: bool) -> Self:
         """`values` is a column of `TypedRows`, and `texts` its categories."""
         if kind != "category":
-            filled = values[~np.isnan(values)]
-            median = np.quantile(filled, 0.5, method="lower") if len(filled) else 0.0
-            return cls(name, kind, float(median))
+            return cls._of_numbers(name, kind, values[~np.isnan(values)])
         codes, first, counts = np.unique(values, return_index=True, return_counts=True)
         # Equally common levels go by where they first occur, so that their names change nothing.
         ranked = codes if coded else codes[np.lexsort((first, -counts))]
         levels = tuple(dict.fromkeys(category_key(texts[int(code)]) for code in ranked))
-        once = float((counts == 1).sum() / max(len(values), 1))
-        return cls(name, kind, levels=levels, seen_once=once, coded=coded)
+        return cls(name, kind, levels=levels, coded=coded)
+
+    @classmethod
+    def _of_numbers(cls, name: str, kind: Kind, filled: Floats) -> Self:
+        if not len(filled):
+            return cls(name, kind)
+        middle = (len(filled) - 1) // 2
+        unit = unix_unit(filled) if kind == "number" else 0.0
+        column = cls(name, kind, float(np.partition(filled, middle)[middle]), unit=unit)
+        if not column.is_time:
+            return column
+        seconds = column.seconds(filled)
+        first, last = plausible_times(seconds)
+        n_cycles = covered_cycles(seconds[(first <= seconds) & (seconds <= last)])
+        return replace(column, n_cycles=n_cycles, plausible=(first, last))
 
     @property
     def has_indicators(self) -> bool:
         return self.kind == "category" and not self.coded
 
+    @property
+    def is_time(self) -> bool:
+        return self.kind == "date" or bool(self.unit)
+
+    def seconds(self, values: Floats) -> Floats:
+        return np.floor(values * self.unit) if self.unit else values
+
     @cached_property
     def parts(self) -> tuple[str, ...]:
         """What each of its encoded columns holds."""
         if self.has_indicators:
-            return (*(f"={level}" for level in self.levels[: self.n_common]), "rare", "unseen")
-        return (*(CYCLES if self.kind == "date" else ("",)), "empty")
+            common = (f"={level}" for level in self.levels[: self.n_common])
+            return (*common, "rare", "unseen") if self.n_common else ("rare",)
+        if self.is_time:
+            return (*CYCLES[: self.n_cycles], *["far off"] * bool(self.plausible), "empty")
+        return ("", "empty")
 
     def place(self, text: str) -> int:
-        """Return a category's code, or which of `parts` it sets."""
-        unseen = len(self.levels) if self.coded else len(self.parts) - 1
-        return self._places.get(category_key(text), unseen)
+        """Return a category's position in `levels`, or their number if it is unseen."""
+        return self._places.get(category_key(text), len(self.levels))
+
+    def part(self, places: Floats | int) -> Floats:
+        """Return which of `parts` each level sets."""
+        unseen = len(self.parts) - 1
+        return np.where(places < len(self.levels), np.minimum(places, self.n_common), unseen)
+
+    def encode(self, cells: Floats, out: Floats) -> None:
+        """Fill in the `parts` of a time, or of a category that has indicators."""
+        if self.has_indicators:
+            out[np.arange(len(cells)), self.part(cells).astype(np.intp)] = 1.0
+            return
+        out[:, -1] = empty = np.isnan(cells)
+        seconds = self.seconds(np.where(empty, self.fill, cells))
+        out[:, : self.n_cycles] = np.transpose(cycles(seconds))[:, : self.n_cycles]
+        if self.plausible:
+            out[:, -2] = (seconds < self.plausible[0]) | (seconds > self.plausible[1])
 
     @cached_property
     def _places(self) -> dict[str, int]:
-        last = len(self.levels) if self.coded else self.n_common
-        places = {level: min(place, last) for place, level in enumerate(self.levels)}
+        places = {level: place for place, level in enumerate(self.levels)}
         return {alias: p for level, p in places.items() for alias in _aliases(level)} | places
 
 
@@ -75,7 +116,8 @@ class InputColumn:
 class ColumnEncoder:
     """Encodes each row by itself, unscaled. Its state is plain values.
 
-    A number gives its value, and a date its time of day and weekday on circles; each also gets an
+    A number gives its value. A date or a Unix time gives its time of day and its weekday on
+    circles, if the training rows went through them, and whether it is far off. Each also gets an
     "empty" indicator. A category gives an indicator for each of its 16 commonest levels, one for
     the rarer ones and one for unseen ones. Columns that are constant in training are kept.
     """
@@ -144,38 +186,53 @@ class ColumnEncoder:
             for part in column.parts
         )
 
+    @cached_property
+    def starts(self) -> NDArray[np.intp]:
+        """Each input column's first encoded column."""
+        return np.flatnonzero(np.diff(self.sources, prepend=-1))
+
+    @cached_property
+    def of_category(self) -> NDArray[np.bool_]:
+        """(d,), true for the indicators of categories."""
+        return np.array([column.has_indicators for column in self.columns])[self.sources]
+
+    @cached_property
+    def has_own_scale(self) -> NDArray[np.bool_]:
+        """(d,), true for those and for points on a circle, whose distances mean something."""
+        return self.of_category | [part in CYCLES for c in self.columns for part in c.parts]
+
     def transform(self, rows: Any, first_row: int = 0) -> Floats:
-        """Return (n, d) finite floats for rows in any form that `fit` takes.
+        """Return (n, d) finite floats for rows in any form that `fit` takes."""
+        return self.encode(self.read(rows, first_row))
+
+    def read(self, rows: Any, first_row: int = 0) -> Floats:
+        """Return the (n, columns) cells: numbers, dates in seconds, NaN, and categories' places.
 
         Messages count the rows from `first_row`.
         """
         if isinstance(rows, TypedRows):
-            values = self._with_places(rows)
-        else:
-            from qad_core.encoders.reading import read_values
+            return self._with_places(rows)
+        from qad_core.encoders.reading import read_values
 
-            values = read_values(self, rows, first_row)
-        encoded = np.zeros((len(values), len(self.sources)))
-        for kind, (which, start, fill) in self._groups.items():
-            part = values[:, which]
-            if kind == "category":
-                encoded[np.arange(len(part))[:, None], start + part.astype(np.intp)] = 1.0
-                continue
-            empty = np.isnan(part)
-            filled = np.where(empty, fill, part)
-            for offset, output in enumerate(
-                [*(cycles(filled) if kind == "date" else [filled]), empty]
-            ):
-                encoded[:, start + offset] = output
+        return read_values(self, rows, first_row)
+
+    def encode(self, cells: Floats) -> Floats:
+        encoded = np.zeros((len(cells), len(self.sources)))
+        plain, fills, others = self._plain_numbers
+        numbers = cells.take(plain, axis=1)
+        encoded[:, self.starts[plain] + 1] = empty = np.isnan(numbers)
+        encoded[:, self.starts[plain]] = np.where(empty, fills, numbers)
+        for i in others:
+            column, start = self.columns[i], self.starts[i]
+            column.encode(cells[:, i], encoded[:, start : start + len(column.parts)])
         return encoded
 
     @cached_property
-    def _groups(self) -> dict[str, tuple[NDArray[np.intp], NDArray[np.intp], Floats]]:
-        """For each kind: its columns, where their outputs start, and their fills."""
-        kinds = np.array(["number" if c.coded else c.kind for c in self.columns])
+    def _plain_numbers(self) -> tuple[NDArray[np.intp], Floats, list[int]]:
+        """The columns that are encoded all at once, their fills, and the other columns."""
+        other = np.array([column.has_indicators or column.is_time for column in self.columns])
         fills = np.array([column.fill for column in self.columns])
-        members = {str(kind): np.flatnonzero(kinds == kind) for kind in np.unique(kinds)}
-        return {k: (i, np.searchsorted(self.sources, i), fills[i]) for k, i in members.items()}
+        return np.flatnonzero(~other), fills[~other], np.flatnonzero(other).tolist()
 
     def _with_places(self, rows: TypedRows) -> Floats:
         """Return the values of rows with these very columns, and each category as its place."""

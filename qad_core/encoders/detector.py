@@ -1,6 +1,6 @@
 """The encoder `detector`: scales that ignore wild values, then a stretch of quiet directions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -17,20 +17,28 @@ _NEIGHBOURS = 5
 _SHRINKAGE = 0.3  # of the mean variance: it bounds how far a quiet direction is stretched
 _RANK_TOLERANCE = 1e-6
 _SPACE_ROWS = 2000
+_KNEE = 6  # in standard deviations, as a column's middle half suggests them
+_OWN_SCALE = 2  # Another level is then about as far as 0.7 standard deviations in a number.
 _FENCE = 20  # times the span of a column's middle 90%, on either side of it
 
 
-def fit_detector_encoder(train_values: ArrayLike, width: int, seed: int) -> Encoder:
+def fit_detector_encoder(
+    train_values: ArrayLike, width: int, seed: int, own_scale: np.ndarray | None = None
+) -> Encoder:
     """Give each column a latent value of its own if there are at most `width`, and else reduce.
 
-    The rows are in random order, and every column varies among them.
+    The rows are in random order, and every column varies among them. Columns marked `own_scale`
+    are not standardised, which would put a rare level far from all other rows.
     """
     values = np.asarray(train_values, dtype=np.float64)
     if not values.shape[1]:
         return Encoder(Standardiser.unchanged(0), Unchanged(), Standardiser.unchanged(0))
+    own = np.zeros(values.shape[1], bool) if own_scale is None else own_scale
     calm = without_wild_cells(values)
     inputs = Standardiser.fit(calm)
-    space = Space.fit(inputs.transform(calm[first_distinct(calm, _SPACE_ROWS)[0]]), width)
+    inputs = replace(inputs, scale=np.where(own, _OWN_SCALE, inputs.scale))
+    standard = inputs.transform(calm[first_distinct(calm, _SPACE_ROWS)[0]])
+    space = Space.fit(standard, width, Squeeze.fit(standard, own))
     return Encoder(inputs, space, Standardiser.unchanged(space.width))
 
 
@@ -41,6 +49,39 @@ def without_wild_cells(values: Floats) -> Floats:
     with np.errstate(over="ignore"):
         reach = np.where(changed(high, low), _FENCE * (high - low), np.inf)
         return np.where((values < low - reach) | (values > high + reach), median, values)
+
+
+@dataclass(frozen=True, eq=False)
+class Squeeze:
+    """Draws in each column's tails: linear up to its knee, and logarithmic beyond.
+
+    Amounts span orders of magnitude, and would otherwise differ only among the largest.
+    """
+
+    centres: Floats
+    knees: Floats
+    weights: Floats
+    means: Floats
+
+    def __post_init__(self) -> None:
+        shape = (len(self.centres),)
+        check_floats(self, centres=shape, knees=shape, weights=shape, means=shape)
+
+    @classmethod
+    def fit(cls, standard: Floats, own_scale: np.ndarray) -> Self:
+        low, centres, high = np.quantile(standard, [0.25, 0.5, 0.75], axis=0)
+        mostly_one_value = (high - low < 1e-9) | own_scale
+        knees = _KNEE * np.where(mostly_one_value, 1, (high - low) / 1.35)
+        # Standardising inflates a column that is nearly always one value, such as an edge pixel.
+        weights = np.where(mostly_one_value, 4 / np.maximum(np.ptp(standard, axis=0), 4), 1)
+        uncentred = cls(centres, knees, weights, np.zeros(len(knees)))
+        return replace(uncentred, means=uncentred(standard).mean(axis=0))
+
+    def __call__(self, standard: Floats) -> Floats:
+        return (
+            np.arcsinh((standard - self.centres) / self.knees) * (self.knees * self.weights)
+            - self.means
+        )
 
 
 @stored("stretch")
@@ -56,6 +97,7 @@ class Space:
     """(columns, width − 1) principal axes, if there are more columns than qubits."""
     stretch: Floats
     """(width, width)"""
+    squeeze: Squeeze | None = None
 
     def __post_init__(self) -> None:
         check_floats(self, stretch=(self.width, self.width))
@@ -63,9 +105,9 @@ class Space:
             check_floats(self, axes=(len(self.axes), self.width - 1))
 
     @classmethod
-    def fit(cls, standard: Floats, max_width: int) -> Self:
+    def fit(cls, standard: Floats, max_width: int, squeeze: Squeeze) -> Self:
         """Learn from two or more distinct rows."""
-        axes = None
+        axes, standard = None, squeeze(standard)
         if standard.shape[1] > max_width:
             _, strengths, directions = np.linalg.svd(standard, full_matrices=False)
             rank = np.count_nonzero(strengths > _RANK_TOLERANCE * strengths[0])
@@ -79,7 +121,7 @@ class Space:
         # With few rows to a column, some directions are quiet by chance.
         floor = _SHRINKAGE + 2 * len(variances) / len(rows)
         stretch = vectors / np.sqrt(variances / variances.mean() + floor) @ vectors.T
-        return cls(axes, stretch)
+        return cls(axes, stretch, squeeze)
 
     @property
     def width(self) -> int:
@@ -92,7 +134,8 @@ class Space:
     def __call__(self, standard: Floats) -> Floats:
         if standard.shape[1] != self.n_columns:
             raise ValueError("its stretch does not match its columns")
-        return _product(_reduced(standard, self.axes), self.stretch)
+        squeezed = self.squeeze(standard) if self.squeeze else standard
+        return _product(_reduced(squeezed, self.axes), self.stretch)
 
 
 def _reduced(standard: Floats, axes: Floats | None) -> Floats:

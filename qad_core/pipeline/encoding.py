@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from math import pi
 from typing import Self
 
@@ -20,7 +21,7 @@ from qad_core.numerics.distances import first_distinct
 from qad_core.pipeline.spec import DETECTOR
 from qad_core.scorers.inputs import Features, Training
 
-_OFTEN_NEW = 0.02
+_COVERED = 0.9  # of the rows, by the levels that get indicators
 _FIT_CELLS, _FIT_ROWS = 1 << 24, 100_000
 
 
@@ -37,10 +38,11 @@ class Encoding:
     """The latent values that go on, if a circuit reads only some."""
     clipping: MinMaxAngles | None = None
 
-    def features(self, encoded: Floats) -> Features:
-        """Take rows from `columns.transform`."""
+    def features(self, cells: Floats) -> Features:
+        """Take rows from `columns.read`."""
+        encoded = self.columns.encode(cells)
         standard = self.encoder.inputs.transform(encoded.take(self.used, axis=1))
-        return Features(encoded, standard, self.latents(standard))
+        return Features(cells, encoded, standard, self.latents(standard))
 
     def latents(self, standard: Floats) -> Floats:
         latents = self.encoder.latents.transform(self.encoder.reduce(standard))
@@ -85,17 +87,20 @@ class EncoderStep:
         return n_columns and min(n_columns, self.width or n_columns)
 
     def fit(self, rows: TypedRows, seed: int) -> tuple[Encoding, Training]:
-        columns, encoded = self._encoded(rows, seed)
+        columns, cells = self._cells(rows, seed)
+        encoded, definition = columns.encode(cells), self.definition
         landmarks, sightings = first_distinct(encoded, self.most_rows or len(encoded))
         if self.kind == DETECTOR:  # It counts repeats. To the others, a repeated row is one row.
             used = varying_columns(encoded)
         else:
-            encoded, landmarks = encoded[landmarks], np.arange(len(landmarks))
-            sightings = landmarks
+            cells, encoded = cells[landmarks], encoded[landmarks]
+            sightings = landmarks = np.arange(len(landmarks))
             used = np.arange(encoded.shape[1]) if self.unseen else set_columns(columns, encoded)
         if self.columns is not None:
             used = named_columns(columns, self.columns)
-        encoder = self.definition(encoded.take(used, axis=1), self.width, seed)
+        if self.kind == DETECTOR:
+            definition = partial(definition, own_scale=columns.has_own_scale[used])
+        encoder = definition(encoded.take(used, axis=1), self.width, seed)
         if not self.rescale:
             encoder = replace(
                 encoder, latents=replace(encoder.latents, scale=np.ones(encoder.width))
@@ -103,23 +108,23 @@ class EncoderStep:
         kept = None if self.kept is None else np.intersect1d(self.kept, np.arange(encoder.width))
         encoding = Encoding(columns, used, encoder, kept)
         if self.clip:
-            clipping = MinMaxAngles.fit(encoding.features(encoded).latents, 2 * pi)
+            clipping = MinMaxAngles.fit(encoding.features(cells).latents, 2 * pi)
             encoding = replace(encoding, clipping=clipping)
         standard = encoder.inputs.transform(encoded.take(used, axis=1))
         latents = typical = encoding.latents(standard[landmarks])
         if self.kind == DETECTOR and len(used):
             typical = encoding.latents(without_wild_cells(standard[landmarks]))
-        return encoding, Training(encoded, standard, landmarks, sightings, latents, typical)
+        return encoding, Training(cells, encoded, standard, landmarks, sightings, latents, typical)
 
-    def _encoded(self, rows: TypedRows, seed: int) -> tuple[ColumnEncoder, Floats]:
-        """Fit the column encoder on all rows, and encode them, or a random sample of many."""
+    def _cells(self, rows: TypedRows, seed: int) -> tuple[ColumnEncoder, Floats]:
+        """Fit the column encoder on all rows, and read them, or a random sample of many."""
         columns = ColumnEncoder.fit(rows, coded=self.coded)
-        if self.kind == DETECTOR:
-            columns = _without_single_levels(columns, len(rows))
+        if self.kind == DETECTOR and self.columns is None:
+            columns = _without_long_tails(columns, rows)
         if self.most_rows and (self.kind == DETECTOR or len(rows) > self.most_rows):
             most = max(min(_FIT_CELLS // len(columns.sources), _FIT_ROWS), 2 * self.most_rows)
             rows = rows[np.random.default_rng(seed).permutation(len(rows))[:most]]
-        return columns, columns.transform(rows)
+        return columns, columns.read(rows)
 
 
 def set_columns(columns: ColumnEncoder, encoded: Floats) -> Integers:
@@ -136,19 +141,24 @@ def named_columns(columns: ColumnEncoder, names: Sequence[str]) -> Integers:
             for source, column in enumerate(columns.columns):
                 if column.has_indicators and name.startswith(f"{column.name}="):
                     level = name.removeprefix(f"{column.name}=")
-                    return int(columns.sources.searchsorted(source)) + column.place(level)
+                    return int(columns.sources.searchsorted(source)) + int(
+                        column.part(column.place(level))
+                    )
         return lookup(positions, name, "encoded column")
 
     return np.array(list(map(position, names)))
 
 
-def _without_single_levels(columns: ColumnEncoder, n_rows: int) -> ColumnEncoder:
-    """Where new levels keep coming, count those seen once as unseen, and so learn how common."""
+def _without_long_tails(columns: ColumnEncoder, rows: TypedRows) -> ColumnEncoder:
+    """Take the indicators from a category of many levels: most of its rows would share one.
 
-    def thinned(column: InputColumn) -> InputColumn:
-        singles = round(column.seen_once * n_rows)
-        if column.coded or singles < max(_OFTEN_NEW * n_rows, 5):
+    The detector's checks of levels still see it.
+    """
+
+    def trimmed(column: InputColumn, codes: Floats) -> InputColumn:
+        if not column.has_indicators or len(column.levels) <= column.n_common:
             return column
-        return replace(column, levels=column.levels[:-singles])
+        commonest = np.sort(np.bincount(codes.astype(np.intp)))[-column.n_common :]
+        return column if commonest.sum() >= _COVERED * len(codes) else replace(column, n_common=0)
 
-    return replace(columns, columns=tuple(map(thinned, columns.columns)))
+    return replace(columns, columns=tuple(map(trimmed, columns.columns, rows.values.T)))

@@ -88,20 +88,18 @@ class Method:
     def rank(self, rows: Any) -> Ranking:
         """Score rows block by block, and a block's repeats once."""
         if len(rows) == 1:
-            return self.rank_encoded(self.columns.transform(rows))
+            return self.rank_cells(self.columns.read(rows))
         ranking = Ranking.empty(len(rows))
-        for block, encoded in encoded_blocks(rows, self.columns):
-            first, kinds = distinct_rows(encoded)
-            ranking.put(
-                block, Ranking(*(part[kinds] for part in self.rank_encoded(encoded[first])))
-            )
+        for block, cells in cell_blocks(rows, self.columns):
+            first, kinds = distinct_rows(cells)
+            ranking.put(block, Ranking(*(part[kinds] for part in self.rank_cells(cells[first]))))
         return ranking
 
-    def rank_encoded(self, encoded: Floats) -> Ranking:
-        ranking = Ranking.empty(len(encoded))
+    def rank_cells(self, cells: Floats) -> Ranking:
+        ranking = Ranking.empty(len(cells))
         step = 16 * max(1, _BLOCK_KERNEL_VALUES // (16 * max(len(self.landmarks), 1)))
-        for top in range(0, len(encoded), step):
-            rows = self.encoding.features(encoded[top : top + step])
+        for top in range(0, len(cells), step):
+            rows = self.encoding.features(cells[top : top + step])
             scores, blame = self.scorer.score(rows, self._kernel_values(rows.latents))
             if blame is None:  # The scorer does not say, so the columns furthest out are named.
                 blame = np.zeros(rows.encoded.shape)
@@ -123,7 +121,7 @@ class Method:
         return self.kernel.against(self.landmarks)
 
     def _leading(self, encoded_blame: Floats) -> np.ndarray:
-        blame = np.add.reduceat(encoded_blame, self._starts, axis=1)
+        blame = np.add.reduceat(encoded_blame, self.columns.starts, axis=1)
         leading, everyone = np.empty((len(blame), LEADING), np.int32), np.arange(len(blame))
         least = _LEAST_SHARE * blame.max(axis=1)
         for place in range(LEADING):
@@ -132,16 +130,12 @@ class Method:
             blame[everyone, worst] = 0
         return leading
 
-    @cached_property
-    def _starts(self) -> np.ndarray:
-        return np.flatnonzero(np.diff(self.columns.sources, prepend=-1))
 
-
-def encoded_blocks(rows: Any, columns: ColumnEncoder) -> Iterator[tuple[slice, Floats]]:
+def cell_blocks(rows: Any, columns: ColumnEncoder) -> Iterator[tuple[slice, Floats]]:
     step = max(16, _BLOCK_CELLS // len(columns.sources))
     for top in range(0, len(rows), step):
         block = slice(top, top + step)
-        yield block, columns.transform(take(rows, block), top)
+        yield block, columns.read(take(rows, block), top)
 
 
 def leading_names(leading: np.ndarray, columns: ColumnEncoder) -> np.ndarray:

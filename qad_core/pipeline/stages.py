@@ -39,9 +39,7 @@ class Encoded:
 def encode(rows: SeedRows, step: EncoderStep, seed: int) -> Encoded:
     with blas_threads(len(rows.training)):
         encoding, training = step.fit(rows.training, seed)
-        return Encoded(
-            encoding, training, encoding.features(encoding.columns.transform(rows.query))
-        )
+        return Encoded(encoding, training, encoding.features(encoding.columns.read(rows.query)))
 
 
 def kernel(rows: Encoded, step: KernelStep, seed: int) -> Grams:

@@ -14,8 +14,9 @@ from qad_core.base.arrays import Floats
 class Features:
     """Some rows after each step of the encoding."""
 
+    cells: Floats
+    """As the column encoder reads them."""
     encoded: Floats
-    """From the column encoder."""
     standard: Floats
     """The encoded columns that the encoder uses, standardised."""
     latents: Floats
@@ -25,6 +26,7 @@ class Features:
 class Training:
     """The training rows after the encoding."""
 
+    cells: Floats
     encoded: Floats
     standard: Floats
     landmarks: np.ndarray

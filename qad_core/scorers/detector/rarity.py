@@ -23,18 +23,22 @@ class Rarity:
     """(columns, m), each line sorted, from the least training value to the greatest."""
     window: float = 0.35
     """On either side of a value, in standard deviations."""
+    weights: Floats | None = None
+    """0 for the columns that are not looked at."""
 
     def __post_init__(self) -> None:
         check_floats(self, quantiles=(len(self.quantiles), max(self.quantiles.shape[-1], 1)))
 
     @classmethod
-    def fit(cls, standard: Floats) -> Self:
+    def fit(cls, standard: Floats, looked_at: np.ndarray) -> Self:
         ranks = np.linspace(0, len(standard) - 1, min(len(standard), _QUANTILES)).round()
-        return cls(np.ascontiguousarray(np.sort(standard.T)[:, ranks.astype(np.intp)]))
+        quantiles = np.ascontiguousarray(np.sort(standard.T)[:, ranks.astype(np.intp)])
+        return cls(quantiles, weights=None if looked_at.all() else looked_at * 1.0)
 
     def of(self, standard: Floats) -> Floats:
         """Return one value per cell."""
-        return _rarity(standard, self.quantiles, self.window)
+        rarity = _rarity(standard, self.quantiles, self.window)
+        return rarity if self.weights is None else rarity * self.weights
 
 
 @njit(nogil=True)

@@ -10,6 +10,7 @@ from qad_core.base.stored import stored
 from qad_core.encoders.columns import ColumnEncoder
 from qad_core.encoders.scaling import changed, varying_columns
 from qad_core.numerics.distances import squared_distances
+from qad_core.scorers.detector.checklist import Checklist
 from qad_core.scorers.detector.landmarks import Landmarks, Process
 from qad_core.scorers.detector.rarity import Rarity
 from qad_core.scorers.inputs import Features, FittedScorer, KernelValues, Scored, Training
@@ -40,14 +41,19 @@ class Terms:
         check_floats(self.rarity, quantiles=(width, self.rarity.quantiles.shape[1]))
 
     @classmethod
-    def fit(cls, training: Training, gram: Floats, known_normal: bool) -> tuple[Self, Floats]:
-        """Learn from shuffled rows, and return the scores of a sample of them too."""
+    def fit(
+        cls, training: Training, gram: Floats, known_normal: bool, numbers: np.ndarray
+    ) -> tuple[Self, Floats]:
+        """Learn from shuffled rows, and return both centred terms of a sample of them too.
+
+        `numbers` marks the columns that the column term looks at.
+        """
         standard, sample = training.standard, training.sightings[:_REFERENCE_ROWS]
         counts = np.bincount(training.sightings).astype(np.float64)
         landmarks = Landmarks(standard[training.landmarks], counts, known_normal)
         gram = _with_unit_diagonal(gram, gram.diagonal(), gram.diagonal())
         process = landmarks.process(gram) if known_normal else None
-        rarity = Rarity.fit(standard)
+        rarity = Rarity.fit(standard, numbers)
         cells = rarity.of(standard[: len(sample)])
         values = np.array([landmarks.explain(gram[sample], process)[0], cells.sum(axis=1)])
         centres = np.median(values, axis=1)
@@ -56,7 +62,7 @@ class Terms:
         spreads = np.maximum(np.abs(values).mean(axis=1), 0.01 * np.abs(centres) + 1e-12)
         slopes = (1, _COLUMN_WEIGHT[known_normal]) / spreads
         terms = cls(landmarks, rarity, centres, slopes, np.median(cells, axis=0))
-        return terms, slopes @ values
+        return terms, values
 
     def score(
         self, standard: Floats, gram: Floats, process: Process | None
@@ -77,10 +83,9 @@ class Terms:
 @stored("detector")
 @dataclass(frozen=True, eq=False)
 class DetectorScorer(FittedScorer):
-    """The terms, plus a penalty for each change in a column that was constant in training.
+    """The terms, the checks of cells, and a penalty for a change in a constant column.
 
-    An unseen category and a first empty cell are such changes. If 1% of training rows had a
-    category that no other had, a row with an unseen one scores at least at the 99th percentile.
+    A first empty cell and a date that is far off are such changes.
     """
 
     usual: Floats
@@ -90,6 +95,7 @@ class DetectorScorer(FittedScorer):
     varying: Integers
     terms: Terms | None
     """None if every column was constant."""
+    checklist: Checklist | None = None
 
     def __post_init__(self) -> None:
         width = len(self.penalties)
@@ -106,15 +112,20 @@ class DetectorScorer(FittedScorer):
     ) -> Self:
         """`part` can leave out all but the kernel term, or only that, to show what each adds."""
         rows = training.encoded
-        varying, penalties = varying_columns(rows), np.ones(rows.shape[1])
+        varying, terms, scores = varying_columns(rows), None, np.zeros(1)
         weights = part != "column-term", part != "kernel-only"
-        if not len(varying):
-            return cls(rows[0].copy(), penalties * weights[1], varying, None)
-        terms, scores = Terms.fit(training, gram, known_normal)
-        penalties += np.quantile(scores, 1 - _change_rates(rows, columns)) - scores.min()
+        if len(varying):
+            terms, values = Terms.fit(training, gram, known_normal, ~columns.of_category[varying])
+            terms = replace(terms, slopes=terms.slopes * weights)
+            scores = terms.slopes @ values
+        if part == "kernel-only":
+            return cls(rows[0].copy(), np.zeros(rows.shape[1]), varying, terms)
+        numbers = rows[:, ~columns.of_category]
+        penalty = 1 + np.quantile(scores, 1 - _change_rate(numbers)) - scores.min()
+        penalties = np.where(columns.of_category, 0, penalty)
         penalties[varying] = 0
-        terms = replace(terms, slopes=terms.slopes * weights)
-        return cls(rows[0].copy(), penalties * weights[1], varying, terms)
+        checklist = Checklist.fit(training.cells, columns, scores)
+        return cls(rows[0].copy(), penalties, varying, terms, checklist)
 
     def score(self, rows: Features, kernel: KernelValues | None) -> Scored:
         """Score each row by itself."""
@@ -122,14 +133,15 @@ class DetectorScorer(FittedScorer):
         row, column = np.nonzero(changed(encoded, self.usual) & (self.penalties > 0))
         distances = np.abs(encoded[row, column] / 2 - self.usual[column] / 2)
         blame[row, column] = self.penalties[column] + np.log1p(distances)
-        changes = blame.sum(axis=1)
-        if self.terms is None or kernel is None:
-            return Scored(changes, blame)
-        gram = _with_unit_diagonal(kernel.block, kernel.diagonal, kernel.landmarks_diagonal)
-        process = self._process(self.terms.landmarks, kernel)
-        scores, parts = self.terms.score(rows.standard, gram, process)
-        blame[:, self.varying] = parts
-        return Scored(scores + changes, blame)
+        scores = blame.sum(axis=1)
+        if self.terms is not None and kernel is not None:
+            gram = _with_unit_diagonal(kernel.block, kernel.diagonal, kernel.landmarks_diagonal)
+            process = self._process(self.terms.landmarks, kernel)
+            of_terms, blame[:, self.varying] = self.terms.score(rows.standard, gram, process)
+            scores = of_terms + scores
+        if self.checklist:
+            scores = self.checklist.raised(rows.cells, scores, blame)
+        return Scored(scores, blame)
 
     def _process(self, landmarks: Landmarks, kernel: KernelValues) -> Process | None:
         """It is worked out on first use, since it is too large to store."""
@@ -146,13 +158,10 @@ def _with_unit_diagonal(gram: Floats, rows: Floats | float, columns: Floats | fl
     return 1 - squared_distances(gram, rows, np.asarray(columns)) / 2
 
 
-def _change_rates(rows: Floats, columns: ColumnEncoder) -> Floats:
-    """Estimate how often a normal row is the first to differ in each encoded column.
+def _change_rate(rows: Floats) -> float:
+    """Estimate how often a normal row is the first to differ in some column.
 
-    By Good and Turing, that is the share of training rows that alone differ: in the level of that
-    category, or else in any column that is no category.
+    By Good and Turing, that is the share of training rows that alone differ in one.
     """
     alone = np.minimum((rows != rows.min(axis=0)).sum(0), (rows != rows.max(axis=0)).sum(0)) == 1
-    category = np.array([c.kind == "category" for c in columns.columns])[columns.sources]
-    levels = np.array([c.seen_once for c in columns.columns])[columns.sources]
-    return np.where(category, levels, min(alone[~category].sum() / len(rows), 1))
+    return min(alone.sum() / len(rows), 1)

@@ -16,8 +16,9 @@ def test_p_values_by_hand():
     calibration = np.arange(1.0, 10)
     found = conformal.p_values(calibration, np.array([10, 9, 9 + 1e-13, 0]))
     assert found.tolist() == [0.1, 0.2, 0.2, 1]
-    ranks = conformal.p_values(np.array([1.0, 2, 2, 3]), np.array([3.0, 2, 1]), among=True)
-    assert ranks.tolist() == [0.25, 0.75, 1]
+    assert conformal.rank_shares(np.array([3.0, 2, 2, 1])).tolist() == [0.25, 0.75, 0.75, 1]
+    few_copies = conformal.rank_shares(np.array([99.0] * 4 + [*range(96)]))
+    assert few_copies[[0, 3, -1]].tolist() == [0.01, 0.01, 0.05]
 
 
 @pytest.mark.parametrize("m", [5, 98, 99, 100, 299])

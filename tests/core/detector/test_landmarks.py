@@ -48,7 +48,7 @@ def density_matrices(rows):
 def test_the_variance_is_scikit_learns_on_pennylanes_states():
     points, queries = density_matrices(ROWS), density_matrices(QUERY)
     length = np.sqrt(points.var(axis=0).sum()) / 0.3
-    nearest = NearestNeighbors(n_neighbors=16).fit(points).kneighbors(queries)[1]
+    nearest = NearestNeighbors(n_neighbors=10).fit(points).kneighbors(queries)[1]
     expected = []
     for query, near in zip(queries, nearest, strict=True):
         process = GaussianProcessRegressor(
@@ -89,7 +89,7 @@ def test_the_twins_fall_with_distance_as_fast_as_the_kernel():
 
 
 def test_rarity_by_hand():
-    rarity = Rarity.fit(np.array([[0.0], [0.1], [0.2], [5.0]]))
+    rarity = Rarity.fit(np.array([[0.0], [0.1], [0.2], [5.0]]), np.array([True]))
     values = rarity.of(np.array([[0.1], [5.1], [2.0], [-2.0]]))[:, 0]
     expected = -np.log(np.array([3.5, 1.5, 0.5, 0.5]) / 4) + [0, 0.1, 1.8 - 0.2, 2]
     np.testing.assert_allclose(values, expected)

@@ -27,18 +27,18 @@ def frame():
 
 def test_a_small_case_by_hand():
     train = pd.DataFrame(
-        {"n": [1, 3, 9, None], "c": ["b", "A", "a ", "a"], "d": ["1970-01-01"] * 4}
+        {"n": [1, 3, 9, None], "c": ["b", "A", "a ", "a"], "d": ["1970-01-01", "1970-01-09"] * 2}
     )
     encoder = ColumnEncoder.fit(train)
     [row] = encoder.transform([{"N": None, "C": "z", "D": "1970-01-08 06:00", "other": 1}])
     assert dict(zip(encoder.outputs, row.round(12), strict=True)) == {
         "c=a": 0, "c=b": 0, "c (rare)": 0, "c (unseen)": 1,
         "d (time of day, sin)": 1, "d (time of day, cos)": 0,
-        "d (weekday, sin)": 0, "d (weekday, cos)": 1, "d (empty)": 0,
+        "d (weekday, sin)": 0, "d (weekday, cos)": 1, "d (far off)": 0, "d (empty)": 0,
         "n": 3, "n (empty)": 1,
     }  # fmt: skip
-    assert "".join(encoder.names[i] for i in encoder.sources) == "ccccdddddnn"
-    assert encoder.indicator.tolist() == [1, 1, 1, 1, 0, 0, 0, 0, 1, 0, 1]
+    assert "".join(encoder.names[i] for i in encoder.sources) == "ccccddddddnn"
+    assert encoder.indicator.tolist() == [1, 1, 1, 1, 0, 0, 0, 0, 1, 1, 0, 1]
 
 
 def test_a_row_is_the_same_however_it_arrives(frame, tmp_path):

@@ -1,0 +1,54 @@
+"""Numbers that only move on, such as Unix times and counters. They measure nothing about a row."""
+
+import numpy as np
+
+from qad_core.base.arrays import Floats
+
+_UNIX_SECONDS = 6.3e8, 4.1e9  # the years 1990 to 2099
+_UNITS = 1.0, 1e-3, 1e-6, 1e-9
+_FEWEST = 30  # distinct values
+_IN_ORDER = 0.99  # correlation between a value's rank and its row
+_THIN = 2.5  # An end of a normal distribution is 4 times as thin as an even spread.
+
+
+def unix_unit(values: Floats) -> float:
+    """Return the seconds in one unit if a column's filled cells are Unix times, and else 0.
+
+    A measurement of that size thins out towards its largest values, and times stop at the present.
+    """
+    if len(values) < _FEWEST:
+        return 0.0
+    first, last = _UNIX_SECONDS
+    if not any(first < value * unit < last for value in values[:3] for unit in _UNITS):
+        return 0.0
+    low, high = np.quantile(values, [0.02, 0.98])
+    unit = next((unit for unit in _UNITS if first < low * unit and high * unit < last), 0.0)
+    if not unit or high > 1.25 * low or len(np.unique(values)) < _FEWEST:
+        return 0.0
+    return unit if _in_order(values) or _thinness(values)[1] < _THIN else 0.0
+
+
+def only_moves_on(values: Floats) -> bool:
+    """Tell a counter, or a time since some start, by a column's filled cells in the file's order.
+
+    A measurement by which the file was sorted has thin ends, or a value far from the others.
+    """
+    if len(values) < _FEWEST or not _in_order(values) or len(np.unique(values)) < _FEWEST:
+        return False
+    low, high = np.quantile(values, [0.05, 0.95])
+    return bool(max(_thinness(values)) < _THIN and np.ptp(values) < 2 * (high - low))
+
+
+def _in_order(values: Floats) -> bool:
+    """Rising or falling, but for rows that were logged a little late."""
+    some = values[:: max(len(values) // 200, 1)]
+    ranks = np.sort(some).searchsorted(some)
+    return bool(ranks.any() and abs(np.corrcoef(ranks, np.arange(len(some)))[0, 1]) > _IN_ORDER)
+
+
+def _thinness(values: Floats) -> tuple[float, float]:
+    """How much wider the lowest and the highest values lie apart than all do on average."""
+    shares = np.array([0.005, 0.05, 0.95, 0.995])
+    ends = np.quantile(values, shares)
+    slopes = np.diff(ends) / np.diff(shares) / (ends[-1] - ends[0] or 1)
+    return slopes[0], slopes[-1]

@@ -1,0 +1,128 @@
+"""Which checks a table needs, and how they raise a row's score."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from qad_core.base.arrays import Floats, check_floats
+from qad_core.encoders.columns import ColumnEncoder
+from qad_core.scorers.detector.checks import (
+    Check,
+    FittedCheck,
+    LevelCheck,
+    NumberCheck,
+    Numbers,
+    PairCheck,
+    Tail,
+)
+
+_SEARCH_CELLS = 1 << 21  # rows × pairs of columns that are tried
+_SEARCH_ROWS = 500  # at least
+_FEWEST_ROWS = 200  # to learn how two columns go together
+_MOST_PAIRS = 16
+_LEAST_GAIN = {"category": 0.4, "number": 0.8}  # by the kind of the given column
+_WEIGHT = 2  # The checks get one alert for every two of the terms, which see gross faults.
+_SHARES = np.array([0.1, 0.03, 0.01, 0.003, 0.001])
+_FAR = 1e4  # a surprise beyond any other
+
+
+@dataclass(frozen=True, eq=False)
+class Checklist:
+    """If 0.5% of training rows fail a check as badly as a row, it scores at the 99th percentile.
+
+    So a rare level is ordinary where rare levels are common, and many checks do not add up.
+    """
+
+    checks: tuple[Check, ...]
+    starts: tuple[int, ...]
+    """Each input column's first encoded column, which takes its blame."""
+    worst: Tail
+    """Of a training row's greatest surprise."""
+    surprises: Floats
+    scores: Floats
+    """What a row with each of those surprises scores at least."""
+
+    def __post_init__(self) -> None:
+        check_floats(self, surprises=(len(self.surprises),), scores=(len(self.surprises),))
+
+    @classmethod
+    def fit(cls, cells: Floats, columns: ColumnEncoder, scores: Floats) -> Self | None:
+        """Take shuffled training rows, and the other terms' scores of some."""
+        sizes = {i: len(c.levels) for i, c in enumerate(columns.columns) if c.has_indicators}
+        fitted = [LevelCheck.fit(i, cells[:, i].astype(np.int64), n) for i, n in sizes.items()]
+        if len(cells) >= _FEWEST_ROWS:
+            numbers = [i for i, column in enumerate(columns.columns) if column.parts[0] == ""]
+            fitted += _closest_pairs(cells, numbers, sizes)
+        if not fitted:
+            return None
+        worst = Tail.fit(np.max([each.surprises for each in fitted], axis=0))
+        high, surprises = np.quantile(scores, 1 - _SHARES), -np.log(_SHARES / _WEIGHT)
+        slope = max((high[-1] - high[0]) / (surprises[-1] - surprises[0]), 1)
+        high += 1e-3 * surprises  # Rising, even if all training rows have one score.
+        lifts = np.array([scores.min() - 3, *high, high[-1] + slope * _FAR])
+        checks, starts = tuple(each.check for each in fitted), tuple(columns.starts.tolist())
+        return cls(checks, starts, worst, np.array([0, *surprises, surprises[-1] + _FAR]), lifts)
+
+    def raised(self, cells: Floats, scores: Floats, blame: Floats) -> Floats:
+        """Return the higher of each score and its checks', and add to `blame` where they lead."""
+        surprises = np.array([check.surprise(cells) for check in self.checks])
+        worst = surprises.max(axis=0)
+        together = np.minimum(worst, self.worst.surprise_of(worst))
+        lifts = np.interp(together, self.surprises, self.scores)
+        leads = np.flatnonzero((together > self.surprises[2]) & (lifts > np.abs(scores) / 2))
+        if len(leads):
+            blame[leads] *= (scores[leads] / lifts[leads]).clip(0, 1)[:, None] ** 2
+            parts = surprises[:, leads] / np.maximum(worst[leads], 1e-9)
+            for check, part in zip(self.checks, (parts > 0.8) * parts * lifts[leads], strict=True):
+                blame[leads, self.starts[check.column]] += part
+                if check.given is not None:
+                    blame[leads, self.starts[check.given]] += 0.5 * part
+        return np.logaddexp(scores, lifts)
+
+
+def _closest_pairs(cells: Floats, numbers: list[int], sizes: dict[int, int]) -> list[FittedCheck]:
+    """Check each column given the category, and each number given the number, that says most."""
+    groupings = [i for i, size in sizes.items() if size > 1]
+    n_tried = max(len(groupings) * (len(groupings) + len(numbers)), 1)
+    sample = cells[: max(_SEARCH_CELLS // n_tried, _SEARCH_ROWS)]
+    found = []
+    for column in (*groupings, *numbers) if groupings else ():
+        tried = _fit_given(sample, column, [i for i in groupings if i != column], sizes)
+        best = max(tried, key=lambda each: each.gain, default=None)
+        if best and best.gain > _LEAST_GAIN["category"]:
+            found.append(best)
+    for column, given in _correlated(cells[:_SEARCH_ROWS], numbers):
+        tried = _fit_given(sample[: 4 * _SEARCH_ROWS], column, [given], sizes)
+        found += [each for each in tried if each.gain > _LEAST_GAIN["number"]]
+    chosen = [each.check for each in sorted(found, key=lambda each: -each.gain)[:_MOST_PAIRS]]
+    return [each for c in chosen for each in _fit_given(cells, c.column, [c.given or 0], sizes)]
+
+
+def _fit_given(
+    cells: Floats, column: int, others: list[int], sizes: dict[int, int]
+) -> list[FittedCheck]:
+    if column in sizes:
+        levels = {i: cells[:, i].astype(np.int64) for i in (column, *others)}
+        return [
+            PairCheck.fit(column, i, levels[column], levels[i], (sizes[column], sizes[i]))
+            for i in others
+        ]
+    numbers = Numbers.of(cells[:, column])
+    if not numbers.filled.any() or np.ptp(numbers.values) < 1e-9:
+        return []
+    return [NumberCheck.fit(column, i, numbers, cells[:, i], sizes.get(i)) for i in others]
+
+
+def _correlated(cells: Floats, numbers: list[int]) -> list[tuple[int, int]]:
+    """Pair columns with the one whose ranks follow theirs best, the closest pairs first."""
+    if len(numbers) < 2:
+        return []
+    lines = np.ascontiguousarray(cells[:, numbers].T)
+    ranks = np.array([s.searchsorted(v) for s, v in zip(np.sort(lines), lines, strict=True)], float)
+    ranks -= ranks.mean(axis=1, keepdims=True)
+    ranks /= np.maximum(np.linalg.norm(ranks, axis=1, keepdims=True), 1e-9)
+    shared = np.square(ranks @ ranks.T).round(9)
+    np.fill_diagonal(shared, 0)
+    closest = np.argsort(-shared.max(axis=1), kind="stable")[:_MOST_PAIRS]
+    return [(numbers[i], numbers[shared[i].argmax()]) for i in closest if shared[i].max() > 0.5]
