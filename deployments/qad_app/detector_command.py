@@ -32,6 +32,10 @@ Scores = Annotated[
         help="Write every row and its results: .csv, .parquet, .jsonl or -.",
     ),
 ]
+ReportPage = Annotated[
+    Path | None,
+    typer.Option(metavar="PAGE.html", help="Write a page of the alerts, their reasons and drift."),
+]
 FalseAlarms = Annotated[
     float | None,
     typer.Option(metavar="RATE", help="Flag this share of normal rows. A new model's is 0.01."),
@@ -48,6 +52,7 @@ Top = Annotated[int, typer.Option(min=0, max=1000, metavar="N", help="How many r
 def detect(
     file: Files,
     out: Scores = None,
+    report: ReportPage = None,
     train: Annotated[
         Path | None,
         typer.Option(
@@ -64,13 +69,16 @@ def detect(
 ) -> None:
     """Rank the unusual rows of a file. With --label, compare with classical detectors."""
     from qad_app.terminal.parts import late_progress
+    from qad_core.alert_pages import with_report
     from qad_core.base.trees import parse_overrides
     from qad_core.scoring.detect import detect_file
 
     with late_progress("Detecting") as progress:
-        summary = detect_file(
-            file,
-            out,
+        summary = with_report(
+            detect_file,
+            report,
+            file=file,
+            out=out,
             train=train,
             reading=_reading(reading),
             rates=_rates(false_alarm_rate, false_discovery_rate),
@@ -138,6 +146,7 @@ def score(
     model: Model,
     file: Files,
     out: Scores = None,
+    report: ReportPage = None,
     reading: Mapping[str, Any] = {},
     false_alarm_rate: FalseAlarms = None,
     false_discovery_rate: FalseDiscoveries = None,
@@ -148,6 +157,7 @@ def score(
 ) -> None:
     """Score the rows of a file with a saved detector or classifier."""
     from qad_app.terminal.parts import late_progress
+    from qad_core.alert_pages import with_report
     from qad_core.scoring.score import score_file
 
     options, rates = _reading(reading), _rates(false_alarm_rate, false_discovery_rate)
@@ -158,13 +168,22 @@ def score(
         if file[1:]:
             raise QadError("A schedule scores one file. Make one for each.")
         files = {"model": model, "file": file[0], "scores": out, "folder": Path.cwd()}
+        files |= {"report": report} if report else {}
         parameters = files | {"reading": dict(reading)} | rates.model_dump()
         folder = out.expanduser().parent
         add_schedule("score", "score", parameters, [model, *file], folder, cron, timezone, as_json)
         return
     with late_progress("Scoring") as progress:
-        summary = score_file(
-            model, file, out, reading=options, rates=rates, top=top, progress=progress
+        summary = with_report(
+            score_file,
+            report,
+            model=model,
+            file=file,
+            out=out,
+            reading=options,
+            rates=rates,
+            top=top,
+            progress=progress,
         )
     _show(summary, out, as_json)
 

@@ -11,6 +11,7 @@ from prefect.client.schemas.objects import State
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
+from qad_core.alert_pages import with_report
 from qad_core.base.errors import QadError
 from qad_core.base.trees import validated
 from qad_core.data.reading import FileOptions
@@ -31,6 +32,7 @@ def score(
     false_discovery_rate: float | None = None,
     folder: str = ".",
     reading: Mapping[str, Any] = {},
+    report: str = "",
 ) -> State:
     """Score the rows of a file with a saved model.
 
@@ -43,6 +45,7 @@ def score(
         false_discovery_rate: Flag so that about this share of the alerts is false.
         folder: Where relative paths start, on the machine that runs the flow.
         reading: How the file is written, such as {"decimal": ",", "encoding": "cp1252"}.
+        report: Where a page of the alerts goes, such as alerts.html. The time is added here too.
     """
     rule = {"false_alarm_rate": false_alarm_rate, "false_discovery_rate": false_discovery_rate}
     try:
@@ -50,8 +53,16 @@ def score(
             out = _stamped(scores)
             rates, progress = validated(Rates, rule), ProgressArtifact()
             options = validated(FileOptions, dict(reading))
-            summary = score_file(
-                model, file, out, reading=options, sheet=sheet, rates=rates, progress=progress
+            summary = with_report(
+                score_file,
+                _stamped(report) if report else None,
+                model=model,
+                file=file,
+                out=out,
+                reading=options,
+                sheet=sheet,
+                rates=rates,
+                progress=progress,
             )
     except QadError as error:
         return Failed(message=str(error))
@@ -120,6 +131,7 @@ def _publish(summary: ScoreSummary) -> None:
     flagged = "" if summary.flagged is None else f", and flagged {summary.flagged:,}"
     lines = [f"Scored {summary.rows:,} rows of {summary.file}{flagged}.", summary.meaning]
     lines += [summary.drift, *summary.notes, f"Saved in {summary.out}"]
+    lines += [summary.report and f"Report: {summary.report}"]
     text = "\n\n".join(map(markdown_text, filter(None, lines)))
     create_markdown_artifact(text, key="scores", description="Scores")
     # The cells stay in the file: whoever reads the server need not be meant to read the data.

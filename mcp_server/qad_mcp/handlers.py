@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
+from qad_core.alert_pages import with_report
 from qad_core.base.progress import Progress
 from qad_core.base.trees import validated
 from qad_core.data.datasets import fetch
@@ -43,17 +45,18 @@ def _download(progress: Progress, name: str) -> Outcome:
     return {}
 
 
-def _on_file(work: Callable, field: str, progress: Progress, **given: Any) -> Outcome:
+def _on_file(work: Callable, progress: Progress, report: bool = False, **given: Any) -> Outcome:
     for key, section in (("reading", Reading), ("rates", Rates)):
         if given.get(key) is not None:
             given[key] = section(**given[key])
-    return {field: work(**given, progress=progress)}
+    page = Path(given["out"]).with_name("alerts.html") if report else None
+    return {"scored": with_report(work, page, **given, progress=progress)}
 
 
 HANDLERS: dict[str, Callable[..., Outcome]] = {
     **{work: partial(_experiment, work) for work in _EXPERIMENTS},
     "download": _download,
-    "detect": partial(_on_file, detect_file, "scored"),
+    "detect": partial(_on_file, detect_file),
     "fit": _fit,
-    "score": partial(_on_file, score_file, "scored"),
+    "score": partial(_on_file, score_file),
 }

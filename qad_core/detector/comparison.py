@@ -10,8 +10,8 @@ from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
 from qad_core.data.typed import TypedRows, take
 from qad_core.detector.choice import MethodChoice
+from qad_core.detector.detection import Detection
 from qad_core.detector.held_out import folds, training_and_calibration
-from qad_core.detector.model import Detection
 from qad_core.detector.records import AlertBudget, DetectorComparison
 from qad_core.detector.rivals import Rivals
 from qad_core.detector.settings import DetectorSettings

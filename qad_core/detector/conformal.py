@@ -1,6 +1,7 @@
 """From scores to p-values, flags and a warning of drift, each with its sentence."""
 
 import math
+from collections import Counter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,15 +61,27 @@ def flags(p: Floats, settings: DetectorSettings) -> NDArray[np.bool_]:
     return p <= cutoff(p, settings)
 
 
+def leaders(
+    p: Floats, leading: np.ndarray, n_calibration: int, settings: DetectorSettings
+) -> Counter[str]:
+    """Count the first leading columns of the rows that are evidence of drift."""
+    unusual = p <= _last_rank(n_calibration, settings) / (n_calibration + 1)
+    return Counter(filter(None, leading[unusual, 0].tolist()))
+
+
 def drift(
-    p: Floats, n_calibration: int, settings: DetectorSettings, counts: np.ndarray | None = None
+    p: Floats,
+    n_calibration: int,
+    settings: DetectorSettings,
+    counts: np.ndarray | None = None,
+    leaders: Counter[str] | None = None,
 ) -> str | None:
     """Say so if rows pass the false-alarm threshold several times as often as calibrated.
 
     The count among normal rows is beta-binomial, since the threshold is itself an estimate.
     """
     m = n_calibration
-    rank = max(1, math.floor(settings.false_alarm_rate * (m + 1) + 1e-9))
+    rank = _last_rank(m, settings)
     level = rank / (m + 1)
     counts = np.ones(len(p), np.int64) if counts is None else counts
     count, n = int(counts[p <= level].sum()), int(counts.sum())
@@ -76,12 +89,20 @@ def drift(
         return None
     if _tail(count, n, rank, m) > _DRIFT_CHANCE:
         return None
+    often = [(name, k) for name, k in (leaders or Counter()).most_common(3) if 10 * k >= count]
+    named = ", ".join(f"{name[:40]!r} ({k / count:.0%})" for name, k in often)
+    cause = f"Their leading column is most often {named}." if named else "No one column leads them."
     return (
-        f"Drift: {count:,} of {n:,} rows ({count / n:.1%}) have a p-value of at most "
-        f"{level:.2g}, where calibration allows about {percent(level, 2)} of normal rows. Either "
-        "they hold that many anomalies, or normal rows have changed and the detector should be "
-        "fitted again."
+        f"Drift: {count:,} of {n:,} rows ({count / n:.1%}) have a p-value of at most {level:.2g}, "
+        f"{count / n / level:.0f} times the share among the training rows. "
+        f"{cause} Either they hold that many anomalies, or normal rows have changed and the "
+        "detector should be fitted again."
     )
+
+
+def _last_rank(m: int, settings: DetectorSettings) -> int:
+    """Among m calibration rows, the last that the false-alarm rate flags, or else the first."""
+    return max(1, math.floor(settings.false_alarm_rate * (m + 1) + 1e-9))
 
 
 def _tail(count: int, n: int, rank: int, m: int) -> float:
@@ -98,15 +119,17 @@ def _tail(count: int, n: int, rank: int, m: int) -> float:
     return float(np.exp(ways - log_choose(m + n, top)).sum())
 
 
-def meaning(n_calibration: int, settings: DetectorSettings) -> str:
+def meaning(n_calibration: int, settings: DetectorSettings, drifted: bool = False) -> str:
     """Say what the p-values and flags of a fitted detector mean."""
     kind = "normal" if settings.known_normal else "training"
-    rate = settings.false_discovery_rate or settings.false_alarm_rate
+    rate = settings.rate
     rule = (
         f"Flags keep the false-alarm rate at about {percent(rate)} on rows like those."
         if settings.false_discovery_rate is None
         else f"Flags keep the expected share of false alerts at about {percent(rate)} or less."
     )
+    if drifted:
+        rule = "These rows are not like those, so the rate of false alerts is not known."
     if rate < 1 / (n_calibration + 1):
         rule = _out_of_reach(rate, 1 / (n_calibration + 1), f"{math.ceil(1 / rate) - 1:,} {kind}")
     return (

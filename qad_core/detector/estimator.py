@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_array, check_random_state
@@ -14,7 +15,8 @@ from sklearn.utils import Tags, check_array, check_random_state
 from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
 from qad_core.detector import conformal
-from qad_core.detector.model import Detection, DetectorModel
+from qad_core.detector.detection import Detection
+from qad_core.detector.model import DetectorModel
 from qad_core.detector.settings import DetectorSettings
 from qad_core.encoders.rows import are_records, as_rows
 from qad_core.quantum.maps import MAPS, FeatureMap
@@ -106,7 +108,7 @@ class QuantumDetector(OutlierMixin, BaseEstimator):
         false_alarm_rate: float | None = None,
         false_discovery_rate: float | None = None,
     ) -> Detection:
-        """Return scores, p-values, flags and leading columns, at the detector's rate or this."""
+        """Return scores, p-values, flags and their reasons, at the detector's rate or this."""
         return self._model.detect(
             self._matched(X),
             false_alarm_rate=false_alarm_rate,
@@ -171,16 +173,16 @@ class QuantumDetector(OutlierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
 
 
 def _checked(rows: Any) -> Any:
-    """Refuse what scikit-learn refuses: sparse, complex, empty or not two-dimensional arrays."""
+    """Refuse what scikit-learn refuses: complex, empty or not two-dimensional arrays."""
     if isinstance(rows, pd.DataFrame) or are_records(rows):
         return rows
     try:
-        plain = as_rows(rows) if isinstance(rows, list) else rows
+        plain = as_rows(rows) if isinstance(rows, list) or issparse(rows) else rows
         return check_array(plain, dtype=None, ensure_all_finite=False)
     except ValueError as error:
         raise QadError(str(error)) from error

@@ -1,11 +1,11 @@
 """A fitted and calibrated method. Nothing here imports scikit-learn, which takes a second."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from qad_core.base.arrays import Floats, check_floats
 from qad_core.base.errors import QadError
@@ -14,8 +14,11 @@ from qad_core.base.stored import STORED
 from qad_core.data.reading import FileOptions
 from qad_core.detector import conformal
 from qad_core.detector.choice import MethodChoice
+from qad_core.detector.detection import Detection, index_of
 from qad_core.detector.held_out import rank_out_of_fold, training_and_calibration
 from qad_core.detector.migration import upgrade
+from qad_core.detector.reasons import EXPLAINED, Reasons
+from qad_core.detector.reference import Reference
 from qad_core.detector.settings import DetectorSettings
 from qad_core.encoders.columns import ColumnEncoder
 from qad_core.encoders.reading import typed_rows
@@ -25,23 +28,7 @@ from qad_core.quantum.circuit import Circuit
 
 KIND = "detector"
 
-
-@dataclass(frozen=True, eq=False)
-class Detection:
-    """What a detector says about some rows, in their order."""
-
-    scores: Floats
-    """Higher is more anomalous."""
-    p_values: Floats
-    flags: NDArray[np.bool_]
-    leading: NDArray[np.object_]
-    """(n, 3) names of the columns that raised each score most, and "" where there are no more."""
-    meaning: str
-    """What these p-values and flags mean."""
-    drift: str | None
-    """A warning, if far more rows are unusual than calibration allows."""
-    left_out: dict[str, str]
-    """The columns that were not used, with the reason."""
+_reasons = lru_cache(maxsize=2)(Reasons)  # It learns as it goes which columns go together.
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +39,8 @@ class DetectorModel:
     method: Method
     calibration: Floats
     """The sorted scores of held-out training rows."""
+    reference: Reference | None = None
+    """Models of 0.1.0 have none, and so cannot say what they expected."""
 
     def __post_init__(self) -> None:
         check_floats(self, calibration=(max(len(self.calibration), 1),))
@@ -79,8 +68,9 @@ class DetectorModel:
             # could slip above all its own copies, so none counts for less than its own score.
             out_of_fold = rank_out_of_fold(rows, steps, seed).scores * method.scorer.unit
             scores = np.maximum(out_of_fold, method.rank(rows).scores)
+        reference = Reference.fit(rows[kept], method.columns, seed)
         described = settings.model_copy(update={"feature_map": choice.spec.quantum.map_name})
-        return cls(described, str(choice.name), method, np.sort(scores))
+        return cls(described, str(choice.name), method, np.sort(scores), reference)
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
@@ -100,6 +90,10 @@ class DetectorModel:
     @property
     def columns(self) -> ColumnEncoder:
         return self.method.columns
+
+    @property
+    def training_cells(self) -> Floats | None:
+        return self.reference.cells if self.reference else None
 
     def remembering(self, reading: FileOptions) -> Self:
         """Return the model with a record of how its training file was read."""
@@ -132,16 +126,28 @@ class DetectorModel:
         settings = self.settings.with_rates(false_alarm_rate, false_discovery_rate)
         ranking = self.method.rank(as_rows(rows))
         p = conformal.p_values(self.calibration, ranking.scores)
+        names, m = leading_names(ranking.leading, self.columns), len(self.calibration)
+        expected = np.full(names.shape, "", dtype=object)
+        if self.reference:
+            wanted = p <= max(EXPLAINED, settings.rate)
+            expected = _reasons(self.reference, self.columns).expected(
+                rows, ranking.leading, wanted
+            )
+        drift = conformal.drift(p, m, settings, leaders=conformal.leaders(p, names, m, settings))
         return Detection(
             ranking.scores,
             p,
             conformal.flags(p, settings),
-            leading_names(ranking.leading, self.columns),
-            conformal.meaning(len(self.calibration), settings),
-            conformal.drift(p, len(self.calibration), settings),
+            names,
+            expected,
+            conformal.meaning(m, settings, drifted=bool(drift)),
+            drift,
             self.columns.left_out,
+            index_of(rows),
         )
 
     def _try_one_row(self) -> None:
         """Raise `ValueError` if the steps of a loaded model do not fit each other."""
         self.method.rank_cells(np.zeros((1, len(self.columns.names))))
+        if self.reference:
+            self.reference.check(self.columns)

@@ -40,9 +40,15 @@ class DetectorComparison(BaseModel):
     """None if too few rows can be compared."""
 
     def lines(self) -> list[str]:
+        ranked = sorted(self.results.items(), key=lambda item: -item[1])
+        table = [f"  {roc_auc:.3f}  {method}" for method, roc_auc in ranked]
+        heading = [f"ROC-AUC on {self._compared}:"] if table else []
+        return [*self.figures(), *heading, *table, *self.conclusion()]
+
+    def figures(self) -> list[str]:
         flagged, top = self.at_budget, self.at_anomaly_rate
         precision = "none" if flagged.precision is None else f"{flagged.precision:.3f}"
-        lines = [
+        return [
             f"{self.anomalies:,} of {self.rows:,} rows are labelled as anomalies. ROC-AUC "
             f"{self.roc_auc:.3f}, average precision {self.average_precision:.3f}.",
             f"At the alert budget ({flagged.alerts:,} flagged): precision {precision}, recall "
@@ -50,21 +56,22 @@ class DetectorComparison(BaseModel):
             f"At the file's anomaly rate (top {top.alerts:,}): precision {top.precision:.3f}, "
             f"recall {top.recall:.3f}.",
         ]
-        compared = (
-            f"{self.compared_rows:,} distinct rows that were not trained on, "
-            f"{self.compared_anomalies:,} of them anomalies"
-        )
+
+    def conclusion(self) -> list[str]:
         if self.verdict is None:
-            return [*lines, f"No verdict on {compared}: it takes {FEWEST_PER_CLASS} of each class."]
-        ranked = sorted(self.results.items(), key=lambda item: -item[1])
+            return [f"No verdict on {self._compared}: it takes {FEWEST_PER_CLASS} of each class."]
         unfitted = (
             f"Not compared, as their training rows are all equal: {', '.join(self.unfitted)}."
         )
         return [
-            *lines,
-            f"ROC-AUC on {compared}:",
-            *(f"  {roc_auc:.3f}  {method}" for method, roc_auc in ranked),
             *([unfitted] if self.unfitted else []),
             self.verdict.sentence,
             "The kernel was simulated exactly, so it shows no computational advantage.",
         ]
+
+    @property
+    def _compared(self) -> str:
+        return (
+            f"{self.compared_rows:,} distinct rows that were not trained on, "
+            f"{self.compared_anomalies:,} of them anomalies"
+        )

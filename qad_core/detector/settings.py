@@ -32,6 +32,11 @@ class DetectorSettings(Section):
             first = error.errors()[0]
             raise QadError(f"{first['loc'][0]}={first['input']!r}: {first['msg']}.") from None
 
+    @property
+    def rate(self) -> float:
+        """The one that decides flags. No flagged row has a higher p-value."""
+        return self.false_discovery_rate or self.false_alarm_rate
+
     def with_rates(
         self, false_alarm_rate: float | None, false_discovery_rate: float | None
     ) -> Self:

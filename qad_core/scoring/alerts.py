@@ -1,31 +1,14 @@
 """A detector's results on their way out: into the file of scores, and into the top alerts."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from qad_core.data.kinds import named_as_identifier
 from qad_core.data.reader import RowBlock, TableFile
-from qad_core.detector.model import Detection
+from qad_core.detector.detection import RowResults
 from qad_core.scoring.output import ScoreWriter
 from qad_core.scoring.summary import Alert
-
-
-@dataclass(frozen=True, eq=False)
-class ScoredBlock:
-    """A `Detection`'s values for some rows."""
-
-    scores: NDArray[np.float64]
-    p_values: NDArray[np.float64]
-    flags: NDArray[np.bool_]
-    leading: NDArray
-
-    @classmethod
-    def of(cls, found: Detection, rows: slice = slice(None)) -> Self:
-        return cls(found.scores[rows], found.p_values[rows], found.flags[rows], found.leading[rows])
 
 
 class Alerts:
@@ -39,12 +22,10 @@ class Alerts:
         self.top: list[Alert] = []
         self.rows = self.flagged = 0
 
-    def add(self, rows: RowBlock, scored: ScoredBlock) -> None:
+    def add(self, rows: RowBlock, scored: RowResults) -> None:
         if not self.rows:
             self.name_column = self._naming(rows)
-        results = {"score": scored.scores, "p_value": scored.p_values, "flag": scored.flags * 1}
-        results |= {f"leading_{i}": names for i, names in enumerate(scored.leading.T, 1)}
-        self._writer.write(rows, results)
+        self._writer.write(rows, scored.by_name() | {"flag": scored.flags * 1})
         highest = np.argsort(-scored.scores, kind="stable")[: self._most]
         merged = [*self.top, *(self._alert(rows, scored, int(i)) for i in highest)]
         self.top = sorted(merged, key=lambda alert: -alert.score)[: self._most]
@@ -61,7 +42,7 @@ class Alerts:
                 return name
         return named[0] if named else None
 
-    def _alert(self, rows: RowBlock, scored: ScoredBlock, i: int) -> Alert:
+    def _alert(self, rows: RowBlock, scored: RowResults, i: int) -> Alert:
         def cell(name: str) -> str:
             value = rows.stored[self._file.names.index(name)][i].as_py()
             return "" if value is None else str(value)[:200]
@@ -76,4 +57,5 @@ class Alerts:
             p_value=scored.p_values[i],
             flag=bool(scored.flags[i]),
             leading=dict(zip(names, cells, strict=True)),
+            expected={n: str(e) for n, e in zip(names, scored.expected[i], strict=False) if e},
         )

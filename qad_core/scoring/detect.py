@@ -15,9 +15,11 @@ from qad_core.detector.choice import MethodChoice
 from qad_core.detector.comparison import compare
 from qad_core.detector.folds import detect_out_of_fold
 from qad_core.detector.model import DetectorModel
-from qad_core.scoring.alerts import Alerts, ScoredBlock
+from qad_core.encoders.columns import ColumnEncoder
+from qad_core.scoring.alerts import Alerts
 from qad_core.scoring.fit import normal_examples
 from qad_core.scoring.output import check_scores_output, open_scores
+from qad_core.scoring.overview import Overview
 from qad_core.scoring.score import score_rows, unused_columns
 from qad_core.scoring.summary import Rates, ScoreSummary
 
@@ -33,6 +35,7 @@ def detect_file(
     top: int = 10,
     spec: Tree | None = None,
     progress: Progress = unheard,
+    overview: Overview | None = None,
 ) -> ScoreSummary:
     """Score every row against the known-good rows of `train` or, without them, out of fold.
 
@@ -52,16 +55,22 @@ def detect_file(
             check_labels(examples.labels)
         found = detect_out_of_fold(examples.frame, settings, choice)
         examples = examples.without(found.left_out)
+        if overview:
+            overview.start(ColumnEncoder.fit(examples.frame), None)
     else:
         normal = normal_examples(known, _as_far_as_it_goes(reading, known, table))
         table.usual = known.options
         model = DetectorModel.fit(normal.frame, settings, choice)
         normal = normal.without(model.columns.left_out)
         if not _has_label(table, reading):
-            summary = score_rows(model, table, target, Rates(), top, progress)
+            summary = score_rows(model, table, target, Rates(), top, progress, overview)
             return summary.model_copy(update={"notes": _once(normal.notes, summary.notes)})
         examples = _labelled(table, reading, model, normal)
         found = model.detect(examples.frame)
+        if overview:
+            overview.start(model.columns, model.training_cells)
+    if overview:
+        overview.add(0, examples.frame, found)
 
     comparison = None
     if examples.labels is not None:
@@ -73,9 +82,7 @@ def detect_file(
     with open_scores(target, table, kinds) as writer:
         alerts = Alerts(table, writer, top, examples.left_out)
         for rows in table.blocks({}):
-            alerts.add(
-                rows, ScoredBlock.of(found, slice(rows.first_row, rows.first_row + len(rows.frame)))
-            )
+            alerts.add(rows, found.part(slice(rows.first_row, rows.first_row + len(rows.frame))))
     progress(100, 100)
     return ScoreSummary(
         file=table.title,

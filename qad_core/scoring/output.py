@@ -24,14 +24,16 @@ _FORMULA = r"^\s*[-=+@]|^[\t\r]"
 _HARMLESS = r"^\s*[-+]([\d., ]*|[\d.,]+[eE][-+]?\d+|inf)$"  # A signed number is no formula.
 
 
-def check_output(out: Path, *inputs: Path | None) -> None:
+def check_output(out: Path, *inputs: Path | None, option: str = "--out") -> None:
     """Refuse, before any work, a path that is an input under any name or cannot be a file."""
     try:
         for path in filter(None, inputs):
             if out.exists() and path.exists() and out.samefile(path):
-                raise QadError(f"--out {out} would overwrite the input {path}. Name another file.")
+                raise QadError(
+                    f"{option} {out} would overwrite the input {path}. Name another file."
+                )
         if out.exists() and not out.is_file():
-            raise QadError(f"--out {out} is a folder or a device. Name a file.")
+            raise QadError(f"{option} {out} is a folder or a device. Name a file.")
     except OSError as error:
         raise QadError(f"Cannot write {out}: {error.strerror}.") from error
 

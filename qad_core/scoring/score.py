@@ -1,8 +1,9 @@
 """Score a file with a fitted model, a block at a time, in memory that does not grow with it."""
 
+import pickle
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING
@@ -14,11 +15,13 @@ from qad_core.base.progress import Progress
 from qad_core.data.reader import Files, RowBlock, TableFile
 from qad_core.data.reading import FileOptions
 from qad_core.detector import conformal
+from qad_core.detector.detection import RowResults
 from qad_core.detector.model import DetectorModel
 from qad_core.encoders.columns import ColumnEncoder
-from qad_core.scoring.alerts import Alerts, ScoredBlock
+from qad_core.scoring.alerts import Alerts
 from qad_core.scoring.models import classify, load_any
 from qad_core.scoring.output import check_scores_output, open_scores
+from qad_core.scoring.overview import Overview
 from qad_core.scoring.summary import Rates, ScoreSummary
 
 if TYPE_CHECKING:
@@ -35,6 +38,7 @@ def score_file(
     rates: Rates | None = None,
     top: int = 10,
     progress: Progress | None = None,
+    overview: Overview | None = None,
 ) -> ScoreSummary:
     """Write every row of `file` to `out`, with a saved detector's or classifier's results."""
     model, rates = Path(model).expanduser(), rates or Rates()
@@ -43,7 +47,9 @@ def score_file(
     table = TableFile(file, reading, fitted.columns.reading)
     target = check_scores_output(out, model, *table.paths)
     if isinstance(fitted, DetectorModel):
-        return score_rows(fitted, table, target, rates, top, progress)
+        return score_rows(fitted, table, target, rates, top, progress, overview)
+    if overview:
+        raise QadError(f"{model} is a classifier, which raises no alerts, so it takes no --report.")
     if rates != Rates():
         raise QadError(f"{model} is a classifier, which flags nothing, so it takes no rate.")
     return _classify_rows(fitted, table, target, progress)
@@ -56,43 +62,47 @@ def score_rows(
     rates: Rates,
     top: int,
     progress: Progress | None,
+    overview: Overview | None,
 ) -> ScoreSummary:
     model = replace(model, settings=rates.applied(model.settings))
     unused = unused_columns(model.columns, table)
     counts: Counter[float] = Counter()  # Few p-values are possible: one per calibration row.
+    leaders: Counter[str] = Counter()
+    m = len(model.calibration)
+    if overview:
+        overview.start(model.columns, model.training_cells)
 
     def tally() -> tuple[np.ndarray, np.ndarray]:
         return np.array(list(counts)), np.array(list(counts.values()))
 
-    def scored() -> Iterator[tuple[RowBlock, ScoredBlock]]:
+    def scored() -> Iterator[tuple[RowBlock, RowResults]]:
         for rows in table.blocks(model.columns.kinds, progress):
-            found = ScoredBlock.of(model.detect(rows.frame))
+            found = model.detect(rows.frame)
+            leaders.update(conformal.leaders(found.p_values, found.leading, m, model.settings))
             counts.update(dict(zip(*np.unique(found.p_values, return_counts=True), strict=True)))
             yield rows, found
 
-    def by_discovery_rate() -> Iterator[tuple[RowBlock, ScoredBlock]]:
+    def by_discovery_rate() -> Iterator[tuple[RowBlock, RowResults]]:
         """The cutoff depends on every row, so the results wait on disk for a second reading."""
         with TemporaryFile() as spool:
             for _, found in scored():
-                for values in (
-                    found.scores,
-                    found.p_values,
-                    found.flags,
-                    found.leading.astype(str),
-                ):
-                    np.save(spool, values)
+                pickle.dump(found.part(slice(None)), spool)
             p, n = tally()
             cutoff = conformal.cutoff(p, model.settings, n)
             spool.seek(0)
-            for rows in table.blocks({}):
-                found = ScoredBlock(*(np.load(spool) for _ in fields(ScoredBlock)))
+            for rows in table.blocks(model.columns.kinds if overview else {}):
+                found = pickle.load(spool)
                 yield rows, replace(found, flags=found.p_values <= cutoff)
 
     with open_scores(out, table, model.columns.kinds) as writer:
         alerts = Alerts(table, writer, top, unused)
         for rows, found in by_discovery_rate() if model.settings.false_discovery_rate else scored():
             alerts.add(rows, found)
+            if overview:
+                overview.add(rows.first_row, rows.frame, found)
     p, n = tally()
+    drift = conformal.drift(p, m, model.settings, n, leaders)
+    silent = "This model is from qad 0.1.0. Fit it again to get the values that it expected."
     return ScoreSummary(
         file=table.title,
         out=str(out) if out else None,
@@ -100,11 +110,11 @@ def score_rows(
         flagged=alerts.flagged,
         columns=model.columns.kinds,
         left_out=unused,
-        meaning=conformal.meaning(len(model.calibration), model.settings),
-        drift=conformal.drift(p, len(model.calibration), model.settings, n),
+        meaning=conformal.meaning(m, model.settings, drifted=bool(drift)),
+        drift=drift,
         name_column=alerts.name_column,
         alerts=alerts.top,
-        notes=[*table.notes, *writer.notes],
+        notes=[*table.notes, *writer.notes, *[silent] * (model.reference is None)],
     )
 
 

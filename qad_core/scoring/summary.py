@@ -43,11 +43,22 @@ class Alert(BaseModel):
     leading: dict[str, str] = Field(
         description="The columns that drove the score, with their cells."
     )
+    expected: dict[str, str] = Field(default={}, description="What was expected in those.")
+
+    def reasons(self, longest: int) -> list[str]:
+        """Return each leading cell, cut to a length, with what was expected."""
+        return [
+            ", ".join(
+                filter(None, [f"{name}={cell[:longest] or '(empty)'}", self.expected.get(name)])
+            )
+            for name, cell in self.leading.items()
+        ]
 
 
 class ScoreSummary(BaseModel):
     file: str
     out: str | None
+    report: str | None = Field(default=None, description="The page, if one was asked for.")
     rows: int
     flagged: int | None = Field(default=None, description="Null for a classifier.")
     classes: dict[str, int] | None = Field(default=None, description="A classifier's counts.")

@@ -41,6 +41,8 @@ def show_scores(summary: ScoreSummary, as_json: bool) -> None:
         _say("", *summary.comparison.lines())
     if summary.out != "-":
         _say(f"Saved in {summary.out}" if summary.out else "Give --out FILE.csv to save every row.")
+    if summary.report:
+        _say(f"Report: {summary.report}")
 
 
 def _show_alerts(alerts: list[Alert], name_column: str | None) -> None:
@@ -48,14 +50,13 @@ def _show_alerts(alerts: list[Alert], name_column: str | None) -> None:
     named = [] if name_column is None else [printable(name_column[:_CELL])]
     table = new_table("Row", *named, "Score", "p-value", "Flag", "Driven by", numbers=numbers)
     for alert in alerts:
-        cells = (f"{name}={cell[:_CELL] or '(empty)'}" for name, cell in alert.leading.items())
         table.add_row(
             printable(f"{Path(alert.file).name}: " if alert.file else "") + f"{alert.row:,}",
             *([printable(alert.name[:_CELL])] if alert.name is not None else []),
             f"{alert.score:.4g}",
             f"{alert.p_value:.2g}",
             "yes" if alert.flag else "no",
-            printable(", ".join(cells)),
+            "\n".join(map(printable, alert.reasons(_CELL))),
         )
     plain_console().print(table)
 

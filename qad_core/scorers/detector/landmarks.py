@@ -36,7 +36,7 @@ class Landmarks:
     """(m, columns), standardised."""
     counts: Floats
     known_normal: bool
-    neighbours: int = 10
+    neighbours: int = 12
     noise: float = 0.01
     """Of a landmark that was seen once."""
     decay: float = 0.3

@@ -48,7 +48,7 @@ def density_matrices(rows):
 def test_the_variance_is_scikit_learns_on_pennylanes_states():
     points, queries = density_matrices(ROWS), density_matrices(QUERY)
     length = np.sqrt(points.var(axis=0).sum()) / 0.3
-    nearest = NearestNeighbors(n_neighbors=10).fit(points).kneighbors(queries)[1]
+    nearest = NearestNeighbors(n_neighbors=12).fit(points).kneighbors(queries)[1]
     expected = []
     for query, near in zip(queries, nearest, strict=True):
         process = GaussianProcessRegressor(

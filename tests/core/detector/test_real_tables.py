@@ -1,5 +1,7 @@
 """What real tables have: long tails, times, counters, amounts of all sizes, and repeated rows."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -121,7 +123,7 @@ def test_batch_dtype_column_order_and_category_names_change_no_score(seed):
     fitted = QuantumDetector().fit(rows[:400])
     scores = fitted.anomaly_scores(rows[400:])
     cuts = [400, 401, *np.sort(rng.choice(np.arange(402, 460), 3, replace=False)), 460]
-    pieces = [fitted.anomaly_scores(rows[a:b]) for a, b in zip(cuts, cuts[1:], strict=False)]
+    pieces = [fitted.anomaly_scores(rows[a:b]) for a, b in pairwise(cuts)]
     assert np.array_equal(np.concatenate(pieces), scores)
 
     other = rows[rng.permutation(rows.columns)].astype({"fare": "float32", "tip": "Float64"})
