@@ -93,9 +93,12 @@ class PairCheck(Check):
         keys = np.sort(groups * (len(levels) + 1) + counts[which])
         starts = pairs // stride * (len(levels) + 1)
         as_rare = keys.searchsorted(starts + counts, "right") - keys.searchsorted(starts)
-        size = group_sizes[pairs // stride]
-        of_pairs = np.log((size - 1 + best) / (np.where(counts > 1, as_rare - 1, 0) + best))
-        check = cls(column, given, pairs, stride, of_pairs, np.log1p(group_sizes / best))
+        # Some groups take new levels all the time. One or two may be anomalies themselves.
+        new = (np.bincount(pairs[counts == 1] // stride, minlength=n_groups) - 2).clip(0)
+        as_rare = np.where(counts > 1, as_rare - 1, new[pairs // stride])
+        of_pairs = np.log((group_sizes[pairs // stride] - 1 + best) / (as_rare + best))
+        of_new_pairs = np.log((group_sizes + best) / (new + best))
+        check = cls(column, given, pairs, stride, of_pairs, of_new_pairs)
         entropy = -np.log(overall).mean()
         return FittedCheck(check, of_pairs[which], gains.max() / max(entropy, 1e-9))
 

@@ -5,6 +5,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.preprocessing import OneHotEncoder
 
 from qad_core import QuantumDetector
 from qad_core.detector.folds import detect_out_of_fold
@@ -133,3 +135,42 @@ def test_batch_dtype_column_order_and_category_names_change_no_score(seed):
         other[name] = other[name].map(lambda level, to=renamed: f"level {to[level]}")
     other["payment"] = other["payment"].astype("category")
     assert np.array_equal(QuantumDetector().fit(other[:400]).anomaly_scores(other[400:]), scores)
+
+
+def test_a_level_that_often_comes_with_new_ones_expects_none_of_them():
+    rows = rides(1200, 0)
+    rows.loc[::20, "district"], rows.loc[::20, "zone"] = "unknown", [f"z{i}" for i in range(60)]
+    rows["depot"] = rows["zone"].where(rows["district"] != "unknown", "none")
+    found = QuantumDetector(n_landmarks=300).fit(rows[:1000]).detect(rows[1000::20])
+    assert found.flags.mean() <= 0.2
+
+
+def test_each_alert_says_what_was_expected(on_rides):
+    usual = {"zone": "zone 1", "district": "district 1", "payment": "cash", "miles": 2.0}
+    usual |= {"fare": 8.0, "tip": 0.0}
+    changes = [{}, {"fare": 80.0}, {"payment": "barter"}, {"district": "district 3"}, {"fare": None}]
+    rows = pd.DataFrame([usual | change for change in changes], index=[*"vwxyz"])
+    table = on_rides.detect(rows).to_frame()
+    assert table.index.equals(rows.index) and table.flag.tolist() == [False, *[True] * 4]
+    assert table.leading_1[1:].tolist() == ["fare", "payment", "district", "fare"]
+    fare, *others = table.expected_1[1:]
+    assert 7 < float(fare.removeprefix("expected about ").removesuffix(" for such rows")) < 9
+    assert others == [
+        "seen 0 times in 1,500 rows",
+        "expected district 1 where zone is zone 1",
+        "empty in 0 of 1,500 rows",
+    ]
+    assert not table.expected_1["v"]
+
+
+def test_drift_names_its_column_and_promises_no_rate(on_rides):
+    found = on_rides.detect(rides(200, 4).assign(payment="barter"))
+    assert "'payment' (" in found.drift and "1%" not in found.meaning
+
+
+def test_sparse_rows_from_a_column_transformer_score_as_dense_ones():
+    rows = rides(300, 0)
+    encoder = make_column_transformer((OneHotEncoder(), ["zone"]), ("passthrough", ["fare"]))
+    sparse = encoder.fit_transform(rows)
+    fitted = [QuantumDetector(max_qubits=8).fit(each) for each in (sparse, sparse.toarray())]
+    assert np.array_equal(*(each.anomaly_scores(sparse) for each in fitted))
