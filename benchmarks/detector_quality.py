@@ -1,10 +1,11 @@
 """ROC-AUC and false-alarm rates of the default detector on ADBench, beside its twins and PyOD.
 
-    python benchmarks/detector_quality.py FOLDER [--seeds 5] [--unlabelled]
+    python benchmarks/detector_quality.py FOLDER [--seeds N] [--unlabelled|--half] [--without-pyod]
 
 FOLDER holds ADBench's `.npz` files. Each seed trains on half of a set's distinct normal rows, at
 most 1,000, and tests on every anomaly and at most 5,000 other normal rows. With `--unlabelled`,
 every method instead gets at most 3,000 rows of both classes, and has to rank those same rows.
+With `--half`, repeated rows stay and half of all normal rows train, as in published tables.
 """
 
 import argparse
@@ -44,11 +45,12 @@ HINDSIGHT = ["KNN, mean", "LOF", "IForest", "OCSVM"]
 RATES = (0.01, 0.05)
 
 
-def data_sets(folder: Path) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+def data_sets(folder: Path, distinct: bool = True) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     for path in sorted(folder.glob("*.npz"), key=lambda path: int(path.stem.split("_")[0])):
         with np.load(path) as file:
             rows, first = np.unique(file["X"].astype(np.float64), axis=0, return_index=True)
-            yield path.stem.split("_", 1)[1], rows, file["y"][first]
+            kept = (rows, file["y"][first]) if distinct else (file["X"].astype(float), file["y"])
+            yield path.stem.split("_", 1)[1], *kept
 
 
 def pyod_scores(train: np.ndarray, test: np.ndarray | None) -> dict[str, np.ndarray]:
@@ -85,6 +87,15 @@ def with_normal_rows(rows: np.ndarray, labels: np.ndarray, seed: int) -> dict[st
     return {name: roc_auc_score(truth, values) for name, values in scores.items()} | alarms
 
 
+def with_half(rows: np.ndarray, labels: np.ndarray, seed: int) -> dict[str, float]:
+    """At most 10,000 of the other normal rows are tested."""
+    normal = np.random.default_rng(seed).permutation(np.flatnonzero(labels == 0))
+    half = len(normal) // 2
+    tested = np.concatenate([normal[half : half + 10_000], np.flatnonzero(labels)])
+    scores = QuantumDetector().fit(rows[normal[:half]]).anomaly_scores(rows[tested])
+    return {"Detector": roc_auc_score(labels[tested], scores)}
+
+
 def unlabelled(rows: np.ndarray, labels: np.ndarray, seed: int) -> dict[str, float]:
     rng, share = np.random.default_rng(seed), min(1, 3000 / len(rows))
     classes = (rng.permutation(np.flatnonzero(labels == label)) for label in (0, 1))
@@ -99,16 +110,21 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--unlabelled", action="store_true")
+    parser.add_argument("--half", action="store_true")
+    parser.add_argument("--without-pyod", action="store_true")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    measure = unlabelled if options.unlabelled else with_normal_rows
+    measure = unlabelled if options.unlabelled else with_half if options.half else with_normal_rows
+    if options.without_pyod:
+        PYOD.clear()
     table = pd.DataFrame(
         {
             name: pd.DataFrame([measure(rows, labels, s) for s in range(options.seeds)]).mean()
-            for name, rows, labels in data_sets(options.folder)
+            for name, rows, labels in data_sets(options.folder, distinct=not options.half)
         }
     ).T
-    table["Best of four"] = table[HINDSIGHT].max(axis=1)
+    if HINDSIGHT[0] in table:
+        table["Best of four"] = table[HINDSIGHT].max(axis=1)
     aside = table.index.isin(SET_ASIDE)
     groups = {"Tuning sets": table[~aside], "Set aside": table[aside], "All": table}
     means = pd.DataFrame({name: group.mean() for name, group in groups.items()}).T

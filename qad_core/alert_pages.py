@@ -30,8 +30,6 @@ def with_report(
         given.get("model"),
     ]
     check_output(report, *(Path(path).expanduser() for path in inputs if path), option="--report")
-    if not report.parent.is_dir():
-        raise QadError(f"Cannot write {report}: there is no folder {report.parent}.")
     summary = work(top=max(top, _ALERTS), overview=(overview := Overview()), **given)
     save_page(scores_page.page(summary, overview), report)
     return summary.model_copy(update={"alerts": summary.alerts[:top], "report": str(report)})

@@ -17,7 +17,7 @@ _NEIGHBOURS = 5
 _SHRINKAGE = 0.3  # of the mean variance: it bounds how far a quiet direction is stretched
 _RANK_TOLERANCE = 1e-6
 _SPACE_ROWS = 2000
-_KNEE = 6  # in standard deviations, as a column's middle half suggests them
+_KNEE = 12  # in standard deviations, as a column's middle half suggests them
 _OWN_SCALE = 2  # Another level is then about as far as 0.7 standard deviations in a number.
 _FENCE = 20  # times the span of a column's middle 90%, on either side of it
 

@@ -11,6 +11,7 @@ from qad_core.data import limits
 from qad_core.scoring.fit import fit_file
 
 RESULTS = ["score", "p_value", "flag", "leading_1", "leading_2", "leading_3"]
+RESULTS += ["expected_1", "expected_2", "expected_3"]
 ODD = [7, 50, 93, 130, 171]
 
 

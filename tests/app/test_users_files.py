@@ -36,6 +36,32 @@ def found(qad, *arguments):
     return summary
 
 
+@pytest.mark.parametrize("unix", [False, True])
+def test_days_that_training_has_not_seen_are_ordinary(qad, unix):
+    for seed, (name, start) in enumerate([("old", "2025-06-03"), ("new", "2025-06-06")]):
+        times = pd.date_range(start, periods=N, freq="13min")
+        column = (times - pd.Timestamp(0)).total_seconds() + 0.25 if unix else times
+        pumps(seed, name == "new", at=column).to_csv(f"{name}.csv", index=False)
+    found(qad, "new.csv", "--train", "old.csv")
+
+
+def test_a_stuck_sensor_is_flagged_in_every_row(qad):
+    rows = pumps(odd=False)
+    rows.loc[ODD : ODD + 7] = [0.0, 9999.0]
+    rows.to_csv("new.csv", index=False)
+    summary = found(qad, "new.csv")
+    assert [alert["row"] for alert in summary["alerts"] if alert["flag"]] == [*range(18, 26)]
+
+
+def test_the_terminal_gives_reasons_and_a_page_never_replaces_data(qad):
+    pumps().to_csv("new.csv", index=False)
+    assert "bar=6.0, expected about 3.9" in qad("detect", "new.csv").out
+    Path("new.html").symlink_to("new.csv")
+    for name, cause in ("new.csv", ".html"), ("new.html", "overwrite"):
+        result = qad("detect", "new.csv", "--report", name)
+        assert result.code == 2 and cause in result.err
+
+
 def test_a_constant_is_the_same_in_float32(qad):
     pumps(1, odd=False, valve=0.37).astype("f4").to_parquet("old.parquet")
     pumps(valve=0.37).to_csv("new.csv", index=False)

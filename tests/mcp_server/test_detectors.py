@@ -20,8 +20,9 @@ def files(call):
 
 def test_fitting_then_scoring_equals_detecting_and_the_library(call, files, tmp_path):
     model = call("fit_detector", file="normal.csv")["fitted"]["out"]
-    answer = call("score_rows", model=model, file="new.csv", top=1)
+    answer = call("score_rows", model=model, file="new.csv", top=1, report=True)
     [alert] = answer["scored"]["alerts"]
+    assert alert["expected"]["b"] in Path(answer["scored"]["report"]).read_text()
     assert (alert["row"], alert["flag"], next(iter(alert["leading"]))) == (18, True, "b")
     assert call("get_run", run_id=answer["run_id"]) == answer
 
@@ -75,7 +76,7 @@ def test_a_study_equals_the_direct_one_and_reads_only_the_workspace(call, tmp_pa
 
 
 def test_data_is_described_by_counts(call):
-    rows = pd.DataFrame({"a": np.arange(900) / 7, "b": np.arange(900) % 13 / 3})
+    rows = pd.DataFrame({"a": np.sin(np.arange(900)), "b": np.arange(900) % 13 / 3})
     rows.assign(y=np.arange(900) % 6 == 0).to_csv(call.workspace / "marked.csv", index=False)
     size = call("describe_data", spec={"data.path": "marked.csv", "data.label": "y"})
     assert (size["rows"], size["anomalies"], size["columns"]) == (900, 150, 2)

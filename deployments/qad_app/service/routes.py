@@ -41,6 +41,7 @@ class Score(BaseModel):
     p_value: float
     flag: bool
     leading: list[str] = Field(description="The columns that drove the score, most first.")
+    expected: list[str] = Field(description="What was expected in each; empty for ordinary rows.")
 
 
 class Scores(BaseModel):
@@ -87,10 +88,16 @@ def _add_detector(app: FastAPI, model: DetectorModel) -> None:
 
     def scores(given: list[Row], rates: Rates) -> Scores:
         found = model.detect(given, **dict(rates))
-        columns = (a.tolist() for a in (found.scores, found.p_values, found.flags, found.leading))
+        arrays = found.scores, found.p_values, found.flags, found.leading, found.expected
         rows = [
-            Score(score=score, p_value=p, flag=flag, leading=list(filter(None, names)))
-            for score, p, flag, names in zip(*columns, strict=True)
+            Score(
+                score=score,
+                p_value=p,
+                flag=flag,
+                leading=list(filter(None, names)),
+                expected=list(filter(None, phrases)),
+            )
+            for score, p, flag, names, phrases in zip(*(a.tolist() for a in arrays), strict=True)
         ]
         return Scores(rows=rows, drift=found.drift)
 

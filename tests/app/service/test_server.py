@@ -50,6 +50,7 @@ def test_a_score_over_http_is_the_models_own(url, model, frame):
     assert [row["p_value"] for row in batch] == expected.p_values.tolist()
     assert [requests.post(f"{url}/score", json=row).json() for row in rows] == batch
     assert batch[-1]["flag"] and "a" in batch[-1]["leading"]
+    assert batch[-1]["expected"][batch[-1]["leading"].index("a")].startswith("expected about")
     strict = requests.post(f"{url}/score?false_alarm_rate=0.0001", json=rows[-1])
     assert not strict.json()["flag"]
 

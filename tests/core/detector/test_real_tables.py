@@ -148,7 +148,13 @@ def test_a_level_that_often_comes_with_new_ones_expects_none_of_them():
 def test_each_alert_says_what_was_expected(on_rides):
     usual = {"zone": "zone 1", "district": "district 1", "payment": "cash", "miles": 2.0}
     usual |= {"fare": 8.0, "tip": 0.0}
-    changes = [{}, {"fare": 80.0}, {"payment": "barter"}, {"district": "district 3"}, {"fare": None}]
+    changes = [
+        {},
+        {"fare": 80.0},
+        {"payment": "barter"},
+        {"district": "district 3"},
+        {"fare": None},
+    ]
     rows = pd.DataFrame([usual | change for change in changes], index=[*"vwxyz"])
     table = on_rides.detect(rows).to_frame()
     assert table.index.equals(rows.index) and table.flag.tolist() == [False, *[True] * 4]

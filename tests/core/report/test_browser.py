@@ -3,11 +3,16 @@ import json
 import shutil
 from contextlib import contextmanager
 
+import numpy as np
+import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
+from qad_core.alert_pages import with_report
+from qad_core.data.reading import Reading
 from qad_core.report.page import write_page, write_report
 from qad_core.runs.store import SavedRun
+from qad_core.scoring.detect import detect_file
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
 
@@ -86,3 +91,32 @@ def test_users_text_stays_text(opened, run_copy, run_folder, tmp_path):
         plot = "document.querySelector('#gaps-and-their-95-intervals .plot')"
         page.evaluate(f"Plotly.Fx.hover({plot}, [{{curveNumber: 1, pointNumber: 0}}])")
         assert MARKUP in page.text_content(".hovertext")
+
+
+@pytest.mark.parametrize(("width", "known_good"), [(1280, True), (390, False)])
+def test_a_page_of_alerts_shows_reasons_drift_and_the_comparison(
+    opened, tmp_path, width, known_good
+):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"at": pd.date_range("2025-01-01", periods=600, freq="h"), "odd": 0})
+    rows[MARKUP], rows["site"] = rng.lognormal(size=600), rng.choice(["a", MARKUP], 600)
+    rows["level"] = rng.normal(size=600) + (rows.index >= 450)
+    rows.loc[400:405, MARKUP], rows.loc[400:405, "odd"] = rng.uniform(900, 1000, 6), 1
+    rows[:300].to_csv(tmp_path / "old.csv", index=False)
+    rows[300:].to_csv(tmp_path / "new.csv", index=False)
+    given = {"file": tmp_path / "new.csv", "train": tmp_path / "old.csv" if known_good else None}
+    path = tmp_path / "alerts.html"
+    summary = with_report(detect_file, path, 3, **given, out=None, reading=Reading(label="odd"))
+    assert len(summary.alerts) == 3
+    with opened(path, width) as page:
+        assert summary.alerts[0].expected[MARKUP] in page.inner_text("#highest-scores tbody tr")
+        assert page.locator("#highest-scores tbody tr").count() == 100
+        assert (
+            page.evaluate(
+                "document.querySelector('#drift-by-column .plot').layout.yaxis.ticktext[0]"
+            )
+            == "level"
+        )
+        page.evaluate("document.querySelectorAll('[data-view]').forEach((tab) => tab.click())")
+        assert summary.comparison.verdict.sentence in page.inner_text("#section-3")
+        assert page.evaluate("window.hit") is None
