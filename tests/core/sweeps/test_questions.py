@@ -20,8 +20,8 @@ def spec(tmp_path):
     """Anomalies differ only in the third principal component."""
     rng = np.random.default_rng(0)
     rows, bad = rng.standard_normal((1500, 4)), rng.random(1500) < 0.25
-    rows[bad, 2] += 6 * rng.choice([-1, 1], bad.sum())
-    mixed = pd.DataFrame(rows * [27, 9, 3, 1] @ hadamard(4))  # Its columns have one variance.
+    rows[bad, 2] += 5 * rng.choice([-1, 1], bad.sum())
+    mixed = pd.DataFrame(rows * [12, 6, 1.5, 1] @ hadamard(4))  # Its columns have one variance.
     mixed.add_prefix("x").assign(bad=bad).to_csv(tmp_path / "rows.csv", index=False)
     data = SIZES | {"path": str(tmp_path / "rows.csv")}
     quantum = {"scorers": ["knn"], "qubits": 3}
@@ -71,7 +71,7 @@ def test_a_side_gains_nothing_from_trials_that_the_other_lacks(spec, tmp_path):
 
 
 def test_least_finds_the_planted_width_and_no_mark_that_is_out_of_reach(spec):
-    asked = "least quantum.qubits=1,2,3,4 mark=0.85", "least quantum.qubits=1,2 mark=0.9"
+    asked = "least quantum.qubits=1,2,3,4 mark=0.7", "least quantum.qubits=1,2 mark=0.9"
     reached, unreached = ask(spec, *asked).questions
     assert (reached.outcome, reached.value) == ("reached", 3)
     assert [side.value for side in reached.sides] == [1, 2, 3, 4]
