@@ -6,6 +6,7 @@ import re
 import secrets
 import subprocess
 import sys
+import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from functools import cache, partial
@@ -114,17 +115,30 @@ def bodies(file: str, batch: int = 5000) -> list[str]:
 
 
 @contextmanager
-def posting(model: str | Path) -> Iterator[Callable[[str, str], None]]:
+def serving(model: str | Path) -> Iterator[int]:
+    """Yield the port of a `qad serve`, whose log is read as a user's terminal would."""
     with running(QAD, "serve", str(model), "--port=0", stderr=PIPE) as server:
-        connection = HTTPConnection("127.0.0.1", int(server.stderr.readline().split(":")[-1]))
+        port = int(server.stderr.readline().split(":")[-1])
+        threading.Thread(target=server.stderr.read, daemon=True).start()
+        yield port
 
-        def post(path: str, body: str) -> None:
-            connection.request("POST", path, body, {"Content-Type": "application/json"})
-            reply = connection.getresponse()
-            if (text := reply.read()) and reply.status != 200:
-                sys.exit(f"{path} answered {reply.status}: {text[:300]}")
 
-        yield post
+def poster(port: int) -> Callable[[str, str | bytes], None]:
+    connection = HTTPConnection("127.0.0.1", port)
+
+    def post(path: str, body: str | bytes) -> None:
+        connection.request("POST", path, body, {"Content-Type": "application/json"})
+        reply = connection.getresponse()
+        if (text := reply.read()) and reply.status != 200:
+            sys.exit(f"{path} answered {reply.status}: {text[:300]}")
+
+    return post
+
+
+@contextmanager
+def posting(model: str | Path) -> Iterator[Callable[[str, str], None]]:
+    with serving(model) as port:
+        yield poster(port)
 
 
 @contextmanager

@@ -197,11 +197,14 @@ def serve(
     max_request_mb: Annotated[
         float, typer.Option(min=0.001, max=1000, metavar="MB", help="Refuse larger requests.")
     ] = 10,
+    access_log: Annotated[
+        bool, typer.Option(help="Log each request on stderr. Failed ones are always logged.")
+    ] = True,
 ) -> None:
     """Score rows over HTTP with a saved detector or classifier."""
     from qad_app.service.server import serve_model
 
-    serve_model(model.expanduser(), host, port, round(max_request_mb * 1e6))
+    serve_model(model.expanduser(), host, port, round(max_request_mb * 1e6), access_log)
 
 
 def _show(summary: "ScoreSummary", out: Path | None, as_json: bool) -> None:

@@ -73,7 +73,7 @@ def test_on_the_command_line_and_over_http(qad, ladder, orders, expected):
     assert qad("fit", orders, *keys, "--out", "model.qad").code == 0
     top = qad("score", "model.qad", orders, "--json").json()["alerts"][0]
     row = json.loads(pd.read_csv(orders).iloc[top["row"] - 1].to_json())
-    with TestClient(scoring_app(DetectorModel.load("model.qad"))) as client:
+    with TestClient(scoring_app(Path("model.qad"))) as client:
         assert client.post("/score", json=row).json()["score"] == pytest.approx(top["score"])
         assert client.get("/model").json()["method"] == "quantum:ladder.qasm:detector"
 

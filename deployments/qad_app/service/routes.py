@@ -1,143 +1,124 @@
-"""The routes that score rows."""
+"""The routes that score rows, describe the model and reload it."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+import asyncio
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Annotated, Any
 
-from fastapi import Body, FastAPI, Query, Request
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, StrictInt
+from fastapi import FastAPI, Query, Request, Response
+from fastapi.responses import RedirectResponse
+from pydantic import TypeAdapter
+from starlette.concurrency import run_in_threadpool
 
+from qad_app.service import monitoring, records
+from qad_app.service.answers import ScoringReply, ScoringRequest, answer
 from qad_app.service.app import new_app
+from qad_app.service.batch_process import BatchProcess
+from qad_app.service.loaded import LoadedModel
 from qad_app.service.queue import RequestQueue
-from qad_core.detector import conformal
-from qad_core.detector.model import DetectorModel
-from qad_core.scoring.models import classify
-from qad_core.scoring.summary import Rates
+from qad_app.service.records import BadRow, Description, Health, RowOptions
+from qad_core.base.errors import QadError
 
-if TYPE_CHECKING:
-    from qad_core.variational.model import ClassifierModel
+SMALL_ROWS, SMALL_BYTES = 16, 250_000
 
-Row = dict[str, StrictBool | StrictInt | StrictFloat | str | None]
+_IN_METRICS = {"kind", "sha256", "saved_at"}
 
 
-class Batch(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+class ScoringService:
+    """Small requests are scored here and large ones in a second process, each in its own queue."""
 
-    rows: list[Row] = Field(min_length=1, max_length=100_000)
+    def __init__(self, path: Path) -> None:
+        self._path, self._reloading = path, asyncio.Lock()
+        self._small, self._large = RequestQueue("small"), RequestQueue("large")
+        self._batches = BatchProcess()
+        self._use(LoadedModel.load(path))
+
+    @asynccontextmanager
+    async def running(self, _: FastAPI) -> AsyncIterator[None]:
+        threading.Thread(target=self._batches.prepare, args=[self.loaded], daemon=True).start()
+        yield
+        self._batches.stop()
+
+    async def score(self, request: Request, is_batch: bool, options: RowOptions) -> Response:
+        job = ScoringRequest([chunk async for chunk in request.stream()], is_batch, options)
+        small = _is_small(job)
+
+        def work() -> tuple[ScoringReply, str]:
+            loaded = self.loaded  # Read once, so that a reload cannot split a request.
+            reply = answer(loaded.model, job) if small else self._batches.answer(loaded, job)
+            return reply, loaded.description.sha256
+
+        reply, sha256 = await (self._small if small else self._large).run(request, work)
+        monitoring.count_rows(request, reply.outcomes, sha256)
+        return Response(reply.body, headers={"Qad-Model": sha256}, media_type="application/json")
+
+    async def reload(self) -> Description:
+        async with self._reloading:
+            kind = self.loaded.description.kind
+            try:
+                loaded = await run_in_threadpool(LoadedModel.load, self._path)
+                if loaded.description.kind != kind:
+                    raise QadError(f"{self._path} is no longer a {kind}. That needs a restart.")
+            except QadError as error:
+                raise QadError(f"{error} The earlier model stays in use.") from error
+            self._use(loaded)
+            return loaded.description
+
+    def _use(self, loaded: LoadedModel) -> None:
+        self.loaded = loaded
+        monitoring.MODEL.info(loaded.description.model_dump(mode="json", include=_IN_METRICS))
 
 
-class Health(BaseModel):
-    status: str = "ok"
+def _is_small(job: ScoringRequest) -> bool:
+    """Rows are counted by their braces, since parsing is the work to keep off the event loop."""
+    if sum(map(len, job.chunks)) > SMALL_BYTES:
+        return False
+    return sum(chunk.count(b"{") for chunk in job.chunks) - job.is_batch <= SMALL_ROWS
 
 
-class Description(BaseModel):
-    kind: str
-    method: str | None = Field(default=None, description="As a run names it.")
-    columns: dict[str, str] = Field(description="Each column needed: number, date or category.")
-    classes: list[Any] | None = None
-    meaning: str | None = Field(default=None, description="What the p-values and flags mean.")
+def scoring_app(path: Path) -> FastAPI:
+    service = ScoringService(path)
+    app = new_app("qad scoring service", service.running)
+    app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
+    options: Any = RowOptions
+    one: Any = records.Classified | BadRow
+    many: Any = records.Classifications
+    if service.loaded.description.kind == "detector":
+        options, one, many = records.DetectorOptions, records.Score | BadRow, records.Scores
+    row = TypeAdapter(records.Row).json_schema()
+    rows = {"type": "array", "items": row, "minItems": 1, "maxItems": records.MOST_ROWS}
+    batch = {"type": "object", "properties": {"rows": rows}, "required": ["rows"]}
 
+    @app.post("/score", response_model=one, openapi_extra=_taking(row))
+    async def score(request: Request, given: Annotated[options, Query()]) -> Response:
+        """Score one row: an object with a value, or null, for each column of /model."""
+        return await service.score(request, False, given)
 
-class Score(BaseModel):
-    score: float = Field(description="Higher is more anomalous.")
-    p_value: float
-    flag: bool
-    leading: list[str] = Field(description="The columns that drove the score, most first.")
-    expected: list[str] = Field(description="What was expected in each; empty for ordinary rows.")
-
-
-class Scores(BaseModel):
-    rows: list[Score]
-    drift: str | None = Field(description="Set if far too many of these rows are unusual.")
-
-
-class Classified(BaseModel):
-    label: Any
-    probabilities: dict[str, float]
-
-
-class Classifications(BaseModel):
-    rows: list[Classified]
-
-
-def scoring_app(model: "DetectorModel | ClassifierModel") -> FastAPI:
-    app = new_app("qad scoring service")
-    kinds = model.columns.kinds
-    if isinstance(model, DetectorModel):
-        meaning = conformal.meaning(len(model.calibration), model.settings)
-        description = Description(
-            kind="detector", method=model.name, columns=kinds, meaning=meaning
-        )
-        _add_detector(app, model)
-    else:
-        description = Description(kind="classifier", columns=kinds, classes=list(model.classes))
-        _add_classifier(app, model)
-
-    @app.get("/health")
-    async def health() -> Health:
-        return Health()
+    @app.post("/score/batch", response_model=many, openapi_extra=_taking(batch))
+    async def score_batch(request: Request, given: Annotated[options, Query()]) -> Response:
+        """Score up to 100,000 rows, in order. A false-discovery rate holds within the batch."""
+        return await service.score(request, True, given)
 
     @app.get("/model")
     async def describe() -> Description:
-        """The columns that a row needs."""
-        return description
+        """The model in use, and the columns that a row needs."""
+        return service.loaded.description
+
+    @app.post("/reload")
+    async def reload() -> Description:
+        """Read the model's file again. The earlier model answers until the new one is ready."""
+        return await service.reload()
+
+    @app.get("/health")
+    async def health() -> Health:
+        """Whether the service is up. It needs no token."""
+        return Health()
 
     return app
 
 
-def _add_detector(app: FastAPI, model: DetectorModel) -> None:
-    queue = RequestQueue()
-
-    def scores(given: list[Row], rates: Rates) -> Scores:
-        found = model.detect(given, **dict(rates))
-        arrays = found.scores, found.p_values, found.flags, found.leading, found.expected
-        rows = [
-            Score(
-                score=score,
-                p_value=p,
-                flag=flag,
-                leading=list(filter(None, names)),
-                expected=list(filter(None, phrases)),
-            )
-            for score, p, flag, names, phrases in zip(*(a.tolist() for a in arrays), strict=True)
-        ]
-        return Scores(rows=rows, drift=found.drift)
-
-    @app.post("/score/batch")
-    async def score_batch(
-        request: Request, batch: Batch, rates: Annotated[Rates, Query()]
-    ) -> Scores:
-        """Score rows. A false-discovery rate holds within the batch."""
-        return await queue.run(request, lambda: scores(batch.rows, rates))
-
-    @app.post("/score")
-    async def score(
-        request: Request, row: Annotated[Row, Body()], rates: Annotated[Rates, Query()]
-    ) -> Score:
-        """Score one row: an object with a value, or null, for each column of /model."""
-        return (await score_batch(request, Batch(rows=[row]), rates)).rows[0]
-
-    scores([dict.fromkeys(model.columns.names)], Rates())  # Compiles before the first request.
-
-
-def _add_classifier(app: FastAPI, model: "ClassifierModel") -> None:
-    queue, names = RequestQueue(), list(map(str, model.classes))
-
-    def classified(given: list[Row]) -> Classifications:
-        labels, probabilities = classify(model, given)
-        return Classifications(
-            rows=[
-                Classified(label=label, probabilities=dict(zip(names, row, strict=True)))
-                for label, row in zip(labels, probabilities.tolist(), strict=True)
-            ]
-        )
-
-    @app.post("/score/batch")
-    async def score_batch(request: Request, batch: Batch) -> Classifications:
-        """Classify rows."""
-        return await queue.run(request, lambda: classified(batch.rows))
-
-    @app.post("/score")
-    async def score(request: Request, row: Annotated[Row, Body()]) -> Classified:
-        """Classify one row: an object with a value, or null, for each column of /model."""
-        return (await score_batch(request, Batch(rows=[row]))).rows[0]
-
-    classified([dict.fromkeys(model.columns.names)])
+def _taking(schema: dict[str, Any]) -> dict[str, Any]:
+    """Describe a body that FastAPI does not parse, since it would do so on the event loop."""
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}

@@ -11,6 +11,7 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from qad_app.service.monitoring import monitored
 from qad_core.base import web
 from qad_core.base.model_file import model_kind
 from qad_core.base.settings import Settings
@@ -20,7 +21,7 @@ class ServeSettings(Settings):
     serve_token: SecretStr | None = None
 
 
-def serve_model(path: Path, host: str, port: int, max_bytes: int) -> None:
+def serve_model(path: Path, host: str, port: int, max_bytes: int, access_log: bool = True) -> None:
     settings = ServeSettings()
     with web.listen(port, host) as listener:
         address, port = listener.getsockname()[:2]
@@ -33,7 +34,7 @@ def serve_model(path: Path, host: str, port: int, max_bytes: int) -> None:
         if token:
             source = "QAD_SERVE_TOKEN" if settings.serve_token else settings.home / "serve-token"
             print(f"Clients must send the token in {source}.", file=sys.stderr, flush=True)
-        web.serve(application, listener)
+        web.serve(monitored(application, access_log), listener)
 
 
 def create_app(path: Path) -> ASGIApp:
@@ -42,16 +43,16 @@ def create_app(path: Path) -> ASGIApp:
 
         return api.create_app(path)
     from qad_app.service.routes import scoring_app
-    from qad_core.scoring.models import load_any
 
-    return scoring_app(load_any(path))
+    return scoring_app(path)
 
 
 def guarded(application: ASGIApp, max_bytes: int, token: str | None, address: str) -> ASGIApp:
     """Without a token, only this machine's programs get in, and not a page in its browser."""
     application = RequestBodyLimitMiddleware(application, max_bytes)
     if token is not None:
-        return web.behind_token(application, token, "`qad serve` says where it is.", ["/health"])
+        hint = "`qad serve` says where it is."
+        return web.behind_token(application, token, hint, open_paths=["/health", "/docs"])
     return TrustedHostMiddleware(_same_origin(application), [address, "localhost"])
 
 

@@ -1,36 +1,22 @@
 import json
+import shutil
 import socket
 import subprocess
 import threading
 from contextlib import contextmanager
 
 import numpy as np
-import pandas as pd
 import pytest
 import requests
 import uvicorn
 from starlette.testclient import TestClient
 
-from qad_app.service import server
+from qad_app.service import routes, server
 from qad_core import QuantumClassifier
 from qad_core.base import slow_clients, web
 from qad_core.detector.model import DetectorModel
 
 TOKEN = "sixteen-letters-or-more"
-
-
-@pytest.fixture(scope="module")
-def frame():
-    rng = np.random.default_rng(0)
-    days = pd.date_range("2024-01-01", periods=150, freq="7h").astype(str)
-    return pd.DataFrame({"a": rng.normal(size=150), "b": rng.choice(["x", "y"], 150), "c": days})
-
-
-@pytest.fixture(scope="module")
-def model(frame, tmp_path_factory):
-    path = tmp_path_factory.mktemp("served") / "model"
-    DetectorModel.fit(frame[:120]).save(path)
-    return path
 
 
 @pytest.fixture(scope="module")
@@ -69,14 +55,54 @@ def test_it_describes_itself(url):
         ('{"a": Infinity, "b": "x", "c": null}', "column 'a', is 'inf'"),
         ('{"a": "\\ud800", "b": "x", "c": null}', "a"),
         ('{"a": 1, "b": "x", "c": "01/02/2024"}', "day cannot be told from its month"),
-        ('{"a": [1], "b": "x", "c": null}', "body.a"),
+        ('{"a": [1], "b": "x", "c": null}', "column 'a', holds a list"),
         ("{", "JSON"),
-        ("[]", "dictionary"),
+        ("[" * 10_000, "JSON"),
+        ("[]", "must be an object"),
     ],
+    ids=lambda text: text[:30],
 )
 def test_a_bad_row_gets_a_sentence(url, body, message):
     reply = requests.post(f"{url}/score", body, headers={"Content-Type": "application/json"})
     assert reply.status_code == 422 and message in reply.json()["detail"]
+
+
+@pytest.mark.parametrize("copies", [1, 40])
+def test_on_request_a_bad_row_gets_an_error_and_changes_no_other(url, copies):
+    good = [{"id": i, "a": i / 10, "b": "x", "c": None} for i in range(2 * copies)]
+    bad = [good[0] | {"id": "\ud800", "a": "much"}, {"id": "short"}, good[0] | {"a": {}}, 7]
+    rows = [*good[:-1], *bad, good[-1]]
+
+    def post(rows, **query):
+        query |= {"false_discovery_rate": 0.9}
+        return requests.post(f"{url}/score/batch", json={"rows": rows}, params=query)
+
+    assert post(rows).status_code == 422
+    answers = post(rows, bad_rows="report").json()["rows"]
+    assert [*answers[:-5], answers[-1]] == post(good).json()["rows"]
+    assert [answer.get("id") for answer in answers[-5:]] == ["?", "short", 0, None, len(good) - 1]
+    causes = "is 'much'", "missing: 'a'", "holds a list or an object", "must be an object"
+    for number, (answer, cause) in enumerate(zip(answers[-5:-1], causes, strict=True), len(good)):
+        assert f"row {number}" in answer["error"] and cause in answer["error"]
+    assert [list(row) for row in post([7], bad_rows="report").json()["rows"]] == [["error"]]
+
+
+def test_a_row_is_named_by_its_id_the_model_s_identifier_or_a_chosen_key(frame, tmp_path):
+    named = frame.assign(order_id=range(1000, 1150))
+    DetectorModel.fit(named).save(tmp_path / "m")
+    client, row = TestClient(server.create_app(tmp_path / "m")), frame.iloc[0].to_dict()
+    assert "id" not in client.post("/score", json=row).json()
+    row |= {"Order ID": 2**70, "ticket": "<b>"}
+    assert client.post("/score", json=row).json()["id"] == 2**70
+    assert client.post("/score", json=row | {"ID": "007"}).json()["id"] == "007"
+    assert client.post("/score?id=ticket", json=row).json()["id"] == "<b>"
+    assert "has no 'tiket'" in client.post("/score?id=tiket", json=row).json()["detail"]
+
+
+@pytest.mark.parametrize("body", [[], {"rows": []}, {"rows": {}}, {"rows": [{}], "row": 1}])
+def test_a_batch_of_another_shape_is_refused(url, body):
+    reply = requests.post(f"{url}/score/batch?bad_rows=report", json=body)
+    assert reply.status_code == 422 and "rows" in reply.json()["detail"]
 
 
 def test_size_host_and_origin_are_checked(url):
@@ -108,11 +134,13 @@ def test_a_token_is_needed_off_loopback_or_when_set(host, given, model, qad_home
     assert client.get("/model", headers={"Authorization": f"Bearer {token}"}).status_code == 200
 
 
-def test_a_classifier_is_served(frame, tmp_path):
+def test_a_classifier_is_served(frame, model, tmp_path):
     classifier = QuantumClassifier().fit(frame, np.where(frame["a"] > 0, "up", "down"))
     classifier.save(tmp_path / "m")
-    client = TestClient(server.create_app(tmp_path / "m"))
-    rows = client.post("/score/batch", json={"rows": frame.to_dict("records")}).json()["rows"]
+    with TestClient(server.create_app(tmp_path / "m")) as client:
+        rows = client.post("/score/batch", json={"rows": frame.to_dict("records")}).json()["rows"]
+        shutil.copy(model, tmp_path / "m")
+        assert "no longer a classifier" in client.post("/reload").json()["detail"]
     assert [row["label"] for row in rows] == classifier.predict(frame).tolist()
     found = [row["probabilities"]["up"] for row in rows]
     np.testing.assert_allclose(found, classifier.predict_proba(frame)[:, 1])
@@ -150,6 +178,7 @@ def batch_request(n_rows):
 
 
 def test_the_batch_of_a_client_that_has_gone_is_not_scored(serve_here, monkeypatch, until):
+    monkeypatch.setattr(routes, "SMALL_ROWS", 5000)  # so that all are scored in this process
     scored, go_on, detect = [], threading.Event(), DetectorModel.detect
 
     def slowly(self, rows, **rates):
