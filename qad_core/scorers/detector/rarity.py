@@ -40,6 +40,18 @@ class Rarity:
         rarity = _rarity(standard, self.quantiles, self.window)
         return rarity if self.weights is None else rarity * self.weights
 
+    def beyond_bulk(self, standard: Floats) -> Floats:
+        """Return ln of a cell's distance outside its column's middle 98%, if above that width.
+
+        Shares run out along a heavy tail. This goes on to rank it, even near a training value.
+        """
+        edge = self.quantiles.shape[1] // 100
+        low, high = self.quantiles[:, edge], self.quantiles[:, -1 - edge]
+        looked_at = (high - low > 1e-9) & (True if self.weights is None else self.weights > 0)
+        outside = np.maximum(low - standard, standard - high)
+        outside *= looked_at / np.maximum(high - low, 1e-9)
+        return np.log(outside, out=np.zeros(outside.shape), where=outside > 1)
+
 
 @njit(nogil=True)
 def _rarity(standard: Floats, quantiles: Floats, window: float) -> Floats:

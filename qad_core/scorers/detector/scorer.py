@@ -19,6 +19,7 @@ Part = Literal["detector", "kernel-only", "column-term"]
 
 # Of the column term, beside 1 for the kernel term; by whether the rows are known to be normal.
 _COLUMN_WEIGHT = {True: 0.15, False: 0.5}
+_TAIL_WEIGHT = 6.0
 _REFERENCE_ROWS = 1000
 
 
@@ -34,6 +35,8 @@ class Terms:
     centres: Floats
     slopes: Floats
     usual_rarity: Floats
+    tail: float = 0.0
+    """The weight of `Rarity.beyond_bulk`."""
 
     def __post_init__(self) -> None:
         width = self.landmarks.rows.shape[1]
@@ -77,6 +80,10 @@ class Terms:
         blame = np.square(standard - blends)
         blame *= (np.maximum(kernel, 0) / (blame.sum(axis=1) + 1e-100))[:, None]
         blame += self.slopes[1] * np.maximum(cells - self.usual_rarity, 0)
+        if self.tail:
+            beyond = self.tail * self.rarity.beyond_bulk(standard)
+            scores += beyond.sum(axis=1)
+            blame += beyond
         return scores, blame
 
 
@@ -116,8 +123,9 @@ class DetectorScorer(FittedScorer):
         weights = part != "column-term", part != "kernel-only"
         if len(varying):
             terms, values = Terms.fit(training, gram, known_normal, ~columns.of_category[varying])
-            terms = replace(terms, slopes=terms.slopes * weights)
-            scores = terms.slopes @ values
+            terms = replace(terms, slopes=terms.slopes * weights, tail=_TAIL_WEIGHT * weights[1])
+            beyond = terms.rarity.beyond_bulk(training.standard[: values.shape[1]])
+            scores = terms.slopes @ values + terms.tail * beyond.sum(axis=1)
         if part == "kernel-only":
             return cls(rows[0].copy(), np.zeros(rows.shape[1]), varying, terms)
         numbers = rows[:, ~columns.of_category]

@@ -180,3 +180,9 @@ def test_sparse_rows_from_a_column_transformer_score_as_dense_ones():
     sparse = encoder.fit_transform(rows)
     fitted = [QuantumDetector(max_qubits=8).fit(each) for each in (sparse, sparse.toarray())]
     assert np.array_equal(*(each.anomaly_scores(sparse) for each in fitted))
+
+
+def test_a_few_huge_training_values_do_not_make_another_ordinary():
+    rows = readings(2000, 0)
+    rows.loc[:3, ["volts", "amps"]] = [[230, 90], [230.5, 91], [229.5, 89], [231, 90]]
+    assert QuantumDetector().fit(rows).detect([{"volts": 230.1, "amps": 90.2}]).flags.all()
