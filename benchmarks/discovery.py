@@ -10,6 +10,7 @@ Searches resume from `--out`, so an interrupted command loses little.
 
 import argparse
 from collections import Counter
+from itertools import cycle
 from pathlib import Path
 from statistics import fmean
 from time import perf_counter
@@ -44,27 +45,24 @@ def relation(name: str, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarra
 
 
 def hidden_circuit(name: str, rng: np.random.Generator):
-    """A named map on three qubits, or four columns in twelve random gates on three."""
+    """A named map on three qubits, or five columns in twelve random gates on three."""
     if not name.startswith("random"):
         return feature_circuit(name, 3)
-    gates = random_gates(rng, 3, 12)
-    turned = [at for at, gate in enumerate(gates) if at >= 3 and gate[2] is not None]
-    block = CircuitBuilder(4)
-    for at, (gate, wires, feature, weight) in enumerate(gates):
-        value = None if feature is None else block.x[3 if at in turned[::3] else feature]
-        block.add(gate, *wires, angle=None if value is None else weight * value)
+    block, features = CircuitBuilder(5), cycle(range(5))
+    for gate, wires, feature, weight in random_gates(rng, 3, 12):
+        block.add(gate, *wires, angle=None if feature is None else weight * block.x[next(features)])
     return block.build(3)
 
 
 def planted(name: str, rng: np.random.Generator):
-    """Of uniform rows, the 5% whose hidden state is nearest one of two states are normal.
+    """Of uniform rows, the 10% whose hidden state is nearest one of two states are normal.
 
-    Anomalies are drawn from outside the nearest 10%. The other columns of the twelve are noise.
+    Anomalies are drawn from outside the nearest 15%. The other columns of the twelve are noise.
     """
     circuit = hidden_circuit(name, rng)
-    columns, rows = rng.choice(12, circuit.n_features, False), rng.uniform(-2, 2, (20 * NORMAL, 12))
+    columns, rows = rng.choice(12, circuit.n_features, False), rng.uniform(-3, 3, (10 * NORMAL, 12))
     nearness = gram(rows[:, columns], rows[:2, columns], feature_map=circuit).max(axis=1)
-    far, near = np.quantile(nearness, [0.9, 0.95])
+    far, near = np.quantile(nearness, [0.85, 0.9])
     return rows[nearness > near], rows[nearness < far][:ANOMALIES], circuit, columns
 
 
