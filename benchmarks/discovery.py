@@ -1,7 +1,7 @@
 """How well and how fast `discover` searches.
 
     uv run python benchmarks/discovery.py speed
-    uv run python benchmarks/discovery.py planted [SET ...] [--candidates N]
+    uv run python benchmarks/discovery.py planted [SET ...] [--candidates N] [--reach 2] [--random]
     uv run python benchmarks/discovery.py null [--searches 100]
     uv run python benchmarks/discovery.py real kdd[=FILE] fraud[=FILE] lhc-latent[=FOLDER]
 
@@ -54,13 +54,14 @@ def hidden_circuit(name: str, rng: np.random.Generator):
     return block.build(3)
 
 
-def planted(name: str, rng: np.random.Generator):
+def planted(name: str, rng: np.random.Generator, reach: float):
     """Of uniform rows, the 10% whose hidden state is nearest one of two states are normal.
 
     Anomalies are drawn from outside the nearest 15%. The other columns of the twelve are noise.
     """
     circuit = hidden_circuit(name, rng)
-    columns, rows = rng.choice(12, circuit.n_features, False), rng.uniform(-3, 3, (10 * NORMAL, 12))
+    columns = rng.choice(12, circuit.n_features, False)
+    rows = rng.uniform(-reach, reach, (10 * NORMAL, 12))
     nearness = gram(rows[:, columns], rows[:2, columns], feature_map=circuit).max(axis=1)
     far, near = np.quantile(nearness, [0.85, 0.9])
     return rows[nearness > near], rows[nearness < far][:ANOMALIES], circuit, columns
@@ -87,10 +88,12 @@ def hidden_roc_auc(keys: dict, circuit, columns: np.ndarray) -> float:
     return max(map(fmean, figures.values()))
 
 
-def planted_set(name: str, seed: int, out: Path) -> tuple[dict, float | None]:
+def planted_set(name: str, seed: int, out: Path, reach: float) -> tuple[dict, float | None]:
     rng = np.random.default_rng([seed, (*RELATIONS, *HIDDEN).index(name)])
-    normal, anomalies, *hidden = (relation if name in RELATIONS else planted)(name, rng)
-    keys = saved(normal, anomalies, out / f"{name}-{seed}.parquet")
+    normal, anomalies, *hidden = (
+        relation(name, rng) if name in RELATIONS else planted(name, rng, reach)
+    )
+    keys = saved(normal, anomalies, out / f"{name}-{seed}-{reach}.parquet")
     return keys, hidden_roc_auc(keys, *hidden) if hidden else None
 
 
@@ -104,13 +107,13 @@ def show_planted(given: argparse.Namespace) -> None:
         *("Searched classical", "Verdict"),
     )
     for name in given.names or (*RELATIONS, *HIDDEN):
-        keys, hidden = planted_set(name, given.seed, given.out)
+        keys, hidden = planted_set(name, given.seed, given.out, given.reach)
         keys |= {"search.candidates": given.candidates, "baselines": ["knn"]}
         found = discover(keys, out=given.out)
-        random = discover(keys, {"search.strategy": "random"}, out=given.out)
+        random = given.random and discover(keys, {"search.strategy": "random"}, out=given.out)
         show_row(
             *(name, f"{hidden:.3f}" if hidden else "–", circuit_figure(found)),
-            *(str(found.quantum.two_qubit_gates), circuit_figure(random)),
+            *(str(found.quantum.two_qubit_gates), circuit_figure(random) if random else "–"),
             f"{found.confirmation.results[found.classical.method].roc_auc:.3f}",
             found.verdict.outcome,
         )
@@ -153,7 +156,7 @@ def show_real(given: argparse.Namespace) -> None:
 
 
 def show_speed(given: argparse.Namespace) -> None:
-    keys, start = planted_set("random-1", given.seed, given.out)[0], perf_counter()
+    keys, start = planted_set("random-1", given.seed, given.out, given.reach)[0], perf_counter()
     found = discover(keys, out=None)
     print(
         f"{found.candidates:,} circuits and as many classical kernels in {found.seconds:.1f} s: "
@@ -168,6 +171,8 @@ def main() -> None:
     parser.add_argument("part", choices=parts)
     parser.add_argument("names", nargs="*")
     parser.add_argument("--candidates", type=int, help="in place of a minute")
+    parser.add_argument("--reach", type=float, default=3, help="of the planted sets' angles")
+    parser.add_argument("--random", action="store_true", help="also search at random")
     parser.add_argument("--searches", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, default=Path("runs"))

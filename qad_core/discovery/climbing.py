@@ -20,7 +20,7 @@ from qad_core.scorers.kernel import SCORERS
 from qad_core.scorers.settings import ScoringSpec
 
 # In units of `Rated.fitness`, where 0.01 is a hundredth of the pairs that are still ranked wrongly.
-_GATE_COST = 0.004
+_GATE_COST = 0.006
 _TEMPERATURE = 0.006
 _LEAST_VARIED = 0.05  # the share of training rows that must differ from a column's median
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 from qad_core.base.errors import QadError
 from qad_core.pipeline.mixed_kernel import MixedKernel
-from qad_core.quantum.circuit import ROTATIONS, Circuit, CircuitBuilder
+from qad_core.quantum.circuit import GATES, ROTATIONS, Circuit, CircuitBuilder
 from qad_core.quantum.expressions import Symbol
 from qad_core.scorers.settings import ScoringSpec
 
@@ -68,6 +68,26 @@ class Design(NamedTuple):
     @property
     def two_qubit_gates(self) -> int:
         return sum(len(term.wires) == 2 for term in self.terms)
+
+    def without_idle_gates(self) -> Self:
+        """Drop what cannot change a kernel: phases and controls on |0⟩, and fixed last gates."""
+        if self.shape != CIRCUIT:
+            return self
+        turned: set[int] = set()
+        acting = []
+        for term in self.terms:
+            axes = zip(term.wires, GATES[term.name].axes, strict=True)
+            on_zero = [wire not in turned and axis == "Z" for wire, axis in axes]
+            if not (all if term.name in ROTATIONS else any)(on_zero):
+                turned.update(w for w, stays in zip(term.wires, on_zero, strict=True) if not stays)
+                acting.append(term)
+        later: set[int] = set()
+        kept = []
+        for term in reversed(acting):
+            if term.columns or later.intersection(term.wires):
+                later.update(term.wires)
+                kept.append(term)
+        return self._replace(terms=tuple(reversed(kept)))
 
     def scoring(self, settings: ScoringSpec) -> ScoringSpec:
         return settings.model_copy(update={"noise": float(f"{settings.noise * self.noise:.6g}")})

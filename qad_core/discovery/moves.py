@@ -13,7 +13,7 @@ _SINGLE, _FIXED_PAIRS, _TURNED_PAIRS = ("rx", "ry", "rz"), ("cx", "cz"), ("rzz",
 _FIXED = frozenset(GATES) - frozenset(ROTATIONS)
 _SHAPES = tuple(KERNEL_SHAPES)
 _LIMITS = (1.0, 2.0, LIMIT, 8.0, 30.0)
-_NOISES = (0.03, 0.2, 1.0, 5.0)
+_NOISES = (0.03, 0.2, 1.0, 5.0, 25.0)
 _MOST_DRAWN_COLUMNS = 6  # More would dilute the few that matter.
 
 
@@ -72,22 +72,26 @@ class Mover:
         weight = exp(rng.gauss(0.7, 0.3)) / sqrt(len(columns))
         name, shape = ("ry", CIRCUIT) if space.quantum else ("", rng.choice(_SHAPES))
         terms = tuple(Term(name, (wire,), weight, (c,)) for wire, c in enumerate(columns))
-        design = Design(shape, terms, rng.choice(space.scorers))
+        design = Design(shape, terms, rng.choice(space.scorers), rng.choice((LIMIT, _LIMITS[-1])))
         for _ in range(rng.randint(1, 2 * len(columns)) * (rng.random() < 0.5)):
             grow = self._entangle if space.quantum and rng.random() < 0.5 else self._add_term
-            design = grown if space.allows(grown := grow(design)) else design
+            design = self._tried(grow, design)
         return _rounded(design)
 
     def moved(self, design: Design) -> Design:
         while True:
             changed = design
             for move in self.rng.choices(self._moves, self._shares, k=self.rng.choice((1, 1, 2))):
-                changed = moved if self.space.allows(moved := move(changed)) else changed
+                changed = self._tried(move, changed)
             if (changed := _rounded(changed)) != design:
                 return changed
 
+    def _tried(self, move: Callable[[Design], Design], design: Design) -> Design:
+        moved = move(design).without_idle_gates()
+        return moved if self.space.allows(moved) else design
+
     def _factor(self) -> float:
-        return exp(self.rng.gauss(0, self.rng.choice((0.1, 0.25, 0.6))))
+        return exp(self.rng.gauss(0, self.rng.choice((0.12, 0.3, 0.8))))
 
     def _weight(self, design: Design) -> float:
         """Return one like the design's own, or a smaller one, which disturbs it less."""

@@ -29,7 +29,7 @@ from qad_core.sweeps.journal import Journal
 
 FINAL_DRAWS = 3
 # Candidates of a chain in a round. The first rounds are short, and show how long one takes.
-_FIRST_STEPS, _MOST_STEPS = 10, 100
+_FIRST_STEPS, _MOST_STEPS = 10, 60
 _SAMPLED_ROWS = 2000
 
 

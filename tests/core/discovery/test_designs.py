@@ -8,7 +8,7 @@ from qad_core import QadError, gram
 from qad_core.discovery.designs import Design, Term
 from qad_core.discovery.moves import Mover, Space
 from qad_core.discovery.spec import discovery_keys, load_discovery
-from qad_core.quantum.circuit import CircuitBuilder
+from qad_core.quantum.circuit import GATES, ROTATIONS, CircuitBuilder
 from qad_core.quantum.maps import MAPS, feature_circuit
 
 ROWS = np.random.default_rng(0).normal(size=(6, 3))
@@ -90,3 +90,18 @@ def doubling_angle():
 def test_a_search_that_cannot_work_is_refused(search, message):
     with pytest.raises(QadError, match=message):
         load_discovery(discovery_keys("demo", {"search": search}))
+
+
+def test_dropping_idle_gates_keeps_the_kernel():
+    rng, dropped = np.random.default_rng(0), 0
+    for _ in range(150):
+        terms = [Term("ry", (0,), 0.8, (0,))]
+        for name in rng.choice(list(GATES), 6).tolist():
+            wires = tuple(rng.choice(3, len(GATES[name].axes), replace=False).tolist())
+            terms.append(Term(name, wires, 0.7, (1,) * (name in ROTATIONS and rng.random() < 0.7)))
+        whole = Design("circuit", tuple(terms), "gp")
+        designs = whole, whole.without_idle_gates()
+        dropped += len(whole.terms) - len(designs[1].terms)
+        first, second = (gram(ROWS, feature_map=d.circuit(range(3), range(3))) for d in designs)
+        np.testing.assert_allclose(first, second, atol=1e-12)
+    assert dropped > 200
