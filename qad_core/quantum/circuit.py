@@ -2,14 +2,16 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from qad_core.base.errors import QadError
-from qad_core.quantum.expressions import Evaluator, Expressions, Node, Symbol, check_node
+from qad_core.quantum.expressions import UFUNCS, Evaluator, Expressions, Node, Symbol, check_node
 
 MAX_QUBITS = 4_096
 MAX_GATES = 200_000
@@ -146,8 +148,37 @@ class Circuit:
         """Return the circuit with these numbers in place of its weights: a plain feature map."""
         if len(weights) != self.n_weights:
             raise QadError(f"The circuit has {self.n_weights} weights, got {len(weights)} values.")
-        nodes = (("const", float(weights[n[1]])) if n[0] == "w" else n for n in self.nodes)
+        nodes = list(self.nodes)
+        # Arithmetic on weights alone becomes a number too, which a kernel can cancel or fuse.
+        for position, (name, *operands) in enumerate(nodes):
+            if name == "w":
+                value = weights[operands[0]]
+            elif name in UFUNCS and all(nodes[i][0] == "const" for i in operands):
+                with np.errstate(all="ignore"):
+                    value = UFUNCS[name](*(float(nodes[i][1]) for i in operands))
+            else:
+                continue
+            if not np.isfinite(value):
+                raise QadError("With these weights, a gate's angle is not finite.")
+            nodes[position] = ("const", float(value))
         return replace(self, nodes=tuple(nodes))
+
+    def weights_as_features(self) -> "Circuit":
+        """Return the circuit whose rows hold the features and then the weights."""
+        n = self.n_features
+        nodes = (("x", n + node[1]) if node[0] == "w" else node for node in self.nodes)
+        return replace(self, n_features=n + self.n_weights, nodes=tuple(nodes))
+
+    def with_features(self, features: Callable[["CircuitBuilder"], Any]) -> "Circuit":
+        """Return the circuit with each feature replaced by a formula, such as a multiple of it."""
+        block = CircuitBuilder(self.n_features)
+        symbols = features(block)
+        places: list[int] = []
+        for name, *operands in self.nodes:
+            own = [places[i] for i in operands] if name in UFUNCS else operands
+            places.append((symbols[own[0]] if name == "x" else block.table.add((name, *own))).index)
+        gates = (g if g.angle is None else g._replace(angle=places[g.angle]) for g in self.gates)
+        return replace(self, nodes=block.table.nodes, gates=tuple(gates))
 
     def bind(self, rows: NDArray[Any]) -> list[tuple[Gate, tuple[NDArray[Any], ...]]]:
         """Pair each gate with its parameters: none, or its angle for every row."""
@@ -160,17 +191,21 @@ class CircuitBuilder:
     """Collects gates whose angles are arithmetic on the symbolic row `x`."""
 
     def __init__(self, n_features: int) -> None:
-        self._expressions = Expressions()
+        self.table = Expressions()
         self.gates: list[Gate] = []
-        self.x = self._expressions.features(n_features)
+        self.x = self.table.features(n_features)
 
     def add(self, name: str, *wires: int, angle: Symbol | float | None = None) -> None:
-        node = None if angle is None else self._expressions.index(angle)
+        node = None if angle is None else self.table.index(angle)
         self.gates.append(Gate(name, wires, node))
+
+    def weight(self, number: int) -> Symbol:
+        """Return a trainable weight, which angles may use as they use `x`."""
+        return self.table.add(("w", int(number)))
 
     def add_trainable(self, name: str, *wires: int, weight: int) -> None:
         """Add a rotation whose angle is weight number `weight`. Gates may share a weight."""
-        self.add(name, *wires, angle=self._expressions.add(("w", int(weight))))
+        self.add(name, *wires, angle=self.weight(weight))
 
     def build(self, n_qubits: int, reps: int = 1) -> Circuit:
-        return Circuit(n_qubits, len(self.x), self._expressions.nodes, tuple(self.gates) * reps)
+        return Circuit(n_qubits, len(self.x), self.table.nodes, tuple(self.gates) * reps)

@@ -2,11 +2,11 @@
 
 An expression is an index into a flat table of nodes: `("x", i)` is feature i, `("const", v)` a
 number, and `(name, a)` or `(name, a, b)` the NumPy function `name` of earlier nodes. `("w", i)` is
-trainable weight i, which is always a gate's whole angle.
+trainable weight i.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from math import isfinite
 from numbers import Real
 from typing import Any, NoReturn
@@ -47,6 +47,14 @@ def check_node(node: Node, position: int, n_features: int) -> None:
         sound = len(operands) == count and all(type(i) is int and 0 <= i < limit for i in operands)
     if not sound:
         raise ValueError(f"node {position} is {list(node)!r:.80}")
+
+
+def depends_on(nodes: Sequence[Node], leaves: Container[str]) -> list[bool]:
+    """Tell for each node whether it is computed from such a leaf: a feature `x` or a weight `w`."""
+    found: list[bool] = []
+    for name, *operands in nodes:
+        found.append(name in leaves if name in _LEAVES else any(found[i] for i in operands))
+    return found
 
 
 class Expressions:
@@ -124,36 +132,46 @@ class Evaluator:
     """Computes chosen nodes for many rows, with one NumPy call per function and depth."""
 
     def __init__(self, nodes: Sequence[Node], wanted: Sequence[int]) -> None:
-        if any(nodes[index][0] == "w" for index in wanted):
-            raise QadError(
-                "The circuit has trainable weights without values. Give it their values first, "
-                "with `circuit.with_weights(weights)`."
-            )
         self.n_nodes = len(nodes)
-        self._wanted = np.array(wanted, dtype=np.intp)
+        self.wanted = np.array(wanted, dtype=np.intp)
+        has_weights = any(node[0] == "w" for node in nodes)
+        if has_weights and np.array(depends_on(nodes, ("w",)))[self.wanted].any():
+            raise QadError(
+                "The circuit has trainable weights without values. Train them, with "
+                "quantum.train=auto or `QuantumKernel(train=True)`, or give them values with "
+                "`circuit.with_weights(weights)`."
+            )
         depths: list[int] = []
         groups = defaultdict(list)
         for index, (name, *operands) in enumerate(nodes):
             depths.append(0 if name in _LEAVES else 1 + max(depths[i] for i in operands))
             if name != "w":
                 groups[depths[-1], name].append((index, *operands))
-        self._groups = [
+        self.groups = [
             (name, [np.array(column) for column in zip(*members, strict=True)])
             for (_, name), members in sorted(groups.items())
         ]
 
     def __call__(self, rows: NDArray[Any]) -> NDArray[Any]:
         """Map (n_rows, n_features) to (n_wanted, n_rows). Rows of symbolic objects work too."""
+        return self.angles(self.values(rows), rows)
+
+    def values(self, rows: NDArray[Any]) -> NDArray[Any]:
+        """Return (n_nodes, n_rows)."""
         values = np.empty((self.n_nodes, len(rows)), dtype=rows.dtype)
         with np.errstate(all="ignore"):
-            for name, (targets, *operands) in self._groups:
+            for name, (targets, *operands) in self.groups:
                 if name == "x":
                     values[targets] = rows.T[operands[0]]
                 elif name == "const":
                     values[targets] = operands[0][:, None]
                 else:
                     values[targets] = UFUNCS[name](*(values[i] for i in operands))
-        angles = values[self._wanted]
+        return values
+
+    def angles(self, values: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:
+        """Pick the wanted nodes from the `values` of these rows."""
+        angles = values[self.wanted]
         if angles.dtype != object and not np.isfinite(angles).all():
             row = rows[np.isfinite(angles).all(axis=0).argmin()]
             raise QadError(

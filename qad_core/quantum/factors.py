@@ -14,8 +14,13 @@ _BATCH_BYTES = 2**20  # of working arrays, so that a batch stays in a core's cac
 
 def factor_values(program: Program, rows: Rows) -> NDArray[np.complex128]:
     """Return (n_factors, 4, n_rows); cell (i, j) of a factor is at 2i + j."""
-    values = np.empty((program.n_factors, 4, len(rows)), dtype=np.complex128)
-    _multiply(program.angles(rows), program.starts, program.terms, program.term_angles, values)
+    return factors_at(program, half_turns(program.angles(rows)))
+
+
+def factors_at(program: Program, turns: NDArray[np.float64]) -> NDArray[np.complex128]:
+    """The same, from the `half_turns` of the program's angles."""
+    values = np.empty((program.n_factors, 4, turns.shape[2]), dtype=np.complex128)
+    _multiply(turns, program.starts, program.terms, program.term_angles, values)
     return values
 
 
@@ -30,30 +35,39 @@ def batch_rows(program: Program) -> int:
 
 
 @njit(nogil=True, fastmath={"contract"})
+def half_turns(angles: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return (n_angles + 1, 2, n_rows): cos(θ/2) and sin(θ/2). The last line is for θ = 0."""
+    n_angles, n_rows = angles.shape
+    turns = np.empty((n_angles + 1, 2, n_rows))
+    for angle in range(n_angles + 1):
+        before, cos, sin = 0.0, 1.0, 0.0
+        for row in range(n_rows):
+            half = 0.5 * angles[angle, row] if angle < n_angles else 0.0
+            if half != before:  # A weight is the same for every row.
+                before, cos, sin = half, math.cos(half), math.sin(half)
+            turns[angle, 0, row], turns[angle, 1, row] = cos, sin
+    return turns
+
+
+@njit(nogil=True, fastmath={"contract"})
 def _multiply(
-    angles: NDArray[np.float64],
+    turns: NDArray[np.float64],
     starts: NDArray[np.int64],
     terms: NDArray[np.complex128],
     term_angles: NDArray[np.int64],
     values: NDArray[np.complex128],
 ) -> None:
-    n_angles, n_rows = angles.shape
-    # The extra, last line serves angle number −1.
-    cos, sin = np.empty((n_angles + 1, n_rows)), np.empty((n_angles + 1, n_rows))
-    for angle in range(n_angles + 1):
-        for row in range(n_rows):
-            half = 0.5 * angles[angle, row] if angle < n_angles else 0.0
-            cos[angle, row], sin[angle, row] = math.cos(half), math.sin(half)
+    n_rows = turns.shape[2]
     for factor in range(len(values)):
         out = values[factor]
         for term in range(starts[factor], starts[factor + 1]):
-            c, s = cos[term_angles[term]], sin[term_angles[term]]
+            c, s = turns[term_angles[term], 0], turns[term_angles[term], 1]
             first, second = terms[term, 0], terms[term, 1]
             for row in range(n_rows):
-                m00 = _mix(c[row], first[0, 0], s[row], second[0, 0])
-                m01 = _mix(c[row], first[0, 1], s[row], second[0, 1])
-                m10 = _mix(c[row], first[1, 0], s[row], second[1, 0])
-                m11 = _mix(c[row], first[1, 1], s[row], second[1, 1])
+                m00 = mix(c[row], first[0, 0], s[row], second[0, 0])
+                m01 = mix(c[row], first[0, 1], s[row], second[0, 1])
+                m10 = mix(c[row], first[1, 0], s[row], second[1, 0])
+                m11 = mix(c[row], first[1, 1], s[row], second[1, 1])
                 if term > starts[factor]:
                     v00, v01, v10, v11 = out[0, row], out[1, row], out[2, row], out[3, row]
                     m00, m01 = m00 * v00 + m01 * v10, m00 * v01 + m01 * v11
@@ -62,5 +76,5 @@ def _multiply(
 
 
 @njit(fastmath={"contract"})
-def _mix(c: float, first: complex, s: float, second: complex) -> complex:
+def mix(c: float, first: complex, s: float, second: complex) -> complex:
     return complex(c * first.real + s * second.real, c * first.imag + s * second.imag)

@@ -8,7 +8,7 @@ import numpy as np
 
 from qad_core.base.errors import QadError, require
 from qad_core.quantum.circuit import Circuit, Gate
-from qad_core.quantum.expressions import Evaluator, Node
+from qad_core.quantum.expressions import Evaluator, depends_on
 
 # What Qiskit writes of a parameter under a name that OpenQASM 3 has too.
 _IN_QASM = {"x", "w", "const", "add", "subtract", "multiply", "divide", "power"}
@@ -35,9 +35,7 @@ def with_angle_parameters(circuit: Circuit) -> tuple[Any, dict[Any, int]]:
     NumPy then computes the angles, so a map may use functions that Qiskit's parameters lack.
     """
     nodes = circuit.nodes
-    varies: list[bool] = []
-    for name, *operands in nodes:
-        varies.append(name in ("x", "w") or (name != "const" and any(varies[i] for i in operands)))
+    varies = depends_on(nodes, ("x", "w"))
     used = sorted({gate.angle for gate in circuit.gates if gate.angle is not None})
     Evaluator(nodes, used)  # It refuses weights without values.
     fixed, free = ([node for node in used if varies[node] == kind] for kind in (False, True))
@@ -95,11 +93,9 @@ def _check_functions(circuit: Circuit) -> None:
 
 
 def _symbolic(circuit: Circuit, features: Iterable[Any], weights: Iterable[Any]) -> Any:
-    n = circuit.n_features
-    nodes: list[Node] = [("x", n + node[1]) if node[0] == "w" else node for node in circuit.nodes]
     row = np.array([[*features, *weights]], dtype=object)
     try:
-        bound = Circuit(circuit.n_qubits, row.size, tuple(nodes), circuit.gates).bind(row)
+        bound = circuit.weights_as_features().bind(row)
     except TypeError as error:
         raise QadError(f"Qiskit's parameters lack a function of this circuit: {error}.") from error
     return _build(circuit, ((gate, [angle[0] for angle in angles]) for gate, angles in bound))

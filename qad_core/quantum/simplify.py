@@ -4,17 +4,17 @@ What is left is CNOTs and *factors*: 2 × 2 tables that depend on the row. Globa
 dropped throughout, since no fidelity sees them.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import lru_cache
 from math import pi
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from qad_core.quantum.circuit import GATES, Circuit
+from qad_core.quantum.circuit import GATES, Circuit, Gate
 from qad_core.quantum.expressions import Evaluator
 
 Matrix = NDArray[np.complex128]
@@ -89,6 +89,9 @@ class _Gate(NamedTuple):
     node: int | None = None  # the angle otherwise
 
 
+G = TypeVar("G", Gate, _Gate)
+
+
 @lru_cache(maxsize=64)
 def simplify(circuit: Circuit, overlaps_only: bool = True) -> Program:
     """Unless `overlaps_only`, keep the last gates too: they change what a measurement sees."""
@@ -98,7 +101,9 @@ def simplify(circuit: Circuit, overlaps_only: bool = True) -> Program:
     angles: dict[int, int] = {}
     term_angles: list[int] = []
     operations = []
-    for run in _runs(_without_trailing_constants(gates) if overlaps_only else gates):
+    if overlaps_only:
+        gates = without_trailing_constants(gates, lambda gate: gate.node is not None)
+    for run in _runs(gates):
         wires = (run[0].wires[0], run[0].wires[-1])
         if run[0].name == "cx":
             operations.append(Operation(Kind.CNOT, wires, -1))
@@ -141,14 +146,14 @@ def _expanded(circuit: Circuit) -> Iterator[_Gate]:
             yield _Gate(name, wires, constant, angle)
 
 
-def _without_trailing_constants(gates: Sequence[_Gate]) -> list[_Gate]:
+def without_trailing_constants(gates: Sequence[G], by_row: Callable[[G], bool]) -> list[G]:
     """Drop each row-independent gate that commutes to the end: it cancels in an overlap."""
     later: dict[int, str] = {}  # per wire, the axis that all kept gates after this point share
     kept = []
     for gate in reversed(gates):
         axes = dict(zip(gate.wires, GATES[gate.name].axes, strict=True))
         commutes = all(wire not in later or later[wire] == axes[wire] != "-" for wire in axes)
-        if gate.node is not None or not commutes:
+        if by_row(gate) or not commutes:
             kept.append(gate)
             for wire, axis in axes.items():
                 later[wire] = axis if later.get(wire, axis) == axis else "-"

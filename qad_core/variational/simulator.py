@@ -18,7 +18,7 @@ from qad_core.variational.passes import PassBuffers
 from qad_core.variational.program import Compiler, GradientProgram
 from qad_core.variational.settings import MAX_QUBITS
 
-_SECONDS_PER_AMPLITUDE = 1.5e-9  # for one step of eight rows
+SECONDS_PER_AMPLITUDE = 1.5e-9  # for one step of eight rows
 _PIECE_SECONDS = 1e-3  # Below this, a second thread costs about as much as it saves.
 
 
@@ -156,7 +156,7 @@ def _share_rows(
     work: Callable[[slice], None], program: GradientProgram, n_rows: int, sweeps: int
 ) -> None:
     """Call `work` on pieces of the rows whose bounds depend on the job alone."""
-    block_seconds = sweeps * (len(program.steps) + 1) * _SECONDS_PER_AMPLITUDE
+    block_seconds = sweeps * (len(program.steps) + 1) * SECONDS_PER_AMPLITUDE
     block_seconds *= 1 << program.n_qubits
     size = LANES * max(1, int(_PIECE_SECONDS / block_seconds))
     if n_rows <= size:

@@ -12,9 +12,10 @@ import llvmlite.binding as llvm
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 
 from qad_core.quantum.mps.sites import BLOCK_ROWS
-from qad_core.quantum.mps.steps import Name, Step
+from qad_core.quantum.mps.steps import Name, ReverseStep, Step
 from qad_core.quantum.statevector.lanes import intrinsic
 
 _INDEX = ir.IntType(64)
@@ -34,24 +35,24 @@ def address_of(step: Step, dtype: np.dtype) -> int:
     """Return the address of `step(environment, next, bra, ket, n_bras)`.
 
     The environments are (n_bras, size, lanes). `bra` and `ket` point into packed blocks, at the
-    site's first value: for the first bra, and for the first of `lanes` kets.
+    site's first value: for the first bra, and for the first of `lanes` kets. A `ReverseStep` takes
+    three more pointers.
     """
     with _LOCK:
         return _compiled(step, dtype).get_function_address("step")
 
 
 @intrinsic
-def call_step(
-    _: Any, address: Any, source: Any, target: Any, bra: Any, ket: Any, n_bras: Any
-) -> Any:
-    """Call a compiled step from numba, with its four pointers given as integers."""
+def call_step(_: Any, *integers: Any) -> Any:
+    """Call a compiled step from numba: give its address, and then its arguments as integers."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer = ir.FunctionType(ir.VoidType(), [_INDEX] * 5).as_pointer()
-        builder.call(builder.inttoptr(args[0], pointer), args[1:])
+        address, *arguments = cgutils.unpack_tuple(builder, args[0])
+        pointer = ir.FunctionType(ir.VoidType(), [_INDEX] * len(arguments)).as_pointer()
+        builder.call(builder.inttoptr(address, pointer), arguments)
         return context.get_dummy_value()
 
-    return types.none(*[types.int64] * 6), generate
+    return types.none(types.StarArgTuple.from_types(integers)), generate
 
 
 @cache
@@ -74,9 +75,9 @@ def _module(step: Step, dtype: np.dtype) -> ir.Module:
     scalar = ir.DoubleType() if dtype == np.float64 else ir.FloatType()
     vector = ir.VectorType(scalar, lanes)
     module = ir.Module()
-    signature = ir.FunctionType(ir.VoidType(), [scalar.as_pointer()] * 4 + [_INDEX])
-    function = ir.Function(module, signature, "step")
-    source, target, bra, ket, n_bras = function.args
+    pointers = [scalar.as_pointer()] * (7 if isinstance(step, ReverseStep) else 4)
+    function = ir.Function(module, ir.FunctionType(ir.VoidType(), [*pointers, _INDEX]), "step")
+    source, target, bra, ket, *slopes, n_bras = function.args
     entry, loop, end = (function.append_basic_block() for _ in range(3))
     builder = ir.IRBuilder(entry)
 
@@ -92,15 +93,28 @@ def _module(step: Step, dtype: np.dtype) -> ir.Module:
     builder.branch(loop)
     builder.position_at_end(loop)
     row = builder.phi(_INDEX)
-    source = builder.gep(source, [builder.mul(row, _INDEX(step.n_in * lanes))])
-    target = builder.gep(target, [builder.mul(row, _INDEX(step.n_out * lanes))])
     bra = builder.gep(bra, [row])
 
+    def of_row(base: Any, n_vectors: int) -> Any:
+        return builder.gep(base, [builder.mul(row, _INDEX(n_vectors * lanes))])
+
+    # By role: where its vectors are, and the step from one to the next.
+    memory = {
+        "e": (of_row(source, step.n_in), lanes),
+        "o": (of_row(target, step.n_out), lanes),
+        "b": (ket, BLOCK_ROWS),
+    }
+    if slopes:
+        memory["do"] = memory["o"]
+        memory["de"] = of_row(slopes[0], step.n_in), lanes
+        memory["da"], memory["db"] = (of_row(slopes[1], 1), lanes * lanes), (slopes[2], BLOCK_ROWS)
+
+    def place_of(name: Name) -> Any:
+        return vector_at(memory[name.role][0], name.number * memory[name.role][1])
+
     def value(name: Name) -> Any:
-        if name not in known and name.role == "e":
-            known[name] = builder.load(vector_at(source, name.number * lanes), align=64)
-        elif name not in known and name.role == "b":
-            known[name] = builder.load(vector_at(ket, name.number * BLOCK_ROWS), align=64)
+        if name not in known and name.role in memory:
+            known[name] = builder.load(place_of(name), align=64)
         elif name not in known:
             number = builder.load(builder.gep(bra, [_INDEX(name.number * BLOCK_ROWS)]))
             first = builder.insert_element(vector(None), number, ir.IntType(32)(0))
@@ -110,8 +124,9 @@ def _module(step: Step, dtype: np.dtype) -> ir.Module:
 
     flags = ("contract", "nsz")
     for name, terms in step.sums:
-        place = vector_at(target, name.number * lanes) if name.role == "o" else None
-        total = builder.load(place, align=64) if place and step.adds else vector(None)
+        place = place_of(name) if name.role in memory else None
+        adds = step.adds if name.role == "o" else name.role in ("da", "db")
+        total = builder.load(place, align=64) if adds else vector(None)
         for sign, x, y in terms:
             term = builder.fmul(value(x), value(y), flags=flags)
             total = (builder.fadd if sign > 0 else builder.fsub)(total, term, flags=flags)
@@ -119,7 +134,7 @@ def _module(step: Step, dtype: np.dtype) -> ir.Module:
         if place:
             builder.store(total, place, align=64)
         if place and crowded:  # Loading an input again is cheaper than spilling it.
-            for loaded in [other for other in known if other.role in ("e", "a", "b")]:
+            for loaded in [other for other in known if other.role in ("e", "a", "b", "do")]:
                 del known[loaded]
     following = builder.add(row, _INDEX(1))
     row.add_incoming(_INDEX(0), entry)

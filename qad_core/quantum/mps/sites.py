@@ -55,12 +55,15 @@ class SparseSites(ABC):
 
     def dense(self, rows: Rows) -> list[NDArray[Any]]:
         """Return one (n_rows, n_slices, left, dimension, coefficients · right) array per site."""
-        packed, columns = self.packed(rows), list(zip(*self.slices, strict=True))
+        return self.unpacked(self.packed(rows), len(rows))
+
+    def unpacked(self, packed: NDArray[Any], n_rows: int) -> list[NDArray[Any]]:
+        columns = list(zip(*self.slices, strict=True))
         sites = []
         for tensors in columns:
             pattern, n_powers = tensors[0].pattern, len(tensors[0].offsets)
             shape = self.n_slices, pattern.left, self.dimension, n_powers * pattern.right
-            sites.append(np.empty((len(rows), *shape, self.planes), self.dtype))
+            sites.append(np.empty((n_rows, *shape, self.planes), self.dtype))
 
         def work(start: int, stop: int) -> None:
             for site, tensors in zip(sites[start:stop], columns[start:stop], strict=True):

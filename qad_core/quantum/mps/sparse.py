@@ -39,25 +39,31 @@ class SparseTensors(SparseSites):
         return self._tensors[-1].offsets[0] + len(self._tensors[-1].products)
 
     @cached_property
-    def _tables(self) -> tuple[Integers, Integers]:
+    def tables(self) -> tuple[Integers, Integers]:
         """Return each tensor's shape of products, and all their cells among a row's factors."""
         shapes = np.array([tensor.products.shape for tensor in self._tensors])
         cells = [t.products + 4 * np.array(t.factors, np.int64) for t in self._tensors]
         return shapes, np.concatenate([c.ravel() for c in cells])
 
     def packed(self, rows: Rows) -> NDArray[Any]:
-        program, tables = self.program, self._tables
-        shape = (-(-len(rows) // BLOCK_ROWS), self.n_values * self.planes, BLOCK_ROWS)
-        out = aligned_empty(shape[0] * shape[1] * BLOCK_ROWS, self.dtype).reshape(shape)
+        program, out = self.program, self.blocks(len(rows))
 
         def work(start: int, stop: int) -> None:
             piece = rows.take(np.arange(start * BLOCK_ROWS, stop * BLOCK_ROWS), 0, mode="clip")
-            values = factor_values(program, piece).reshape(-1, len(piece))
-            _sum_products(values, *tables, self.planes, out[start:stop])
+            self.pack(factor_values(program, piece), out[start:stop])
 
         most = max(1, batch_rows(program) // BLOCK_ROWS)
         in_pieces(work, len(out), BLOCK_ROWS * self.row_seconds, most)
         return out
+
+    def blocks(self, n_rows: int) -> NDArray[Any]:
+        """Return room for the packed values of so many rows."""
+        shape = (-(-n_rows // BLOCK_ROWS), self.n_values * self.planes, BLOCK_ROWS)
+        return aligned_empty(shape[0] * shape[1] * BLOCK_ROWS, self.dtype).reshape(shape)
+
+    def pack(self, factors: NDArray[np.complex128], out: NDArray[Any]) -> None:
+        """Fill whole blocks from their rows' `factor_values`."""
+        _sum_products(factors.reshape(-1, factors.shape[2]), *self.tables, self.planes, out)
 
 
 @njit(nogil=True, fastmath={"contract"})

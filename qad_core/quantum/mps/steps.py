@@ -58,6 +58,13 @@ class Step:
         return sum(len(terms) for _, terms in self.sums)
 
 
+class ReverseStep(Step):
+    """Takes a loss's slopes back across a site. The slope by `e`, say, has the role `de`.
+
+    It reads `e` and `do`, writes `de`, and adds to `da` and `db`.
+    """
+
+
 @dataclass(frozen=True, eq=False)
 class ContractionSchedule:
     steps: tuple[Step, ...]

@@ -1,0 +1,1 @@
+"""Trained kernels: gradients of a Gram matrix, the loss, and the descent."""
