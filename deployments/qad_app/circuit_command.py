@@ -22,7 +22,7 @@ def circuit(
         typer.Argument(
             metavar="MAP",
             help="A feature map, a .qasm or .json file, or a PennyLane function or Qiskit circuit "
-            "as FILE.py:NAME.",
+            "as FILE.py:NAME. A run's folder or a .qad model gives its circuit, as trained.",
         ),
     ] = "dense",
     qubits: Annotated[
@@ -101,10 +101,27 @@ def _source(name: str, n_features: int) -> tuple[Any, int]:
         source = lookup(
             {k: v for k, v in names.items() if k[0] != "_" or k == attribute}, attribute, "name"
         )
+    elif Path(name, "manifest.json").is_file() or name.lower().endswith(".qad"):
+        source = _fitted_circuit(Path(name))
     if not is_own(source):
         return source, n_features
     own = own_circuit(source, n_features)
     return own, own.circuit.n_features
+
+
+def _fitted_circuit(path: Path) -> Any:
+    """Return a model's circuit, or that of a run's first seed."""
+    from qad_core.detector.model import DetectorModel
+    from qad_core.runs.store import SavedRun
+
+    found = (
+        SavedRun(path).manifest().get("circuit")
+        if path.is_dir()
+        else DetectorModel.load(path).circuit
+    )
+    if not found:
+        raise QadError(f"{path} holds no circuit. Give a run, or a model of a quantum method.")
+    return found
 
 
 def devices(

@@ -210,7 +210,7 @@ def _explain(problem: Mapping[str, Any], known_keys: list[str]) -> str:
         case "extra_forbidden":
             return _unknown_key(key, problem["input"], known_keys)
         case "value_error":
-            return f"{key}: {problem['ctx']['error']}"
+            return f"{key or 'Spec'}: {problem['ctx']['error']}"
         case "model_type":
             keys = [known for known in known_keys if known.startswith(f"{key}.")]
             return f"{key} is a section, got {problem['input']!r}. Set one of: {', '.join(keys)}."

@@ -36,6 +36,12 @@ class Split:
     train: Rows
     val: Rows
     test: Rows
+    labelled: Rows | None = None
+    """Anomalies to learn from, which are in none of the other three."""
+
+    @property
+    def anomalies(self) -> TypedRows | None:
+        return self.labelled.cells if self.labelled else None
 
     @property
     def training(self) -> TypedRows:
@@ -48,7 +54,14 @@ class Split:
 
 
 def split_table(
-    table: Table, *, n_train: int, n_val: int, n_test: int, anomaly_rate: float, seed: int
+    table: Table,
+    *,
+    n_train: int,
+    n_val: int,
+    n_test: int,
+    anomaly_rate: float,
+    seed: int,
+    n_labelled: int = 0,
 ) -> Split:
     """Draw three disjoint sets of rows, in time that depends on their size and not the table's.
 
@@ -63,13 +76,30 @@ def split_table(
     rng = np.random.default_rng(seed)
     if table.parts is not None:
         counts = zip(normal_counts, anomaly_counts, strict=True)
-        return take_rows(table, [draw_part(rng, table, i, *n) for i, n in enumerate(counts)])
+        parts = [draw_part(rng, table, i, *n) for i, n in enumerate(counts)]
+        return take_rows(table, parts, draw_labelled(rng, table.part(0), parts, n_labelled))
     _check_supply(table, normal_counts, anomaly_counts)
     normals = _draw(rng, table.normal_index, normal_counts)
     anomalies = _draw(rng, table.anomaly_index, anomaly_counts)
     # Shuffled, so that a row's place says nothing about its label when scores tie.
     parts = [rng.permutation(np.concatenate(pair)) for pair in zip(normals, anomalies, strict=True)]
-    return take_rows(table, parts)
+    everything = Pool(table.normal_index, table.anomaly_index)
+    return take_rows(table, parts, draw_labelled(rng, everything, parts, n_labelled))
+
+
+def draw_labelled(
+    rng: np.random.Generator, pool: Pool, taken: list[Index], count: int
+) -> Index | None:
+    """Draw anomalies that are not `taken`. They come last, so that labels move no other row."""
+    if not count:
+        return None
+    spare = np.setdiff1d(pool.anomalies, np.concatenate(taken), assume_unique=True)
+    if count > len(spare):
+        raise QadError(
+            f"data.n_labelled is {count:,}, but only {len(spare):,} anomalies are left to learn "
+            "from, beside the validation and test rows. Lower it, or data.n_val and data.n_test."
+        )
+    return rng.permutation(spare)[:count]
 
 
 def draw_mixed(rng: np.random.Generator, pool: Pool, normal: int, anomalies: int) -> Index:
@@ -91,9 +121,10 @@ def draw_part(
     return draw_mixed(rng, pool, normal, anomalies)
 
 
-def take_rows(table: Table, parts: list[NDArray[np.intp]]) -> Split:
-    """Gather the training, validation and test rows at these positions."""
-    return Split(*(Rows(index, table.typed(index), table.labels[index]) for index in parts))
+def take_rows(table: Table, parts: list[Index], labelled: Index | None = None) -> Split:
+    """Gather the training, validation and test rows at these positions, and the labelled ones."""
+    every = parts if labelled is None else [*parts, labelled]
+    return Split(*(Rows(index, table.typed(index), table.labels[index]) for index in every))
 
 
 def largest_size(most: int, rate: float, normal: int, anomalies: int) -> int:

@@ -102,7 +102,7 @@ class DetectorModel:
 
     @property
     def circuit(self) -> Circuit | None:
-        return getattr(self.method.kernel, "circuit", None)
+        return self.method.circuit
 
     @property
     def n_qubits(self) -> int:

@@ -182,7 +182,8 @@ def discovery_keys(
 
 
 def load_discovery(tree: Tree) -> DiscoverySpec:
-    validated(DiscoverySpec, tree)
+    if validated(DiscoverySpec, tree).data.n_labelled:
+        raise QadError("A discovery fits on normal rows alone. Set data.n_labelled in a run.")
     sized = fit_to_file({key: value for key, value in tree.items() if key == "data"})
     return validated(DiscoverySpec, {**tree, **sized})
 

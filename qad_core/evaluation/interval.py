@@ -93,7 +93,9 @@ def paired_difference(
     # and seeds that share a fraction of those rows share that fraction of it.
     spread = float(np.var(roc_aucs[0] - roc_aucs[1], ddof=1))
     from_tests = max(float(within_seed - shared_tests), 0.0)
-    overlap = _training_overlap(trials)
+    # A few labelled anomalies can cause most of that spread, so the larger fraction counts.
+    labelled = [t.labelled_index for t in trials if t.labelled_index is not None]
+    overlap = max(_overlap([t.train_index for t in trials]), _overlap(labelled) if labelled else 0)
     shared_training = max(spread - from_tests, 0.0) * overlap / (1 - overlap)
 
     # A few seeds can agree by luck, but they cannot vary less than their test rows imply.
@@ -136,7 +138,7 @@ def provable_roc_auc(n_rows: int, level: float = LEVEL) -> float:
     return 0.5 + 0.5 * ((1 - level) / 2) ** (1 / max(n_rows, 1))
 
 
-def _training_overlap(trials: Sequence[Trial]) -> float:
+def _overlap(seeds: Sequence[np.ndarray]) -> float:
     """Return the mean fraction of training rows that two seeds share, kept below 1."""
-    _, uses = np.unique(np.concatenate([t.train_index for t in trials]), return_counts=True)
-    return float(uses @ (uses - 1) / (uses.sum() * (len(trials) - 1) + 1))
+    _, uses = np.unique(np.concatenate(seeds), return_counts=True)
+    return float(uses @ (uses - 1) / (uses.sum() * (len(seeds) - 1) + 1))

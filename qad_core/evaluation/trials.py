@@ -23,6 +23,7 @@ class Trial:
     train_index: np.ndarray
     val: ScoredRows
     test: ScoredRows
+    labelled_index: np.ndarray | None = None  # of the anomalies that methods may learn from
 
     @classmethod
     def of(cls, rows: Split, scores: Mapping[str, np.ndarray]) -> Self:
@@ -32,4 +33,4 @@ class Trial:
             ScoredRows(part.index, part.labels, {name: both[span] for name, both in scores.items()})
             for part, span in ((rows.val, slice(n_val)), (rows.test, slice(n_val, None)))
         )
-        return cls(rows.train.index, val, test)
+        return cls(rows.train.index, val, test, rows.labelled.index if rows.labelled else None)

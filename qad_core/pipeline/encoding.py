@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from math import pi
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -43,6 +43,13 @@ class Encoding:
         encoded = self.columns.encode(cells)
         standard = self.encoder.inputs.transform(encoded.take(self.used, axis=1))
         return Features(cells, encoded, standard, self.latents(standard))
+
+    def features_of(self, rows: Any) -> Features:
+        """Take rows in any form that a `ColumnEncoder` does."""
+        return self.features(self.columns.read(rows))
+
+    def with_anomalies(self, training: Training, rows: TypedRows | None) -> Training:
+        return training if rows is None else replace(training, anomalies=self.features_of(rows))
 
     def latents(self, standard: Floats) -> Floats:
         latents = self.encoder.latents.transform(self.encoder.reduce(standard))

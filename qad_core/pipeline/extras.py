@@ -8,7 +8,7 @@ from qad_core.pipeline.spec import MethodsSpec
 
 # By library: its extra, and what in a spec needs it.
 _EXTRAS = {
-    "torch": ("torch", "An autoencoder or the back end cuda"),
+    "torch": ("torch", "An autoencoder, also as the twin of qae, or the back end cuda"),
     "pyod": ("pyod", "A baseline of PyOD"),
     "pennylane-lightning-gpu": ("lightning-gpu", "The back end lightning.gpu"),
 } | dict.fromkeys(("qiskit", "qiskit-aer", "qiskit-ibm-runtime"), ("qiskit", "quantum.device"))

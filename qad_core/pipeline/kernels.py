@@ -118,6 +118,17 @@ class RbfKernel(Kernel):
         return rbf_gram(rows, others, self.gamma)
 
 
+@stored("scaled-rbf-kernel")
+@dataclass(frozen=True)
+class ScaledRbfKernel(RbfKernel):
+    """A trained one, with a width for each feature."""
+
+    scales: tuple[float, ...]
+
+    def between(self, rows: Floats, others: Floats) -> Floats:
+        return super().between(rows * self.scales, others * self.scales)
+
+
 @stored("cubic-kernel")
 @dataclass(frozen=True)
 class CubicKernel(Kernel):

@@ -23,6 +23,7 @@ from qad_core.pipeline.encoding import EncoderStep, Encoding
 from qad_core.pipeline.kernel_steps import KernelStep
 from qad_core.pipeline.kernels import Against, Kernel
 from qad_core.pipeline.scoring import ScorerStep
+from qad_core.quantum.circuit import Circuit
 from qad_core.scorers.inputs import FittedScorer, KernelValues
 from qad_core.scorers.settings import MOST_LANDMARKS
 
@@ -39,13 +40,15 @@ class MethodSteps:
     kernel: KernelStep | None
     scorer: ScorerStep
 
-    def fit(self, rows: TypedRows, seed: int) -> "Method":
+    def fit(self, rows: TypedRows, seed: int, anomalies: TypedRows | None = None) -> "Method":
         """Fit on normal rows. The kernel is exact, whatever shots or noise its step names."""
         with blas_threads(len(rows)):
             encoding, training = self.encoder.fit(rows, seed)
+            training = encoding.with_anomalies(training, anomalies)
             kernel, landmarks, gram = None, training.latents[:0], np.empty((0, 0))
-            if self.kernel and training.latents.size:
-                kernel, landmarks = self.kernel.fit(training.typical), training.latents
+            if self.kernel and self.scorer.on_kernel and training.latents.size:
+                kernel = self.kernel.fit(training.typical, training.labelled_latents, seed)
+                landmarks = self.scorer.landmarks(training)
                 gram = kernel.against(landmarks)(None)
             scorer = self.scorer.fit(training, encoding.columns, gram, 0.0, seed)
             return Method(encoding, kernel, landmarks, scorer.kept())
@@ -84,6 +87,12 @@ class Method:
     @property
     def columns(self) -> ColumnEncoder:
         return self.encoding.columns
+
+    @property
+    def circuit(self) -> Circuit | None:
+        """The kernel's, or a quantum autoencoder's."""
+        own = getattr(getattr(self.scorer, "baseline", None), "encoding", self.kernel)
+        return getattr(own, "circuit", None)
 
     def rank(self, rows: Any) -> Ranking:
         """Score rows block by block, and a block's repeats once."""

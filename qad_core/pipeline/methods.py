@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from qad_core.data.typed import TypedRows
 from qad_core.encoders.columns import ColumnEncoder
 from qad_core.encoders.pca import count_directions
 from qad_core.encoders.scaling import varying_columns
+from qad_core.pipeline.autoencoders import Compressor
 from qad_core.pipeline.encoding import EncoderStep, set_columns
 from qad_core.pipeline.kernel_steps import CircuitStep, KernelStep, RbfStep
 from qad_core.pipeline.method import MethodSteps
@@ -19,6 +20,7 @@ from qad_core.pipeline.spec import (
     DEFAULT_QUBITS,
     DETECTOR,
     DETECTOR_QUBITS,
+    QAE,
     MethodsSpec,
     QuantumSpec,
 )
@@ -39,19 +41,21 @@ def methods_of(spec: MethodsSpec, width: int, rbf_scale: float = 1.0) -> Methods
 
     `width` is the encoder's, from `encoder_width`.
     """
-    quantum = {scorer: quantum_method(spec, width, scorer) for scorer in spec.quantum.scorer_names}
+    quantum = {scorer: quantum_method(spec, width, scorer) for scorer in spec.scorer_names}
     methods = {f"quantum:{spec.quantum.map_name}:{name}": m for name, m in quantum.items()}
     each_twins = {scorer: twins(method, rbf_scale) for scorer, method in quantum.items()}
-    for prefix in next(iter(each_twins.values())):
-        methods |= {f"{prefix}:{scorer}": own[prefix] for scorer, own in each_twins.items()}
+    for prefix in dict.fromkeys(prefix for own in each_twins.values() for prefix in own):
+        methods |= {f"{prefix}:{s}": own[prefix] for s, own in each_twins.items() if prefix in own}
     latent = replace(latent_encoder(spec, width), rescale=spec.encoder.rescale_for_baselines)
-    for source in spec.baselines:
+    for source in spec.baseline_names:
         methods[str(source)] = MethodSteps(latent, None, ScorerStep.baseline(source, spec.scoring))
     return methods | raw_baselines(spec)
 
 
 def quantum_method(spec: MethodsSpec, width: int, scorer: str) -> MethodSteps:
     q, step = spec.quantum, ScorerStep.scorer(scorer, spec.scoring)
+    if scorer == QAE:
+        step = replace(step, definition=Compressor(circuit_step(q)), on_kernel=False)
     if scorer != DETECTOR:
         return MethodSteps(latent_encoder(spec, width), circuit_step(q), step)
     if isinstance(q.feature_map, OwnCircuit):
@@ -77,12 +81,14 @@ def twins(method: MethodSteps, rbf_scale: float = 1.0) -> Methods:
     own = method.kernel
     assert isinstance(own, CircuitStep)
     q, product = own.settings, replace(own, entangled=False)
-    kernels: dict[str, KernelStep] = {"twin:rbf": RbfStep(own.widening**2)}
+    if isinstance(compressor := method.scorer.definition, Compressor):
+        return _autoencoder_twins(method, compressor, product)
+    kernels: dict[str, KernelStep] = {"twin:rbf": RbfStep(own.widening**2, train=q.train)}
     if rbf_scale != 1:
-        kernels["twin:rbf-tuned"] = RbfStep(own.widening**2 * rbf_scale)
+        kernels["twin:rbf-tuned"] = RbfStep(own.widening**2 * rbf_scale, train=q.train)
     if q.bandwidth != "auto":
         # A bandwidth set by hand is one tuning trial, so the classical side gets the same one.
-        kernels["twin:rbf-matched"] = RbfStep(matching=own)
+        kernels["twin:rbf-matched"] = RbfStep(matching=own, train=q.train)
     kernels["twin:product"] = product
     if q.twin_angles == "same" and (q.bandwidth, q.max_angle) != ("auto", "auto"):
         # Angles that suit the whole circuit can turn full circle without its entanglers.
@@ -91,10 +97,25 @@ def twins(method: MethodSteps, rbf_scale: float = 1.0) -> Methods:
     return {prefix: replace(method, kernel=kernel) for prefix, kernel in kernels.items()}
 
 
+def _autoencoder_twins(method: MethodSteps, own: Compressor, product: CircuitStep) -> Methods:
+    def scorer(**changes: Any) -> ScorerStep:
+        return replace(method.scorer, definition=replace(own, **changes))
+
+    # Standardised principal components are all equally strong, so PCA could not tell which lead.
+    unscaled = replace(method.encoder, rescale=False)
+    return {
+        "twin:autoencoder": MethodSteps(method.encoder, None, scorer(kind="autoencoder")),
+        "twin:pca": MethodSteps(unscaled, None, scorer(kind="pca")),
+        "twin:product": MethodSteps(
+            method.encoder, product, scorer(step=replace(own.step, entangled=False))
+        ),
+    }
+
+
 def raw_baselines(spec: MethodsSpec) -> Methods:
     """Return the baselines on all columns."""
     methods = {}
-    for source in spec.baselines:
+    for source in spec.baseline_names:
         step = ScorerStep.baseline(source, spec.scoring)
         by_distance = getattr(step.definition, "by_distance", False)
         methods[f"raw:{source}"] = MethodSteps(raw_encoder(spec, by_distance), None, step)

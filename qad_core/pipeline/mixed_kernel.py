@@ -37,7 +37,7 @@ class MixedKernel(Kernel, KernelStep):
     limit: float
     """Latent values are squeezed into ±this, as a circuit's angles are."""
 
-    def fit(self, typical: Floats) -> "MixedKernel":
+    def fit(self, typical: Floats, anomalies: Floats | None = None, seed: int = 0) -> "MixedKernel":
         return self
 
     def between(self, rows: Floats, others: Floats) -> Floats:

@@ -11,13 +11,16 @@ from qad_core.base.errors import QadError, lookup
 from qad_core.base.stored import stored
 from qad_core.encoders.columns import ColumnEncoder
 from qad_core.numerics.distances import in_blocks
-from qad_core.scorers.baselines import BASELINES, Baseline, RowScorer
+from qad_core.pipeline.autoencoders import Compressor
+from qad_core.pipeline.spec import BASELINE_NAMES, SCORER_NAMES
+from qad_core.scorers.baselines import Baseline, RowScorer
 from qad_core.scorers.detector.scorer import DetectorScorer, Part
 from qad_core.scorers.estimators import OwnEstimator, depends_on_batch, is_estimator_name
 from qad_core.scorers.inputs import Features, FittedScorer, KernelValues, Scored, Training
-from qad_core.scorers.kernel import SCORERS, Scorer
+from qad_core.scorers.kernel import Scorer
 from qad_core.scorers.refitted import Refitted
 from qad_core.scorers.settings import ScoringSpec
+from qad_core.scorers.supervised import Supervised
 
 
 @stored("on-kernel")
@@ -64,7 +67,7 @@ class ScorerStep:
     """What decides a scorer, apart from the training rows and the seed."""
 
     name: str
-    definition: Callable[..., Any] | OwnEstimator | None
+    definition: Callable[..., Any] | Supervised | Compressor | OwnEstimator | None
     """None for the detector's parts, and for another library's detector that has a name."""
     settings: ScoringSpec
     on_kernel: bool = True
@@ -73,15 +76,28 @@ class ScorerStep:
 
     @classmethod
     def scorer(cls, name: str, settings: ScoringSpec) -> Self:
-        definition = None if name in get_args(Part) else lookup(SCORERS, name, "scorer")
+        definition = None if name in get_args(Part) else lookup(SCORER_NAMES, name, "scorer")
         return cls(name, definition, settings)
 
     @classmethod
     def baseline(cls, source: str | OwnEstimator, settings: ScoringSpec) -> Self:
         if isinstance(source, OwnEstimator):
             return cls(str(source), source, settings, on_kernel=False)
-        definition = None if is_estimator_name(source) else lookup(BASELINES, source, "baseline")
+        definition = (
+            None if is_estimator_name(source) else lookup(BASELINE_NAMES, source, "baseline")
+        )
         return cls(source, definition, settings, on_kernel=False)
+
+    def check_width(self, width: int) -> None:
+        """Refuse so many latent values before any work, if it cannot take them."""
+        if isinstance(self.definition, Compressor):
+            self.definition.bottleneck(width, self.settings)
+
+    def landmarks(self, training: Training) -> Floats:
+        """Return the latent values of the rows whose Gram it takes."""
+        return (
+            training.both_classes if isinstance(self.definition, Supervised) else training.latents
+        )
 
     def fit(
         self, training: Training, columns: ColumnEncoder, gram: Floats, deficit: float, seed: int
@@ -90,6 +106,10 @@ class ScorerStep:
         definition, settings = self.definition, self.settings
         if isinstance(definition, Baseline):
             return OnLatents(definition.fit(training.latents, settings, seed))
+        if isinstance(definition, Compressor):
+            return OnLatents(definition.fit(training, settings, seed))
+        if isinstance(definition, Supervised):
+            return self._fit_both_classes(definition, training, gram, seed)
         if not self.on_kernel:
             source = definition if isinstance(definition, OwnEstimator) else self.name
             return OnLatents(Refitted(source, training.latents, settings, seed))
@@ -100,3 +120,17 @@ class ScorerStep:
         # for that much more, or it fails to factorise or fits the shots.
         noisier = settings.model_copy(update={"noise": settings.noise + deficit})
         return OnKernel(definition(gram, noisier, seed))
+
+    def _fit_both_classes(
+        self, definition: Supervised, training: Training, gram: Floats, seed: int
+    ) -> FittedScorer:
+        if not training.anomalies:
+            raise QadError(
+                f"{self.name} learns from labelled anomalies. Give some, with data.n_labelled in a "
+                "run or --anomalies FILE for a model."
+            )
+        rows = training.both_classes
+        labels = np.arange(len(rows)) >= len(training.latents)
+        if self.on_kernel:
+            return OnKernel(definition.fit(gram, labels, self.settings, seed))
+        return OnLatents(definition.fit(rows, labels, self.settings, seed))

@@ -18,11 +18,15 @@ from qad_core.scorers import estimators
 from qad_core.scorers.baselines import BASELINES
 from qad_core.scorers.kernel import SCORERS
 from qad_core.scorers.settings import ScoringSpec
+from qad_core.scorers.supervised import SUPERVISED_BASELINES, SUPERVISED_SCORERS
+from qad_core.variational.settings import KernelTraining
 
-DETECTOR = "detector"
+DETECTOR, QAE, SVM = "detector", "qae", "svm"
 DEFAULT_QUBITS, DETECTOR_QUBITS = 8, 128
 GRAM_SCORERS = ("qsvm", "kpca", "gp", "knn")
-SCORER_NAMES = ChainMap[str, Any]({DETECTOR: None}, SCORERS)  # a view, which sees added scorers
+# Views, which see what is added to the tables.
+SCORER_NAMES = ChainMap[str, Any]({DETECTOR: None, QAE: None}, SUPERVISED_SCORERS, SCORERS)
+BASELINE_NAMES = ChainMap[str, Any](SUPERVISED_BASELINES, BASELINES)
 
 
 def map_name(feature_map: Any) -> str:
@@ -53,7 +57,7 @@ def _baseline(given: Any) -> Any:
             f"{given} was a Python object, which a file cannot hold. Set baselines anew."
         )
     if isinstance(given, str):
-        lookup(BASELINES, given, "baseline")
+        lookup(BASELINE_NAMES, given, "baseline")
     return given
 
 
@@ -67,7 +71,7 @@ BaselineName = Annotated[
     Any,
     AfterValidator(_baseline),
     PlainSerializer(lambda given: str(given), when_used="json"),
-    Suggested(BASELINES),
+    Suggested(BASELINE_NAMES),
 ]
 Qubits = Annotated[
     Literal["auto"] | Annotated[int, Field(strict=True, ge=1, le=MAX_QUBITS)],
@@ -144,8 +148,10 @@ class QuantumSpec(Section):
     )
     scorers: Several[Annotated[str, among("scorer", SCORER_NAMES)]] | None = Field(
         default=None,
-        description=f"null is {', '.join(GRAM_SCORERS)} and, on an exact kernel, detector.",
+        description=f"null is {', '.join(GRAM_SCORERS)} and, on an exact kernel that is not "
+        "trained, detector. Labelled anomalies add svm.",
     )
+    train: KernelTraining = KernelTraining()
     backend: Annotated[str, among("back end", BACKENDS)] = Field(
         default="auto", description="The simulator. It changes the time, and not the result."
     )
@@ -184,8 +190,9 @@ class QuantumSpec(Section):
 
     @property
     def scorer_names(self) -> tuple[str, ...]:
-        """The detector has a kernel of its own, which would double the shots unless asked for."""
-        return self.scorers or (*GRAM_SCORERS, *[DETECTOR] * (not self.measured))
+        """The detector has a kernel of its own, which would double the shots or the training."""
+        costly = self.measured or self.train.active
+        return self.scorers or (*GRAM_SCORERS, *[DETECTOR] * (not costly))
 
     @model_validator(mode="after")
     def _widths_are_used(self) -> Self:
@@ -220,6 +227,21 @@ class MethodsSpec(Section):
         description="Classical detectors. Also PyOD's and scikit-learn's, as in pyod:ECOD or "
         "sklearn:OneClassSVM(nu=0.05).",
     )
+
+    @property
+    def labelled(self) -> bool:
+        """Whether its methods are sure to get labelled anomalies."""
+        return False
+
+    @property
+    def scorer_names(self) -> tuple[str, ...]:
+        return self.quantum.scorers or (*self.quantum.scorer_names, *[SVM] * self.labelled)
+
+    @property
+    def baseline_names(self) -> tuple[Any, ...]:
+        """Labels bring rivals that use them, unless some are named, or the verdict is unfair."""
+        named = any(baseline in SUPERVISED_BASELINES for baseline in self.baselines)
+        return (*self.baselines, *(SUPERVISED_BASELINES if self.labelled and not named else ()))
 
     def check_portable(self, why: str) -> None:
         """Refuse a spec that JSON cannot hold."""

@@ -21,6 +21,8 @@ from qad_core.scorers.inputs import Features, KernelValues, Training
 
 
 class SeedRows(Protocol):
+    """It may also have `anomalies`: labelled rows to learn from, typed as the training rows are."""
+
     @property
     def training(self) -> TypedRows: ...
 
@@ -39,7 +41,8 @@ class Encoded:
 def encode(rows: SeedRows, step: EncoderStep, seed: int) -> Encoded:
     with blas_threads(len(rows.training)):
         encoding, training = step.fit(rows.training, seed)
-        return Encoded(encoding, training, encoding.features(encoding.columns.read(rows.query)))
+        training = encoding.with_anomalies(training, getattr(rows, "anomalies", None))
+        return Encoded(encoding, training, encoding.features_of(rows.query))
 
 
 def kernel(rows: Encoded, step: KernelStep, seed: int) -> Grams:
@@ -49,6 +52,8 @@ def kernel(rows: Encoded, step: KernelStep, seed: int) -> Grams:
 
 
 def score(grams: Grams, rows: Encoded, step: ScorerStep, seed: int) -> Floats:
+    grams = grams.of_first(len(step.landmarks(rows.training)))
+
     def scores() -> Floats:
         fitted = step.fit(rows.training, rows.encoding.columns, grams.train, grams.deficit, seed)
         own = grams.query_diagonal, grams.train.diagonal()

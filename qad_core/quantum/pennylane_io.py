@@ -1,6 +1,7 @@
 """Circuit records from and to PennyLane."""
 
 from collections.abc import Callable, Iterable, Iterator
+from inspect import signature
 from numbers import Integral
 from typing import Any
 
@@ -11,7 +12,8 @@ from numpy.typing import NDArray
 
 from qad_core.base.errors import QadError
 from qad_core.quantum.circuit import GATES, Circuit, CircuitBuilder
-from qad_core.quantum.expressions import Symbol
+from qad_core.quantum.expressions import Symbol, depends_on
+from qad_core.quantum.weights import TracedWeights
 
 # PennyLane picks its array library from each parameter's class.
 autoray.register_backend(Symbol, "numpy")
@@ -21,12 +23,14 @@ _REVERSED_BY = {"RX": qml.Z, "RY": qml.X, "RZ": qml.X}
 _UNOBSERVABLE = {"Identity", "GlobalPhase", "Barrier", "Snapshot"}
 
 
-def from_pennylane(function: Callable[[Any], object], n_features: int) -> Circuit:
-    """Trace `function(x)` once, on a symbolic row."""
+def from_pennylane(function: Callable[..., object], n_features: int) -> Circuit:
+    """Trace `function(x)`, or `function(x, w)` with trainable weights, once on a symbolic row."""
     block = CircuitBuilder(n_features)
     quantum_function = function.func if isinstance(function, qml.QNode) else function
+    weights = TracedWeights(block)
     try:
-        tape = qml.tape.make_qscript(quantum_function)(block.x.copy())
+        arguments = (block.x.copy(), weights)[: 1 + _takes_weights(quantum_function)]
+        tape = qml.tape.make_qscript(quantum_function)(*arguments)
         with qml.QueuingManager.stop_recording():
             gates = list(_decomposed(tape.operations))
     except QadError:
@@ -43,7 +47,13 @@ def from_pennylane(function: Callable[[Any], object], n_features: int) -> Circui
     position = {label: index for index, label in enumerate(labels)}
     for name, wires, angle in gates:
         block.add(name, *(position[wire] for wire in wires), angle=angle)
-    return block.build(len(labels))
+    return weights.in_order(block.build(len(labels)))
+
+
+def _takes_weights(function: Callable[..., object]) -> bool:
+    """A second parameter with a default is a setting of the user's own, such as `reps=2`."""
+    second = list(signature(function).parameters.values())[1:2]
+    return any(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in second)
 
 
 def _decomposed(operations: Iterable[Any]) -> Iterator[tuple[str, Any, Any]]:
@@ -79,9 +89,11 @@ def to_pennylane(circuit: Circuit, row: NDArray[np.float64], weights: Any = ()) 
     The `weights` reach their gates untouched, so PennyLane can differentiate by them.
     """
     rows = slice(None) if row.ndim == 2 else 0
-    operations = []
+    operations, weighted = [], depends_on(circuit.nodes, ("w",))
     for gate, angles in circuit.with_weights(np.zeros(len(weights))).bind(np.atleast_2d(row)):
         weight = circuit.weight_of(gate)
+        if weight is None and gate.angle is not None and weighted[gate.angle]:
+            raise QadError("An angle is a formula of weights. Call `with_weights` on it first.")
         values = [a[rows] for a in angles] if weight is None else [weights[weight]]
         operations.append(getattr(qml, GATES[gate.name].pennylane)(*values, wires=gate.wires))
     return operations

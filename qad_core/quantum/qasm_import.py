@@ -1,4 +1,4 @@
-"""Circuit records from OpenQASM 3, whose inputs are the features.
+"""Circuit records from OpenQASM 3, whose inputs are the features and the weights.
 
 Qiskit's importer knows the gates, their modifiers and definitions. It knows no functions, arrays
 or constants, and unrolls no loop, so those are worked out here first: each angle reaches it as a
@@ -11,12 +11,14 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import redirect_stderr
 from copy import deepcopy
+from itertools import count, islice
 from typing import Any
 
 from qad_core.base.errors import QadError, require
 from qad_core.quantum.circuit import MAX_GATES, MAX_QUBITS, Circuit, CircuitBuilder
 from qad_core.quantum.expressions import Symbol
 from qad_core.quantum.formulas import formula
+from qad_core.quantum.weights import weight_names
 
 importer = require("qiskit_qasm3_import", extra="qiskit", purpose="Reading OpenQASM")
 
@@ -69,11 +71,14 @@ class _Program:
                     sizes[name.name] = self._count(size)
                 case ast.IODeclaration(ast.IOKeyword.input, _, name):
                     sizes[name.name] = None
-        self.block = CircuitBuilder(sum(size or 1 for size in sizes.values()))
-        features = iter(self.block.x)
-        for key in _in_order(list(sizes)):
-            row = [next(features) for _ in range(sizes[key] or 1)]
-            self._names[key] = row[0] if sizes[key] is None else row
+        weights = dict.fromkeys(weight_names(list(sizes)))
+        features = [key for key in sizes if key not in weights]
+        self.block = CircuitBuilder(sum(sizes[key] or 1 for key in features))
+        kinds = (features, iter(self.block.x)), (weights, map(self.block.weight, count()))
+        for keys, symbols in kinds:
+            for key in _in_order(list(keys)):
+                row = list(islice(symbols, sizes[key] or 1))
+                self._names[key] = row[0] if sizes[key] is None else row
 
     def unrolled(self, statements: Sequence[Any]) -> Iterator[Any]:
         for statement in statements:
@@ -106,9 +111,9 @@ class _Program:
         return formula(openqasm3.dumps(expression), self._names)
 
     def _count(self, expression: Any) -> int:
-        if not 0 < (count := self._value(expression)) <= MAX_QUBITS:
-            raise QadError(f"A register or an array holds 1 to {MAX_QUBITS:,}, got {count}.")
-        return count
+        if not 0 < (size := self._value(expression)) <= MAX_QUBITS:
+            raise QadError(f"A register or an array holds 1 to {MAX_QUBITS:,}, got {size}.")
+        return size
 
     def _index(self, index: Any) -> Any:
         return (

@@ -10,16 +10,21 @@ from qiskit.exceptions import QiskitError
 from qad_core.base.errors import QadError
 from qad_core.quantum.circuit import GATES, Circuit, CircuitBuilder
 from qad_core.quantum.formulas import formula
+from qad_core.quantum.weights import weight_names
 
 _UNOBSERVABLE = ("barrier", "delay", "id", "measure")
 
 
 def from_qiskit(source: Any) -> Circuit:
-    """Feature i is parameter i of `source.parameters`, as when Qiskit binds a row."""
+    """Features and weights are each in the order of `source.parameters`, as Qiskit binds them."""
     if not isinstance(source, QuantumCircuit):
         raise QadError(f"Expected a QuantumCircuit, got a {type(source).__name__}.")
-    block = CircuitBuilder(source.num_parameters)
-    return converted(source, block, list(block.x))
+    names = [parameter.name for parameter in source.parameters]
+    weights = {name: number for number, name in enumerate(weight_names(names))}
+    block = CircuitBuilder(len(names) - len(weights))
+    features = iter(block.x)
+    values = [block.weight(weights[name]) if name in weights else next(features) for name in names]
+    return converted(source, block, values)
 
 
 def converted(source: QuantumCircuit, block: CircuitBuilder, values: Sequence[Any]) -> Circuit:

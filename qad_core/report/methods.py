@@ -118,10 +118,13 @@ def twins(summary: Summary) -> PageSection:
         return found
 
     reading = "A bar is a 95% interval: green is a tie, and grey is inconclusive."
+    only_rbf = "twin:pca:qae" not in summary.twins
+    if not only_rbf:
+        reading = f"The twins of qae are an autoencoder and PCA of the same bottleneck. {reading}"
     rbf = Figure(
-        "Against an RBF kernel",
+        "Against an RBF kernel" if only_rbf else "Against the classical twins",
         f"Does the quantum kernel beat an ordinary one with the same scorer? {reading}",
-        {"": charts.intervals(gaps(product=False), left="RBF")},
+        {"": charts.intervals(gaps(product=False), left="RBF" if only_rbf else "twin")},
     )
     ablation = Figure(
         "Entanglement ablation",

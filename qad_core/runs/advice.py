@@ -48,6 +48,22 @@ def circuit_notes(job: Job, trial: Trial) -> list[str]:
     return [f"The circuit reads {read} of the encoder's {width} values. {same}"] * (read < width)
 
 
+def learning_notes(job: Job) -> list[str]:
+    """Say which labels the methods got, and how the kernels were trained."""
+    n_labelled, train, notes = job.spec.data.n_labelled, job.spec.quantum.train, []
+    if n_labelled:
+        anomalies = "anomaly" if n_labelled == 1 else "anomalies"
+        notes.append(f"Both sides also get {n_labelled:,} labelled {anomalies} to learn from.")
+    if train.active:
+        by_labels = n_labelled and train.loss != "contrast"
+        others = "those anomalies" if by_labels else "rows with shuffled columns"
+        notes.append(
+            f"The quantum kernel and its twins are each trained for {count(train.steps, 'step')} "
+            f"to tell normal rows from {others}."
+        )
+    return notes
+
+
 def encoder_advice(
     job: Job, trials: Sequence[Trial], verdict: Verdict, results: Mapping[str, MethodResult]
 ) -> str | None:
@@ -89,7 +105,11 @@ def _width_that_helps(job: Job, trials: Sequence[Trial], classical: str, lost: f
     if job.spec.encoder.kind != "pca":
         return None
     splits = {
-        seed: take_rows(job.table, [trial.train_index, trial.val.index, trial.val.index[:0]])
+        seed: take_rows(
+            job.table,
+            [trial.train_index, trial.val.index, trial.val.index[:0]],
+            trial.labelled_index,
+        )
         for seed, trial in zip(job.spec.seed_list, trials, strict=False)
     }
     data, method, step = job.spec.data, job.methods[classical], job.main.kernel
@@ -100,7 +120,10 @@ def _width_that_helps(job: Job, trials: Sequence[Trial], classical: str, lost: f
         width = min(2 * width, most)
         try:
             step.measurement(circuit := step.circuit(width))
-            if step.plan(circuit, data.n_train, data.n_val + data.n_test).seconds > _QUICK_SECONDS:
+            step.training_seconds(width)
+            for other in job.methods.values():
+                other.scorer.check_width(width)
+            if step.plan(circuit, *data.gram_shape).seconds > _QUICK_SECONDS:
                 return None
             wider = replace(method, encoder=replace(method.encoder, width=width))
             scores = Contest(splits).scores({classical: wider})

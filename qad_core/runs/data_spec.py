@@ -28,6 +28,12 @@ class _Drawn(Section):
     n_train: Count = Field(default=500, description="Normal rows to fit on.")
     n_val: Count = Field(default=500, description="Rows on which methods are chosen.")
     n_test: Count = Field(default=1000, description="Rows on which methods are measured.")
+    n_labelled: int = Field(
+        default=0,
+        strict=True,
+        ge=0,
+        description="Labelled anomalies that both sides may learn from, apart from the other rows.",
+    )
     anomaly_rate: float = Field(default=0.1, gt=0, lt=1, description="In validation and test rows.")
     digest: str | None = Field(
         default=None, description="A run's data_hash. The result says so if this data differs."
@@ -49,7 +55,12 @@ class DataSpec(SplitReading, _Drawn):
     @property
     def sizes(self) -> dict[str, Any]:
         """The arguments of `split_table`."""
-        return self.model_dump(include={"n_train", "n_val", "n_test", "anomaly_rate"})
+        return self.model_dump(include={"n_train", "n_val", "n_test", "n_labelled", "anomaly_rate"})
+
+    @property
+    def gram_shape(self) -> tuple[int, int]:
+        """The training rows of a kernel, labelled anomalies included, and the rows to score."""
+        return self.n_train + self.n_labelled, self.n_val + self.n_test
 
     def notes(self, table: Table) -> tuple[str, ...]:
         """Return what a user should know about the table that was loaded for this section."""

@@ -10,7 +10,7 @@ from qad_core.evaluation.sides import sides
 from qad_core.evaluation.trials import Trial
 from qad_core.evaluation.verdict import decide
 from qad_core.quantum.planner import KernelPlan
-from qad_core.runs.advice import circuit_notes, encoder_advice
+from qad_core.runs.advice import circuit_notes, encoder_advice, learning_notes
 from qad_core.runs.diagnosis import diagnose
 from qad_core.runs.measurement import describe
 from qad_core.runs.records import Evaluation, Job, SeedResult
@@ -93,19 +93,24 @@ def _data_used(job: Job, trials: list[Trial]) -> DataUsed:
     distinct_rows, columns = job.table.values.shape
     return DataUsed(
         name=job.spec.data.title,
-        **job.spec.data.model_dump(include={"n_train", "n_val", "n_test"}),
+        **job.spec.data.model_dump(include={"n_train", "n_val", "n_test", "n_labelled"}),
         distinct_rows=distinct_rows,
         duplicate_rows=job.table.n_source_rows - distinct_rows,
         columns=columns,
         anomalies=len(job.table.anomaly_index),
         test_anomalies=int(trials[0].test.labels.sum()),
-        notes=(*job.spec.data.notes(job.table), *circuit_notes(job, trials[0])),
+        notes=(
+            *job.spec.data.notes(job.table),
+            *circuit_notes(job, trials[0]),
+            *learning_notes(job),
+        ),
     )
 
 
 def _simulation(job: Job, results: tuple[SeedResult, ...], plan: KernelPlan) -> Simulation:
     data, measurement = job.spec.data, job.measurement(plan.circuit)
-    pairs = data.n_train * (data.n_train - 1) // 2 + data.n_train * (data.n_val + data.n_test)
+    n_train, n_query = data.gram_shape
+    pairs = n_train * (n_train - 1) // 2 + n_train * n_query
     facts = [own for r in results for name, own in r.kernels.items() if name.startswith("quantum:")]
     main = [result.kernels[job.quantum_prefix] for result in results]
     return Simulation(

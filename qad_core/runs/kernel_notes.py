@@ -30,7 +30,7 @@ class KernelNotes:
     def take(self, name: str, seed: int, rows: Encoded, grams: Grams) -> None:
         if grams.kernel is None or len(grams.train) < 2:
             raise QadError(f"The training rows of seed {seed} are all the same, once encoded.")
-        mean, variance = concentration(grams.train)
+        mean, variance = concentration(grams.of_first(len(rows.training.latents)).train)
         facts = {"mean": mean, "concentration": variance}
         if isinstance(kernel := grams.kernel, CircuitKernel):
             facts["qubits"] = kernel.circuit.n_qubits

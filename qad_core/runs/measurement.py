@@ -21,7 +21,7 @@ _MITIGATION_BYTES = 56  # per kernel value
 
 def workload(spec: RunSpec) -> tuple[int, int | None]:
     """Return the circuits that the quantum kernels take in all seeds, and the shots of each."""
-    q, n_train, n_query = spec.quantum, spec.data.n_train, spec.data.n_val + spec.data.n_test
+    q, (n_train, n_query) = spec.quantum, spec.data.gram_shape
     how = q.applied_mitigation
     each = 3 * (n_train + n_query) if q.kernel == "projected" else n_pairs(n_train, n_query)
     each *= len({scorer == DETECTOR for scorer in q.scorer_names})  # It has a kernel of its own.
@@ -32,7 +32,7 @@ def plan_measurement(
     spec: RunSpec, circuit: Circuit, executor: OverlapSource | None = None
 ) -> Measurement | None:
     """Return how the circuit's kernel is estimated, or None if it is exact. Refuse what cannot."""
-    q, sizes = spec.quantum, (spec.data.n_train, spec.data.n_val + spec.data.n_test)
+    q, sizes = spec.quantum, spec.data.gram_shape
     if executor is not None and q.device is None:
         raise QadError("An executor measures on a device, so the spec must name quantum.device.")
     if not q.measured:

@@ -31,6 +31,8 @@ def plan_methods(
                 method.kernel, measure=measure, measured_by=getattr(executor, "name", None)
             )
             methods[name] = replace(method, kernel=step)
+        if n_values := method.encoder.widest(None):
+            method.scorer.check_width(n_values)
     planned = PlannedMethods(spec, width, methods, rbf_scale)
     list(quantum_plans(planned))
     return planned
@@ -47,4 +49,5 @@ def quantum_plans(planned: PlannedMethods, n_columns: int | None = None) -> Iter
         ):
             circuit = step.circuit(width)
             step.measurement(circuit)
-            yield step.plan(circuit, data.n_train, data.n_val + data.n_test)
+            plan = step.plan(circuit, *data.gram_shape)
+            yield replace(plan, seconds=plan.seconds + step.training_seconds(width))

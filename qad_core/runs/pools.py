@@ -15,6 +15,7 @@ from qad_core.data.split import (
     Index,
     Split,
     count_anomalies,
+    draw_labelled,
     draw_mixed,
     draw_part,
     largest_size,
@@ -49,13 +50,15 @@ def fit_to_pools(table: Table, data: DataSpec) -> DataSpec:
     """Lower `n_test` to what the confirmation pool holds, or refuse sizes that cannot work."""
     search, aside = pools(table)["search"], pools(table)["confirmation"]
     anomalies = count_anomalies("n_val", data.n_val, data.anomaly_rate)
-    training = data.n_train
+    training, labelled = data.n_train, data.n_labelled
     if table.parts is not None:
         draw_part(np.random.default_rng(0), table, 0, training, 0)  # Refuses too many.
-        training = 0
+        draw_labelled(np.random.default_rng(0), table.part(0), [search.anomalies], labelled)
+        training = labelled = 0
     for kind, held, needed, keys in (
         ("normal rows", search.normal, training + data.n_val - anomalies, "data.n_train"),
         ("anomalies", search.anomalies, anomalies, "data.anomaly_rate"),
+        ("anomalies", search.anomalies, anomalies + labelled, "data.n_labelled"),
     ):
         if needed > len(held):
             raise QadError(
@@ -91,9 +94,13 @@ def split_pools(table: Table, data: DataSpec, seed: int, phase: Phase) -> Split:
     test = mixed(aside, "n_test") if confirming else np.empty(0, np.intp)
     val = mixed(search, "n_val")
     if table.parts is not None:
-        return take_rows(table, [draw_part(rng, table, 0, data.n_train, 0), val, test])
-    spare = rng.choice(search.normal, min(data.n_train + data.n_val, len(search.normal)), False)
-    return take_rows(table, [spare[~np.isin(spare, val)][: data.n_train], val, test])
+        train, source = draw_part(rng, table, 0, data.n_train, 0), table.part(0)
+    else:
+        spare = rng.choice(search.normal, min(data.n_train + data.n_val, len(search.normal)), False)
+        train, source = spare[~np.isin(spare, val)][: data.n_train], search
+    # A generator of their own gives every `n_train` the same labelled anomalies too.
+    labelled = draw_labelled(rng.spawn(1)[0], source, [val], data.n_labelled)
+    return take_rows(table, [train, val, test], labelled)
 
 
 def _row_hashes(table: Table) -> NDArray[np.uint64]:

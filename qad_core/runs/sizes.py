@@ -62,17 +62,19 @@ def _fitting_sizes(data: DataSpec) -> dict[str, int]:
     except OSError:
         stat = None  # Loading says why.
     version = stat and (stat.st_dev, stat.st_ino, stat.st_size, stat.st_ctime_ns)
-    return _fitting(data.source, data.anomaly_rate, version)
+    return _fitting(data.source, data.anomaly_rate, data.n_labelled, version)
 
 
 @lru_cache(maxsize=16)  # A grid asks once for each of its cells.
-def _fitting(source: tuple, rate: float, _version: object) -> dict[str, int]:
+def _fitting(source: tuple, rate: float, n_labelled: int, _version: object) -> dict[str, int]:
     table, most = load_table(*source), DataSpec(name="sanity")
     search, aside = pools(table)["search"], pools(table)["confirmation"]
     if table.parts is None:
         train = len(search.normal) * 2 // 3
-        val = len(search.normal) - train, min(len(search.anomalies), len(table.anomaly_index) // 2)
-        test = len(aside.normal), len(table.anomaly_index) - val[1]
+        spare = max(len(table.anomaly_index) - n_labelled, 0)
+        in_search = max(len(search.anomalies) - n_labelled, 0)
+        val = len(search.normal) - train, min(in_search, spare // 2)
+        test = len(aside.normal), spare - val[1]
     else:
         train = len(table.part(0).normal)
         val, test = ((len(pool.normal), len(pool.anomalies)) for pool in (search, aside))
@@ -86,5 +88,7 @@ def _fitting(source: tuple, rate: float, _version: object) -> dict[str, int]:
             f"{source[1]} has too few distinct rows to compare methods at data.anomaly_rate="
             f"{rate:g}: {train:,} normal rows to train on, {val[0]:,} and {val[1]:,} anomalies to "
             f"choose on, and {test[0]:,} and {test[1]:,} anomalies to test on."
+            + " Lower data.n_labelled."
+            * bool(n_labelled)
         )
     return sizes

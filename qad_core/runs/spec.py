@@ -1,17 +1,20 @@
 """The spec of one comparison. It refuses unknown keys and names, and can name no code."""
 
 import hashlib
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
     Field,
+    model_validator,
 )
 
+from qad_core.base.errors import QadError
 from qad_core.base.fields import Section, each_once, either
 from qad_core.devices.names import is_paid
-from qad_core.pipeline.spec import MethodsSpec
+from qad_core.pipeline.spec import QAE, MethodsSpec
 from qad_core.runs.data_spec import DataSpec
+from qad_core.scorers.supervised import SUPERVISED_BASELINES, SUPERVISED_SCORERS
 
 MAX_SEEDS = 10_000
 
@@ -45,6 +48,27 @@ class RunSpec(MethodsSpec, _WithData):
     @property
     def paid_device(self) -> bool:
         return is_paid(self.quantum.device)
+
+    @property
+    def labelled(self) -> bool:
+        return self.data.n_labelled > 0
+
+    @property
+    def optional_libraries(self) -> list[str]:
+        """A twin of the quantum autoencoder is a neural network."""
+        twin = ["torch"] * (QAE in self.scorer_names)
+        return list(dict.fromkeys([*super().optional_libraries, *twin]))
+
+    @model_validator(mode="after")
+    def _labels_are_there(self) -> Self:
+        learners = [name for name in self.scorer_names if name in SUPERVISED_SCORERS]
+        learners += [name for name in self.baselines if name in SUPERVISED_BASELINES]
+        learners += ["Training by alignment"] * (self.quantum.train.loss == "alignment")
+        if learners and not self.labelled:
+            raise QadError(
+                f"{learners[0]} needs labelled anomalies. Set data.n_labelled, such as 10."
+            )
+        return self
 
     def stored(self) -> dict[str, Any]:
         """Return the spec as a manifest holds it."""

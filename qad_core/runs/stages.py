@@ -31,7 +31,7 @@ def split(table: Table, data: DataSpec, seed: int, phase: Phase | None = None) -
 
 def gram_bytes(data: DataSpec) -> int:
     """Return the size of one kernel's Grams for one seed."""
-    return 8 * data.n_train * (data.n_train + data.n_val + data.n_test)
+    return 8 * data.gram_shape[0] * sum(data.gram_shape)
 
 
 class Stages(StageRunner):

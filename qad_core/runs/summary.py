@@ -122,6 +122,7 @@ class DataUsed(Record):
     n_train: int
     n_val: int
     n_test: int
+    n_labelled: int = 0  # anomalies that the methods may learn from
     test_anomalies: int
     notes: tuple[str, ...] = ()  # columns that were left out, and how the rows were split
 

@@ -10,7 +10,7 @@ from qad_core.runs.summary import Measured, Simulation
 FAMILIES = {
     "quantum:": "Quantum kernel",
     "twin:product": "No entanglers",
-    "twin:": "RBF twin",
+    "twin:rbf": "RBF twin",
     "raw:": "Classical, raw columns",
     "": "Classical, encoded rows",
 }

@@ -84,6 +84,8 @@ def _arrays(job: Job, results: tuple[SeedResult, ...], probe: Probe) -> dict[str
         "gram_samples": list(probe.gram_samples.values()),
         "gram_labels": trials[0].test.labels[sampled_tests(trials[0].test.labels)],
     }
+    if job.spec.labelled:
+        arrays["labelled_rows"] = [table.source_rows[trial.labelled_index] + 1 for trial in trials]
     if probe.measured_values is not None:
         arrays["measured_values"] = probe.measured_values
     for name in ("val", "test"):

@@ -37,6 +37,17 @@ class Training:
     """Of the landmarks."""
     typical: Floats
     """The same, to set a kernel's width by. The detector's encoder leaves wild cells out."""
+    anomalies: Features | None = None
+    """Labelled ones. No step before the kernel learns from them."""
+
+    @property
+    def labelled_latents(self) -> Floats:
+        return self.anomalies.latents if self.anomalies else self.latents[:0]
+
+    @property
+    def both_classes(self) -> Floats:
+        """The latent values of the landmarks, and then those of the labelled anomalies."""
+        return np.vstack([self.latents, self.anomalies.latents]) if self.anomalies else self.latents
 
 
 class KernelValues(NamedTuple):

@@ -19,6 +19,13 @@ class ScoringSpec(BaseModel):
     )
     noise: float = Field(default=0.1, gt=0, description="Noise variance of gp.")
     neighbours: int = Field(default=5, ge=1, strict=True, description="Neighbours of knn.")
+    svm_c: float = Field(default=1.0, gt=0, le=1e6, description="The penalty C of svm and rbf_svm.")
+    bottleneck: int | None = Field(
+        default=None, ge=1, strict=True, description="Qubits that qae keeps; null is half."
+    )
+    layers: int = Field(
+        default=3, ge=1, le=64, strict=True, description="Entangling layers of qae."
+    )
     landmarks: int = Field(
         default=2000,
         ge=2,

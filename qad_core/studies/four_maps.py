@@ -56,6 +56,12 @@ REFERENCE: dict[str, Any] = {
 class StudyData(DataSpec):
     """The card frauds, unless a dataset is named or a file comes with its label."""
 
+    @model_validator(mode="after")
+    def _only_normal_rows_train(self) -> Self:
+        if self.n_labelled:
+            raise QadError("A study trains on normal rows alone. Set data.n_labelled in a run.")
+        return self
+
     @model_validator(mode="before")
     @classmethod
     def _study_defaults(cls, given: Any) -> Any:

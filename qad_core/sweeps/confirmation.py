@@ -128,4 +128,6 @@ def with_rival(own: Trial, rival: Trial, method: str, name: str) -> Trial:
 
     # Larger training sets overlap more between seeds, so they give the safer interval.
     train = max(own.train_index, rival.train_index, key=len)
-    return Trial(train, joined(own.val, rival.val), joined(own.test, rival.test))
+    return Trial(
+        train, joined(own.val, rival.val), joined(own.test, rival.test), own.labelled_index
+    )

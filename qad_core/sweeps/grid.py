@@ -14,7 +14,7 @@ from typing import Any
 from qad_core.base.errors import QadError
 from qad_core.base.trees import CELLS, Tree
 from qad_core.pipeline.methods import Methods, encoder_width, methods_of
-from qad_core.pipeline.spec import GRAM_SCORERS
+from qad_core.pipeline.spec import DETECTOR
 from qad_core.runs.presets import PRESETS, Source, load_spec, spec_keys, spec_tree
 from qad_core.runs.repeating import named_run, sweep_trees
 from qad_core.runs.spec import RunSpec
@@ -64,12 +64,14 @@ def expand(source: Source, grid: Grid) -> tuple[list[str], list[RunSpec]]:
     if all(not isinstance(value, Mapping) for value in axes.get("quantum.noise", [{}])):
         # Rates for the whole section would drop its other keys, and could not be an axis.
         axes = {key + ".error" * (key == "quantum.noise"): values for key, values in axes.items()}
+    if all(not isinstance(value, Mapping) for value in axes.get("quantum.train", [{}])):
+        axes = {key + ".loss" * (key == "quantum.train"): values for key, values in axes.items()}
     check_size(math.prod(map(len, axes.values())), 0)
     tree = spec_tree(source)
     points = (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
     specs = [load_spec(spec_tree(tree, point.pop(CELLS, None)), point) for point in points]
-    if any(spec.quantum.measured for spec in specs):
-        # An exact cell must not seem better than a noisy one for having the detector.
+    if any(spec.quantum.measured or spec.quantum.train.active for spec in specs):
+        # A cell must not seem better than a noisy or trained one for having the detector.
         specs = list(map(_with_gram_scorers, specs))
     specs = list(dict.fromkeys(specs))
     check_size(len(specs), sum(len(spec.seed_list) for spec in specs))
@@ -93,9 +95,10 @@ def varying_keys(cells: Sequence[Cell]) -> list[str]:
 
 def _with_gram_scorers(spec: RunSpec) -> RunSpec:
     q = spec.quantum
-    if q.scorers or q.measured:
+    if q.scorers or DETECTOR not in q.scorer_names:
         return spec
-    return spec.model_copy(update={"quantum": q.model_copy(update={"scorers": GRAM_SCORERS})})
+    scorers = tuple(name for name in spec.scorer_names if name != DETECTOR)
+    return spec.model_copy(update={"quantum": q.model_copy(update={"scorers": scorers})})
 
 
 def check_size(n_cells: int, n_results: int) -> None:

@@ -25,9 +25,10 @@ class Adam:
         self._parameters, self._rate = parameters, float(rate)
         self._moments, self._steps = np.zeros((2, len(parameters))), 0
 
-    def step(self, gradient: Floats) -> None:
+    def step(self, gradient: Floats, share: float = 1.0) -> None:
+        """Take a step with this `share` of the learning rate."""
         self._steps += 1
-        adam_update(self._parameters, gradient, self._moments, self._steps, self._rate)
+        adam_update(self._parameters, gradient, self._moments, self._steps, share * self._rate)
 
 
 def natural_direction(metric: Floats, blocks: Integers, gradient: Floats, damping: float) -> Floats:

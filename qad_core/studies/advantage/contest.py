@@ -85,7 +85,7 @@ def _one_seed(spec: AdvantageSpec, points: Points, seed: int) -> AdvantageSeed:
             ScoredRows(points.index[p], labels[p], {n: fit.scores[p] for n, fit in fits.items()})
             for p in (val, test)
         ]
-        trials[built_for, recipe] = Trial(points.index[train], *scored)
+        trials[built_for, recipe] = Trial(points.index[train], scored[0], scored[1])
         lines += [
             {
                 "seed": seed,

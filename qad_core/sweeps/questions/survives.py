@@ -82,8 +82,8 @@ def _device_time(summary: Summary) -> tuple[float | None, str]:
         return None, "Unlimited shots have no device time; quantum.shots gives one."
     seconds = measured.device_seconds / summary.seeds
     return seconds, (
-        f"Fitting on {data.n_train:,} rows and scoring {data.n_val + data.n_test:,} would take "
-        f"about {duration(seconds)} of device time."
+        f"Fitting on {data.n_train + data.n_labelled:,} rows and scoring "
+        f"{data.n_val + data.n_test:,} would take about {duration(seconds)} of device time."
     )
 
 

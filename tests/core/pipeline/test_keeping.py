@@ -45,7 +45,10 @@ def keep(**request):
 @pytest.mark.parametrize(
     "changes",
     [
-        {"quantum.scorers": list(SCORER_NAMES), "baselines": [*BASELINES, "pyod:KNN", "pyod:INNE"]},
+        {
+            "quantum.scorers": sorted({*SCORER_NAMES} - {"svm"}),
+            "baselines": [*BASELINES, "pyod:KNN", "pyod:INNE"],
+        },
         {
             "quantum.kernel": "projected",
             "quantum.bandwidth": 0.4,

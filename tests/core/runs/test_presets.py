@@ -66,7 +66,7 @@ def test_a_file_names_its_data_relative_to_itself(tmp_path, encoding):
         ("quantum.feature_map=!!python/name:os.system", "not valid YAML"),
         ("quantum.entanglement=rng", "Did you mean 'ring'"),
         ("quantum.backend=lightning", "Did you mean 'lightning"),
-        ("quantum.scorers=[gp, svm]", "Did you mean 'qsvm'"),
+        ("quantum.scorers=[gp, qsvn]", "Did you mean 'qsvm'"),
         ("baselines=[isolation]", "Did you mean 'isolation_forest'"),
         ("baselines=[]", "at least one"),
         ("baselines=[knn, knn]", "may appear once"),
