@@ -7,7 +7,7 @@ from timing import best_seconds, shown
 from qad_core.devices.calibration import Calibration
 from qad_core.devices.programs import programs
 from qad_core.devices.snapshots import snapshot
-from qad_core.devices.transpiling import compile_for
+from qad_core.devices.transpiling import compile_for, with_delays
 from qad_core.noise.source import OverlapRequest
 from qad_core.quantum.maps import feature_circuit
 
@@ -24,6 +24,7 @@ def compare(device: str, n_qubits: int, n_sampled: int) -> None:
 
     (program,) = programs(request, compile_for(circuit, backend))
     sent = program.to_qiskit(backend.num_qubits).remove_final_measurements(inplace=False)
+    sent = with_delays(sent, backend.target)
     measured = [program.qubits[wire] for wire in program.measured]
     sent.save_probabilities(measured)
     binds = [dict(zip(sent.parameters, program.angles(0, n_sampled).T, strict=True))]

@@ -84,7 +84,7 @@ def pennylane_peer(circuit, pairs):
 def speed(_):
     print("| Map | Qubits | qad | Aer | Faster | default.mixed | Faster | Largest difference |")
     print("|---|---|---|---|---|---|---|---|")
-    for name, qubits, sampled in (("dense", 5, 200), ("zz", 5, 200), ("dense", 8, 20)):
+    for name, qubits, sampled in (("dense", 5, 200), ("zz", 5, 200)):
         circuit = feature_circuit(name, qubits, 2, "linear" if name == "zz" else None)
         rows = np.random.default_rng(0).uniform(0, 1, (300, qubits))
         request = OverlapRequest(circuit, rows[:200], rows[200:], (1,), None, 0)
@@ -134,7 +134,7 @@ def mitigation(arguments):
             exact = Blocks(*grams(plan(circuit, len(train), len(test)), train, test), np.ones(100))
             request = OverlapRequest(circuit, train, test, (1, 3, 5), None, seed)
             chances = NoiseModel(RATES).measure(request)
-            for recipe in ("exact", *MITIGATIONS):
+            for recipe in ("exact", *(name for name in MITIGATIONS if name != "bit_flips")):
                 blocks = exact
                 if recipe != "exact":
                     how = MitigationSpec.model_validate(recipe)

@@ -24,7 +24,7 @@ class DeviceProgram:
     rows: Floats
     picks: Callable[[], Sequence[Any]]
     size: int
-    parities: Sequence[str] | None = None  # observables; None reads the share of all zeros
+    parities: Sequence[str] | None = None  # observables; None reads the shares of 0, ≤ 1, … ones
 
     def to_qiskit(self, width: int) -> Any:
         """Return the circuit on a device of `width` qubits. Its parameters are `angles`."""
@@ -54,7 +54,9 @@ class DeviceProgram:
     def read(self, bits: Any) -> Floats:
         """Reduce a sampler's (n,) `BitArray` to (n, n_values)."""
         if self.parities is None:
-            return (~bits.array.any(axis=-1)).mean(axis=-1, keepdims=True)
+            n_counts, ones = len(self.measured) + 1, np.bitwise_count(bits.array).sum(-1, np.int64)
+            counts = np.array([np.bincount(shots, minlength=n_counts) for shots in ones])
+            return counts.cumsum(axis=1) / bits.num_shots
         ones = bits.to_bool_array(order="little")
         odd = (np.logical_xor.reduce(ones[..., support(p)], axis=-1) for p in self.parities)
         return np.column_stack([1 - 2 * each.mean(axis=-1) for each in odd])
@@ -81,10 +83,9 @@ def programs(task: Task, compiled: Compiled) -> list[DeviceProgram]:
 
 def assemble(task: Task, values: Sequence[Floats]) -> Floats:
     """Join what a task's programs have read."""
-    joined = np.hstack(values)
     if isinstance(task, OverlapRequest):
-        return joined.T
-    return joined[:, np.argsort(np.concatenate(list(task.bases.values())))]
+        return np.array(values)
+    return np.hstack(values)[:, np.argsort(np.concatenate(list(task.bases.values())))]
 
 
 def halves(compiled: Compiled, scale: int) -> tuple[Circuit, Circuit]:

@@ -2,6 +2,7 @@
 
 import warnings
 from functools import cache
+from math import inf
 from types import ModuleType
 from typing import Any
 
@@ -33,6 +34,12 @@ def snapshot(name: str) -> Any:
     spelled = name.lower().removesuffix("v2").replace("_", "")
     by_class = (known for known in snapshots() if known.replace("_", "") == spelled)
     return lookup(snapshots(), next(by_class, name), "calibration")
+
+
+def decay_times(target: Any, qubit: int) -> tuple[float, float]:
+    """Return T1 and T2 in seconds; one that was not measured is infinite, as in Qiskit Aer."""
+    properties = target.qubit_properties[qubit]
+    return properties.t1 or inf, properties.t2 or inf
 
 
 def calibrated_on(backend: Any) -> str:

@@ -1,29 +1,18 @@
 """The source of overlaps that a spec's `quantum.device` names."""
 
 from qad_core.base.errors import QadError
-from qad_core.devices.cost import DeviceTime, device_time, gram_circuits
+from qad_core.devices.cost import DeviceTime, device_time
 from qad_core.devices.names import calibration_for, is_paid
-from qad_core.noise.source import OverlapSource
-from qad_core.quantum.circuit import Circuit
+from qad_core.noise.simulators import Simulator
 
 
-def device_source(
-    name: str,
-    circuit: Circuit,
-    n_train: int,
-    n_query: int,
-    workload: tuple[int, int] | None = None,
-) -> OverlapSource:
-    """Return a calibration that can run this job. `workload` is its circuits, and their shots."""
+def device_source(name: str, circuits: int, shots: int | None) -> Simulator:
+    """Return a calibration. A paid device is refused, with the time that these circuits take."""
     if is_paid(name):
-        raise needs_approval(
-            name, device_time(*(workload or (gram_circuits(n_train, n_query), 1024)))
-        )
+        raise needs_approval(name, device_time(circuits, shots or 1024))
     from qad_core.devices.calibration import Calibration
 
-    calibration = Calibration(name)
-    calibration.check_fits(circuit, n_train, n_query)
-    return calibration
+    return Calibration(name)
 
 
 def needs_approval(name: str, estimate: DeviceTime) -> QadError:

@@ -60,7 +60,7 @@ Task = OverlapRequest | Expectations
 
 @dataclass(frozen=True, eq=False)
 class TaskResult:
-    """`values` is (n_rows, n_paulis), or (n_scales, n_pairs) for overlaps."""
+    """`values` is (n_rows, n_paulis), or for overlaps (n_scales, n_pairs, tolerances from 0)."""
 
     values: Floats
     two_qubit_gates: int | None = None  # of the transpiled circuit, before any fold
@@ -99,7 +99,10 @@ def level_of(task: Task) -> int:
 
 
 def digest(task: Task) -> str:
-    """Identify a task across processes, whose arithmetic may differ in the last digits."""
+    """Identify a task across processes, whose arithmetic may differ in the last digits.
+
+    A tolerance is no part of it, since it reads the same shots.
+    """
     settings: tuple[Any, ...]
     if isinstance(task, OverlapRequest):
         settings = len(task.train), tuple(map(int, task.scales)), int(task.seed)
@@ -118,11 +121,20 @@ class Rehearsal(Observer):
     facts: Mapping[str, Any] = field(default_factory=dict)
 
     def measure(self, request: OverlapRequest) -> Floats:
-        self.tasks[digest(request)] = request
+        self._note(request)
         first, second = request.pairs()
         values, apart = np.ones(len(first)), first != second
         values[apart] = rbf_gram(request.train, request.rows, 0.25)[first[apart], second[apart]]
         return np.tile(values, (len(request.scales), 1))
+
+    def self_matches(self, request: OverlapRequest) -> Floats:
+        self._note(request)
+        return np.ones(request.bit_flips + 1)
+
+    def _note(self, request: OverlapRequest) -> None:
+        """Of requests that differ only in their tolerance, keep one that needs counts of ones."""
+        if request.bit_flips or digest(request) not in self.tasks:
+            self.tasks[digest(request)] = request
 
     def observe(self, tasks: Sequence[Expectations]) -> list[TaskResult]:
         self.tasks |= {digest(task): task for task in tasks}
@@ -139,7 +151,11 @@ class Collected(Observer):
     results: Mapping[str, TaskResult]
 
     def measure(self, request: OverlapRequest) -> Floats:
-        return self._find(request).values.copy()
+        return self._find(request).values[..., request.bit_flips].copy()
+
+    def self_matches(self, request: OverlapRequest) -> Floats:
+        own = self._find(request).values[0, -len(request.rows) :]
+        return own[: len(request.train), : request.bit_flips + 1].mean(axis=0)
 
     def observe(self, tasks: Sequence[Expectations]) -> list[TaskResult]:
         return [self._find(task) for task in tasks]

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from qad_core.base.errors import QadError
+from qad_core.devices.layout import line_layout
 from qad_core.devices.snapshots import snapshot
 from qad_core.devices.tasks import LEVEL
 from qad_core.quantum.circuit import Circuit, Gate
@@ -39,10 +40,10 @@ def compile_for(circuit: Circuit, backend: Any, level: int = LEVEL) -> Compiled:
     _check_width(circuit, backend)
     logical, sources = with_angle_parameters(circuit)
     logical.measure_all()  # So that readout errors count in the choice of qubits.
-    placed = _run(_pass_manager(backend, level, SEED), logical, backend)
+    placed = _run(_placing(logical, backend, level), logical, backend)
     inputs = placed.layout.initial_index_layout(filter_ancillas=True)
     if len(_used(placed)) > circuit.n_qubits <= _NO_SPARES_UP_TO:
-        from qiskit import generate_preset_pass_manager, transpile
+        from qiskit import transpile
         from qiskit.transpiler import CouplingMap
 
         # Route on a line, and then place that where the errors are lowest.
@@ -53,12 +54,12 @@ def compile_for(circuit: Circuit, backend: Any, level: int = LEVEL) -> Compiled:
             optimization_level=level,
             seed_transpiler=SEED,
         )
-        placing = generate_preset_pass_manager(LEVEL, backend, seed_transpiler=SEED)
+        placing = _placing(routed, backend, LEVEL)
         placing.init = None  # It would take the swaps out again.
         placed = _run(placing, routed, backend)
         line = placed.layout.initial_index_layout(filter_ancillas=True)
         inputs = [line[position] for position in routed.layout.initial_index_layout()]
-    qubits = _used(placed)
+    qubits = tuple(dict.fromkeys([*inputs, *_used(placed)]))
     wire = {placed.qubits[qubit]: position for position, qubit in enumerate(qubits)}
     nodes, gates, outputs = list(circuit.nodes), [], {}
     for step in placed.data:
@@ -91,6 +92,15 @@ def two_qubit_gates(
     _check_width(circuit, backend := snapshot(device))
     logical = with_angle_parameters(circuit)[0] if row is None else bound_qiskit(circuit, row)
     return _run(_pass_manager(backend, level, seed), logical, backend).num_nonlocal_gates()
+
+
+def with_delays(circuit: Any, target: Any) -> Any:
+    """Have Qiskit run each gate as late as possible, and write the waits out."""
+    from qiskit.transpiler import PassManager
+    from qiskit.transpiler.passes import ALAPScheduleAnalysis, PadDelay
+
+    passes = [ALAPScheduleAnalysis(target=target), PadDelay(fill_very_end=False, target=target)]
+    return PassManager(passes).run(circuit)
 
 
 def count_two_qubit(circuit: Circuit) -> int:
@@ -182,10 +192,19 @@ def _run(manager: Any, circuit: Any, backend: Any) -> Any:
         raise QadError(f"Qiskit cannot transpile this for {backend.name}: {error}") from error
 
 
+def _placing(circuit: Any, backend: Any, level: int) -> Any:
+    """Place a line of gates on the best path of qubits, and leave any other circuit to Qiskit."""
+    return _new_pass_manager(backend, level, SEED, line_layout(circuit, backend.target))
+
+
 @lru_cache(maxsize=32)
 def _pass_manager(backend: Any, level: int, seed: int) -> Any:
+    return _new_pass_manager(backend, level, seed, None)
+
+
+def _new_pass_manager(backend: Any, level: int, seed: int, layout: list[int] | None) -> Any:
     from qiskit import generate_preset_pass_manager
 
     if level not in range(4):
         raise QadError(f"The transpiler's level is 0, 1, 2 or 3, got {level!r}.")
-    return generate_preset_pass_manager(level, backend, seed_transpiler=seed)
+    return generate_preset_pass_manager(level, backend, initial_layout=layout, seed_transpiler=seed)

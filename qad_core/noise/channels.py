@@ -13,9 +13,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from qad_core.base.arrays import Floats
+from qad_core.base.arrays import Floats, Integers
 from qad_core.quantum.circuit import GATES, Gate
 from qad_core.quantum.expressions import Node
+
+ZERO = np.array([1.0, 0, 0, 1])  # the state |0⟩
 
 _ROUNDING = 1e-15
 _PAULIS = {
@@ -33,6 +35,7 @@ _FIXED: dict[str, dict[str, complex]] = {
     "sx": {"I": 0.5**0.5, "X": -1j * 0.5**0.5},
     "cx": {"II": 0.5, "ZI": 0.5, "IX": 0.5, "ZX": -0.5},
     "cz": {"II": 0.5, "ZI": 0.5, "IZ": 0.5, "ZZ": -0.5},
+    "ecr": {"XI": 0.5**0.5, "YX": -(0.5**0.5)},  # only on devices
 }
 
 
@@ -64,6 +67,25 @@ class NoisyCircuit:
     steps: tuple[Step, ...]
 
 
+@dataclass(frozen=True, eq=False)
+class NoisyOverlap:
+    """`prepare` runs on the first row of a pair, and then `undo` on the second."""
+
+    prepare: NoisyCircuit
+    undo: NoisyCircuit
+    readout: Floats  # (n_qubits, 2): the chance of reading 0 from |0⟩, and from |1⟩
+
+    @property
+    def outcomes(self) -> Floats:
+        """Return (n_qubits, 4, 2): each qubit's measurement of a 0, and of a 1."""
+        zero = self.readout @ np.array([[1, 0, 0, 1], [1, 0, 0, -1]]) / 2
+        return np.stack([zero, [1, 0, 0, 0] - zero], axis=-1)
+
+
+def pauli_numbers(words: Iterable[str]) -> Integers:
+    return np.array([["IXYZ".index(letter) for letter in word] for word in words])
+
+
 def depolarising(probability: float, n_wires: int) -> Floats:
     """ρ → (1 − p)ρ + p·I/2ⁿ, as Qiskit Aer's `depolarizing_error` has it."""
     return np.diag([1.0] + [1 - probability] * (4**n_wires - 1))
@@ -75,6 +97,11 @@ def damping(amplitude: float, phase: float) -> Floats:
     transfer = np.diag([1, coherence, coherence, 1 - amplitude])
     transfer[3, 0] = amplitude
     return transfer
+
+
+def relaxation(time: float, t1: float, t2: float) -> Floats:
+    """What a qubit's decay does in this time. T2 cannot exceed 2·T1."""
+    return damping(-np.expm1(-time / t1), -np.expm1(time * min(1 / t1 - 2 / t2, 0.0)))
 
 
 @cache

@@ -8,7 +8,6 @@ Pauli basis the trace is a dot product. Qubits that no gate connects are simulat
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from math import ceil, isqrt
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,40 +15,47 @@ from numpy.typing import ArrayLike
 from qad_core.base.arrays import Floats, Integers
 from qad_core.base.errors import QadError
 from qad_core.noise import jit
-from qad_core.noise.channels import NoisyCircuit
-from qad_core.noise.expectations import bloch_words
+from qad_core.noise.channels import ZERO, NoisyCircuit, NoisyOverlap, pauli_numbers
 from qad_core.noise.fusion import fuse
 from qad_core.noise.source import Blocks
 from qad_core.numerics.threads import N_THREADS, in_pieces
 from qad_core.quantum.buffers import aligned_empty
 from qad_core.quantum.engine import HOST_BYTES, free_host_bytes
 from qad_core.quantum.expressions import Evaluator
-from qad_core.quantum.planner import MAX_SECONDS
 from qad_core.quantum.statevector.lanes import LANES
 
 MAX_CONNECTED = 12
 
 _ENTRY_SECONDS = 2e-10  # per row, step and entry of the state, on one thread
 _PRODUCT_SECONDS = 2e-11  # per pair of rows and entry
+_GROUP_SECONDS, _PASS_SECONDS = 2e-3, 2e-9  # per group of wires; and per pair of rows too
 _SPARE = -1  # a wire that pads a lone qubit to a pair, and multiplies every overlap by 1
-_ZERO = np.array([1.0, 0, 0, 1])
-
-
-class DensityCost(NamedTuple):
-    peak_bytes: int
-    seconds: float
 
 
 class _Half:
     """Turns rows into Pauli vectors on one group of wires."""
 
     def __init__(
-        self, circuit: NoisyCircuit, wires: list[int], initial: Floats, backwards: bool = False
+        self,
+        circuit: NoisyCircuit,
+        wires: list[int],
+        initial: Floats,
+        most_ones: int = 0,
+        backwards: bool = False,
     ) -> None:
+        """`initial` is (n_qubits, 4, outcomes): each qubit's vector for a 0 and, if needed, a 1."""
+        if len(wires) > MAX_CONNECTED:
+            raise QadError(
+                f"Gates connect {len(wires)} qubits, and density matrices hold {MAX_CONNECTED}. "
+                "`qad_core.noise.planner.plan_overlaps` also has chains, which hold any number."
+            )
         own = [step for step in circuit.steps if step.wires[0] in wires]
         self.wires = wires if len(wires) > 1 else [*wires, _SPARE]
         self._fused = fused = fuse(own, self.wires, backwards)
-        self._initial = np.vstack([initial, [1.0, 0, 0, 0]])[fused.wires]
+        spare = np.eye(4 * initial.shape[2], 1).reshape(1, 4, -1)
+        vectors = np.vstack([initial, spare])[fused.wires]
+        whole = _with_few_ones(vectors, most_ones) if most_ones else np.empty(0)
+        self._initial = np.ascontiguousarray(vectors[..., 0]), whole
         nodes, positions = np.unique(np.append(-1, fused.angles), return_inverse=True)
         self._angles, self._n_angles = Evaluator(circuit.nodes, nodes[1:].tolist()), len(nodes) - 1
         self._tables: tuple = (
@@ -93,11 +99,41 @@ class _Half:
                 out[start * LANES : stop * LANES],
                 (cosines[start:stop], sines[start:stop]),
             )
-            jit.evolve(rows, kept, space[:size], space[size:], self._initial, *waves, *self._tables)
+            jit.evolve(
+                rows, kept, space[:size], space[size:], *self._initial, *waves, *self._tables
+            )
             self._spaces.append(space)
 
         in_pieces(work, len(blocks), _ENTRY_SECONDS * size * len(self._fused.steps))
         return out
+
+
+class DensityMatrices:
+    """An outcome with at most `bit_flips` ones is a match. That ties all qubits together."""
+
+    def __init__(self, overlap: NoisyOverlap, bit_flips: int = 0) -> None:
+        self._overlap, self._bit_flips = overlap, bit_flips
+        everything = [list(range(overlap.prepare.n_qubits))]
+        self._groups = everything if bit_flips else _groups(overlap.prepare, overlap.undo)
+        self.width = max(map(len, self._groups))
+
+    def cost(self, n_train: int, n_query: int) -> tuple[float, float]:
+        return cost(self._overlap.prepare, self.width, n_train, n_query)
+
+    def overlaps(self, train: Floats, query: Floats) -> Floats:
+        prepare, undo = self._overlap.prepare, self._overlap.undo
+        rows, n_train = np.vstack([train, query]), len(train)
+        products, diagonal = np.ones((len(rows), n_train)), np.ones(len(rows))
+        for wires in self._groups:
+            backwards = _Half(undo, wires, self._overlap.outcomes, self._bit_flips, backwards=True)
+            _multiply(_states(prepare, wires), backwards, rows, products, diagonal)
+        np.fill_diagonal(products, diagonal[:n_train])
+        blocks = Blocks(products[:n_train].T, products[n_train:], diagonal[n_train:])
+        return blocks.to_pairs().clip(0.0, 1.0)
+
+    def self_overlaps(self, rows: Floats) -> Floats:
+        each = (DensityMatrices(self._overlap, most) for most in range(self._bit_flips + 1))
+        return np.array([own.overlaps(rows[:1], rows[1:])[-len(rows) :] for own in each])
 
 
 def overlaps(
@@ -105,67 +141,49 @@ def overlaps(
 ) -> Floats:
     """Return the chance of all zeros for each pair, in the order of `OverlapRequest.pairs`.
 
-    `prepare` runs on the first row of a pair, and `undo` on the second. `readout` is
-    (n_qubits, 2): the chance of reading 0 from |0⟩, and from |1⟩.
+    The first three arguments are those of `NoisyOverlap`.
     """
-    check_fits(prepare, len(train), len(query), undo)
-    rows, n_train = np.vstack([train, query]), len(train)
-    measurement = np.asarray(readout) @ np.array([[1, 0, 0, 1], [1, 0, 0, -1]]) / 2
-    products, diagonal = np.ones((len(rows), n_train)), np.ones(len(rows))
-    for wires in _groups(prepare, undo):
-        forwards = _Half(prepare, wires, np.tile(_ZERO, (prepare.n_qubits, 1)))
-        _multiply(forwards, _Half(undo, wires, measurement, True), rows, products, diagonal)
-    np.fill_diagonal(products, diagonal[:n_train])
-    blocks = Blocks(products[:n_train].T, products[n_train:], diagonal[n_train:])
-    return blocks.to_pairs().clip(0.0, 1.0)
+    return DensityMatrices(NoisyOverlap(prepare, undo, np.asarray(readout))).overlaps(train, query)
 
 
 def pauli_values(prepare: NoisyCircuit, rows: Floats, words: Sequence[str]) -> Floats:
-    """Return (n_rows, n_words): each Pauli word's expectation, where letter i acts on wire i."""
-    check_fits(prepare, 1, len(rows))
-    digits = np.array([["IXYZ".index(letter) for letter in word] for word in words])
-    values = np.ones((len(rows), len(words)))
+    digits, values = pauli_numbers(words), np.ones((len(rows), len(words)))
     for wires in _groups(prepare):
-        half = _Half(prepare, wires, np.tile(_ZERO, (prepare.n_qubits, 1)))
+        half = _states(prepare, wires)
         values *= half(rows, digits[:, wires] @ np.array([half.stride(wire) for wire in wires]))
     return values
 
 
-def bloch_vectors(prepare: NoisyCircuit, rows: Floats) -> Floats:
-    """Return (n_rows, n_qubits, 3): each qubit's ⟨X⟩, ⟨Y⟩ and ⟨Z⟩ in the noisy state."""
-    n = prepare.n_qubits
-    return pauli_values(prepare, rows, bloch_words(n)).reshape(len(rows), n, 3)
+def width(prepare: NoisyCircuit) -> int:
+    """Count the most qubits that gates connect."""
+    return max(map(len, _groups(prepare)))
 
 
-def check_fits(
-    prepare: NoisyCircuit, n_train: int, n_query: int, undo: NoisyCircuit | None = None
-) -> DensityCost:
-    """Estimate a job, or refuse one that is too wide or too long."""
-    width, n_rows = max(map(len, _groups(prepare, undo or prepare))), n_train + n_query
-    remedy = "Use fewer qubits or rows, or `quantum.shots` without noise, which works at any width."
-    if width > MAX_CONNECTED:
-        raise QadError(
-            f"This noisy job is too wide: gates connect {width} qubits, so each row needs a "
-            f"density matrix of 4^{width} numbers, and the limit is {MAX_CONNECTED} connected "
-            f"qubits. {remedy}"
-        )
-    entries = 4**width
+def cost(prepare: NoisyCircuit, width: int, n_train: int, n_query: int) -> tuple[float, float]:
+    """Return a job's peak bytes and its seconds."""
+    entries, n_rows = 4**width, n_train + n_query
     held, streamed = _block_rows(entries, n_train)
     peak = 8 * entries * (held + 2 * min(streamed, n_rows) + 2 * LANES * N_THREADS + 4)
-    peak += 32 * n_rows * n_train
     pairs = (step.wires for step in prepare.steps if len(step.wires) == 2)
     n_steps = sum(1 for _ in groupby(pairs))  # Folds and channels fuse with their gate.
     evolved = n_rows * (1 + ceil(n_train / held))
     step_seconds = _ENTRY_SECONDS * (3 if width > 9 else 1)  # The state has left the cache.
     seconds = entries * (evolved * n_steps * step_seconds + n_rows * n_train * _PRODUCT_SECONDS)
-    if seconds > MAX_SECONDS or (peak > 1e9 and peak > free_host_bytes()):
-        raise QadError(
-            f"Noise on {width} connected qubits for {n_train:,} training and {n_query:,} other "
-            f"rows needs about {peak / 1e9:.3g} GB and {seconds / 3600:.2g} hours; "
-            f"{free_host_bytes() / 1e9:.0f} GB are free, and the limit is "
-            f"{MAX_SECONDS // 3600} hours. {remedy}"
-        )
-    return DensityCost(peak, seconds)
+    seconds += ceil(prepare.n_qubits / width) * (_GROUP_SECONDS + n_rows * n_train * _PASS_SECONDS)
+    return peak + 32 * n_rows * n_train, seconds
+
+
+def _states(prepare: NoisyCircuit, wires: list[int]) -> _Half:
+    return _Half(prepare, wires, np.tile(ZERO[:, None], (prepare.n_qubits, 1, 1)))
+
+
+def _with_few_ones(outcomes: Floats, most: int) -> Floats:
+    """Sum the products of the digits' outcomes that hold at most `most` ones."""
+    sums = np.ones((most + 1, 1))  # by the number of ones that are still allowed
+    for zero, one in outcomes.mT:
+        sums, fewer = np.kron(zero, sums), np.kron(one, sums[:-1])
+        sums[1:] += fewer
+    return sums[-1].copy()
 
 
 def _multiply(

@@ -12,7 +12,7 @@ from qad_core.numerics.threads import in_pieces
 
 _RATE_SPREAD = 0.15  # of one value's decay rate about the common one, as a share of that
 _MOST_RATE = 2.0  # times the common one
-_EXACT_SHOTS = 1e18
+_EXACT_SHOTS = 1e100  # resolves the tiny chances of a wide circuit too
 _CHUNK = 1 << 13  # values whose temporaries stay in cache
 
 

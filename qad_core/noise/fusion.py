@@ -32,7 +32,7 @@ class Fused(NamedTuple):
 
 
 @dataclass
-class _Run:
+class Run:
     """A product of terms, in which each constant is multiplied into its neighbour."""
 
     wires: tuple[int, ...]
@@ -49,35 +49,59 @@ class _Run:
             self.terms.append(matrix)
             self.angles.append(angle)
 
-    def extend(self, other: "_Run") -> None:
+    def extend(self, other: "Run") -> None:
         for matrix, angle in zip(other.terms, other.angles, strict=True):
             self.append(matrix, angle, other.wires)
 
 
-def fuse(steps: Sequence[Step], wires: Sequence[int], backwards: bool = False) -> Fused:
-    """Fuse steps on two or more `wires`; `backwards` evolves a measurement in place of a state."""
-    runs: list[_Run] = []
-    waiting = {wire: _Run((wire,)) for wire in wires}  # one-qubit steps since the wire's last run
-    latest: dict[int, _Run] = {}
+def runs_of(steps: Sequence[Step], backwards: bool = False) -> list[Run]:
+    """Fuse all that a pair does from its first gate to its last, and what one wire does between.
 
-    def join(pair: tuple[int, ...]) -> _Run:
-        run = latest.get(pair[0])
-        if run is None or run is not latest.get(pair[1]):
-            runs.append(run := _Run(pair))
-        for wire in pair:
-            run.extend(waiting[wire])
-            waiting[wire], latest[wire] = _Run((wire,)), run
-        return run
-
+    `backwards` evolves a measurement in place of a state.
+    """
+    runs: list[Run] = []
+    waiting: dict[int, Run] = {}  # one-qubit steps since the wire's last pair
+    latest: dict[int, Run] = {}
     for step in reversed(steps) if backwards else steps:
-        run = waiting[step.wires[0]] if len(step.wires) == 1 else join(step.wires)
+        first, last = step.wires[0], step.wires[-1]
+        if first == last:
+            run = waiting.get(first) or waiting.setdefault(first, Run(step.wires))
+        else:
+            before = [waiting.pop(wire) for wire in step.wires if wire in waiting]
+            if first in latest and latest[first] is latest.get(last):
+                run = latest[first]
+                for each in before:
+                    run.extend(each)
+            else:
+                run = latest[first] = latest[last] = Run(step.wires)
+                runs += [*before, run]
         run.append(*_term(step, backwards), step.wires)
+    return [*runs, *waiting.values()]
+
+
+def fuse(steps: Sequence[Step], wires: Sequence[int], backwards: bool = False) -> Fused:
+    """Fuse steps on two or more `wires`, with each run on one wire taken into that of a pair."""
+    pairs: list[Run] = []
+    waiting: dict[int, Run] = {}
+    latest: dict[int, Run] = {}
+
+    def join(run: Run) -> None:
+        pairs.append(pair := Run(run.wires))
+        for wire in run.wires:
+            pair.extend(waiting.pop(wire, Run((wire,))))
+            latest[wire] = pair
+        pair.extend(run)
+
+    for run in runs_of(steps, backwards):
+        if len(run.wires) == 1:
+            waiting[run.wires[0]] = run
+        else:
+            join(run)
     for wire, other in zip(wires, np.roll(wires, 1).tolist(), strict=True):
         if wire not in latest:
-            join((wire, other)).append(_EYE, -1, (wire,))
-        latest[wire].extend(waiting[wire])
-        waiting[wire] = _Run((wire,))
-    return _tables(runs)
+            join(Run((wire, other), [np.eye(16)], [-1]))
+        latest[wire].extend(waiting.pop(wire, Run((wire,))))
+    return _tables(pairs)
 
 
 def _term(step: Step, transposed: bool) -> tuple[Floats, int]:
@@ -101,7 +125,7 @@ def _widened(matrix: Floats, wires: tuple[int, ...], pair: tuple[int, ...]) -> F
     return digits.reshape(*batch, 16, 16)
 
 
-def _tables(runs: Sequence[_Run]) -> Fused:
+def _tables(runs: Sequence[Run]) -> Fused:
     order = list(dict.fromkeys(wire for run in runs for wire in run.wires))
     ends = np.cumsum([len(run.terms) for run in runs])
     steps = [

@@ -27,6 +27,7 @@ def evolve(
     state: Floats,
     scratch: Floats,
     initial: Floats,
+    whole: Floats,
     cosines: Floats,
     sines: Floats,
     steps: Integers,
@@ -37,15 +38,18 @@ def evolve(
 ) -> None:
     """Write the entries `kept` of each row's final vector into `out`.
 
-    `initial` is (n_digits, 4). `cosines` and `sines` are (blocks of rows, angles, LANES), and
-    `angles` gives each term's position in them. The other tables are those of `Fused`.
+    The vectors start as the product of `initial`, which is (n_digits, 4), or as `whole` unless that
+    is empty. `cosines` and `sines` are (blocks of rows, angles, LANES), and `angles` gives each
+    term's position in them. The other tables are those of `Fused`.
     """
     matrix, values, held = scratch[:_MATRIX], scratch[_MATRIX:], scratch[2 * _MATRIX :]
     own_starts, own_columns = np.zeros(17, np.int64), np.empty(256, np.int64)
     for block in range(len(cosines)):
         state[: 64 * LANES] = 0.0
         state[:LANES] = 1.0
-        joined = 0
+        joined = len(initial) if len(whole) else 0
+        for entry in range(len(whole)):
+            store(state, LANES * entry, by_bit(state, 0, whole[entry], whole[entry]))
         for step in range(len(steps)):
             first, second = steps[step, 0], steps[step, 1]
             while joined <= max(first, second):

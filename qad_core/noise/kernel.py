@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
-from qad_core.noise.mitigation import mitigate
+from qad_core.noise.mitigation import mitigate, with_tolerance
 from qad_core.noise.settings import MitigationSpec, NoiseSpec, Shots
 from qad_core.noise.simulators import NoiseModel
 from qad_core.noise.source import Blocks, OverlapRequest, sample
@@ -39,7 +39,8 @@ def noisy_grams(
     rows = train, checked_rows(query, "the query rows", circuit.n_features)
     request = OverlapRequest(circuit, *rows, how.measured_scales, how.circuit_shots(shots), seed)
     if rates.active:
-        return mitigate(NoiseModel(rates).measure(request), request, how)
+        request = with_tolerance(model := NoiseModel(rates), request, how)
+        return mitigate(model.measure(request), request, how)
     exact = grams(plan(circuit, len(rows[0]), len(rows[1])), *rows)
     return mitigate(sample_exact(*exact, request), request, how)
 

@@ -9,7 +9,7 @@ from qad_core.base.arrays import Floats
 from qad_core.base.fields import Section
 from qad_core.noise.expectations import sample_expectations
 from qad_core.noise.kernel import sample_exact
-from qad_core.noise.mitigation import mitigate, mitigate_expectations
+from qad_core.noise.mitigation import mitigate, mitigate_expectations, with_tolerance
 from qad_core.noise.settings import MitigationSpec
 from qad_core.noise.shots import shots_needed
 from qad_core.noise.source import Blocks, OverlapRequest
@@ -58,6 +58,7 @@ class Measurement(Section):
         if self.source is None:
             measured = sample_exact(exact.train, exact.query, request)
         else:
+            request = with_tolerance(self.source, request, self.mitigation)
             measured = self.source.measure(request)
         raw = Blocks.from_pairs(measured[0], len(request.train), len(request.query))
         noisy = None if self.source is None else raw.train
@@ -66,7 +67,7 @@ class Measurement(Section):
             "shots_needed": shots_needed(
                 exact.train, noisy=noisy, n_qubits=request.circuit.n_qubits
             ),
-        }
+        } | ({"bit_flips": request.bit_flips} if self.mitigation.bit_flips else {})
         return raw, mitigate(measured, request, self.mitigation), facts
 
     def _projected(

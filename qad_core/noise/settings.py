@@ -19,6 +19,7 @@ MITIGATIONS: dict[str, dict[str, Any]] = {
     "default": {},
     "none": {"zne": "none", "diagonal": "none", "repair": "none"},
     "diagonal": {"zne": "none"},
+    "bit_flips": {"bit_flips": "auto"},
 } | {name: {"zne": name, "scales": (1, 3, 5), "diagonal": "none"} for name in EXTRAPOLATIONS[1:]}
 
 Shots = Annotated[
@@ -27,6 +28,12 @@ Shots = Annotated[
 ]
 Chance = Annotated[float, Field(ge=0, le=1), either("a probability from 0 to 1, such as 0.005")]
 AutoOrChance = Annotated[Literal["auto"] | Chance, either("auto or a probability from 0 to 1")]
+
+
+def mitigation_words(name: str) -> str:
+    """Name a recipe in a sentence."""
+    own = {"none": "no mitigation", "bit_flips": "bit-flip tolerance"}
+    return own.get(name, f"{name} mitigation")
 
 
 class NoiseSpec(Section):
@@ -41,6 +48,9 @@ class NoiseSpec(Section):
     )
     damping: Chance = Field(default=0.0, description="Amplitude damping per gate and qubit.")
     dephasing: Chance = Field(default=0.0, description="Phase damping per gate and qubit.")
+    idle: Chance = Field(
+        default=0.0, description="Amplitude and phase damping of a qubit per gate that it waits."
+    )
 
     @property
     def two_qubit_error(self) -> float:
@@ -91,10 +101,18 @@ def _foldable(scales: tuple[int, ...]) -> tuple[int, ...]:
 class MitigationSpec(Section):
     """Applied in this order, and only to a kernel with shots or noise. A word names a recipe."""
 
+    bit_flips: Annotated[
+        Literal["auto"] | Annotated[int, Field(strict=True, ge=0)],
+        either("auto or a whole number of bits, such as 3"),
+    ] = Field(
+        default=0,
+        description="Count a shot with at most this many ones as a match; auto is the fewest at "
+        "which training rows match themselves in half of their shots.",
+    )
     zne: Annotated[str, among("extrapolation", ("auto", *EXTRAPOLATIONS))] = Field(
         default="auto",
         description="Zero-noise extrapolation by gate folding; auto is "
-        "exponential, or none for a projected kernel.",
+        "exponential, or none for a projected kernel and with bit_flips.",
     )
     scales: Annotated[
         tuple[int, ...],
@@ -102,7 +120,9 @@ class MitigationSpec(Section):
         AfterValidator(_foldable),
     ] = Field(default=(1, 3), description="The noise scales of zne, which share the shots.")
     diagonal: Annotated[str, among("diagonal correction", DIAGONALS)] = Field(
-        default="rows", description="Correct by each row's measured k(x, x), or by their mean."
+        default="rows",
+        description="Correct by each row's measured k(x, x), or by their mean, which is the "
+        "default with bit_flips.",
     )
     repair: Annotated[str, among("repair", REPAIRS)] = Field(
         default="clip", description="What becomes of negative eigenvalues."
@@ -110,15 +130,17 @@ class MitigationSpec(Section):
 
     @property
     def extrapolation(self) -> str:
-        return "exponential" if self.zne == "auto" else self.zne
+        if self.zne != "auto":
+            return self.zne
+        return "none" if self.bit_flips else "exponential"
 
     @property
     def measured_scales(self) -> tuple[int, ...]:
-        return (1,) if self.zne == "none" else self.scales
+        return (1,) if self.extrapolation == "none" else self.scales
 
     def for_shots_alone(self) -> Self:
         """Without noise there is nothing to extrapolate or correct, and no shot is spent on it."""
-        return self.model_copy(update={"zne": "none", "diagonal": "none"})
+        return self.model_copy(update={"bit_flips": 0, "zne": "none", "diagonal": "none"})
 
     def for_expectations(self) -> Self:
         """A projected kernel has a diagonal of 1 and no negative eigenvalue, whatever was read.
@@ -126,7 +148,9 @@ class MitigationSpec(Section):
         Its γ undoes a common shrinkage, so extrapolating mostly adds shot noise.
         """
         zne = "none" if self.zne == "auto" else self.zne
-        return self.model_copy(update={"zne": zne, "diagonal": "none", "repair": "none"})
+        return self.model_copy(
+            update={"bit_flips": 0, "zne": zne, "diagonal": "none", "repair": "none"}
+        )
 
     @property
     def label(self) -> str:
@@ -142,10 +166,21 @@ class MitigationSpec(Section):
             )
         return shots and shots // len(self.measured_scales)
 
+    def check_tolerance(self, n_qubits: int) -> None:
+        if self.bit_flips != "auto" and self.bit_flips >= n_qubits:
+            raise QadError(
+                f"quantum.mitigation.bit_flips={self.bit_flips} makes every shot of {n_qubits} "
+                f"qubits a match. Set it to auto, or to at most {n_qubits - 1}."
+            )
+
     @model_validator(mode="before")
     @classmethod
     def _from_one_word(cls, given: Any) -> Any:
-        if isinstance(given, dict | cls):
+        if isinstance(given, cls):
             return given
-        words = {"None": "none", "False": "none", "True": "default"}  # YAML's null, off and on
-        return lookup(MITIGATIONS, words.get(str(given), str(given)), "mitigation")
+        if not isinstance(given, dict):
+            words = {"None": "none", "False": "none", "True": "default"}  # YAML's null, off and on
+            given = lookup(MITIGATIONS, words.get(str(given), str(given)), "mitigation")
+        # Under a tolerance, a row's own k(x, x) falls with its distance from the others as much as
+        # its other values do. Dividing by it would take the signal out.
+        return {"diagonal": "mean"} | given if given.get("bit_flips") else given

@@ -1,6 +1,7 @@
 """What mitigation asks of whatever measures overlaps: a simulator, a calibration or a device."""
 
 from dataclasses import dataclass
+from math import comb
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -17,7 +18,8 @@ class OverlapRequest:
     """The overlap circuits of one training Gram and one query block, at each noise scale.
 
     The circuit of a pair is U(first), then U†(second), then a measurement of every qubit. At the
-    odd scale s, each gate G of either half runs as G(G†G)^((s − 1)/2).
+    odd scale s, each gate G of either half runs as G(G†G)^((s − 1)/2). A shot is a match if it
+    reads at most `bit_flips` ones.
     """
 
     circuit: Circuit
@@ -26,6 +28,7 @@ class OverlapRequest:
     scales: tuple[int, ...]
     shots: int | None  # of each circuit; None asks for the probabilities themselves
     seed: int
+    bit_flips: int = 0
 
     @property
     def rows(self) -> Floats:
@@ -49,7 +52,15 @@ class OverlapSource(Protocol):
         """Tell this source from any that would measure other values. Caches key on it."""
 
     def measure(self, request: OverlapRequest) -> Floats:
-        """Return (n_scales, n_pairs): the share of shots that read all zeros, in `pairs` order."""
+        """Return (n_scales, n_pairs): the share of shots that match, in `pairs` order."""
+
+    def self_matches(self, request: OverlapRequest) -> Floats:
+        """Return the training rows' mean k(x, x) at the first scale, for 0 to `bit_flips` ones."""
+
+
+def chance_match(n_qubits: int, bit_flips: int = 0) -> float:
+    """Return the chance that pure noise gives a match."""
+    return sum(comb(n_qubits, ones) for ones in range(bit_flips + 1)) / 2**n_qubits
 
 
 def n_pairs(n_train: int, n_query: int) -> int:

@@ -64,7 +64,7 @@ def quantum_method(spec: MethodsSpec, width: int, scorer: str) -> MethodSteps:
         # An open chain has a quarter of a ring's cost, or less.
         if q.entanglement is None and named_map(q.feature_map).entanglement == "ring":
             q = q.model_copy(update={"entanglement": "linear"})
-        each_column = spec.encoder.kind == "none" or (q.qubits == "auto" and _is_shallow(q))
+        each_column = spec.encoder.kind == "none" or (q.qubits == "auto" and is_shallow(q))
         most = (
             DETECTOR_QUBITS if each_column else DEFAULT_QUBITS if q.qubits == "auto" else q.qubits
         )
@@ -186,9 +186,11 @@ def with_circuit(spec: Spec, normal: Callable[[], TypedRows], fitting: Callable[
     return spec.model_copy(update={"quantum": traced})
 
 
-def _is_shallow(q: QuantumSpec) -> bool:
+def is_shallow(q: QuantumSpec) -> bool:
     """Tell whether a named map is cheap at any width, so that each column can get a qubit."""
     pairs = q.entanglement or named_map(q.feature_map).entanglement
     return (
-        pairs in ("none", "linear") and (q.reps or 2) <= 2 and q.backend in ("auto", "mps", "cuda")
+        pairs in ("none", "linear", "brick")
+        and (q.reps or 2) <= 2
+        and q.backend in ("auto", "mps", "cuda")
     )

@@ -20,6 +20,7 @@ FeatureMap = Any
 ENTANGLEMENTS: dict[str, Callable[[int], Iterable[tuple[int, int]]]] = {
     "none": lambda n: (),
     "linear": lambda n: pairwise(range(n)),
+    "brick": lambda n: sorted(pairwise(range(n)), key=lambda pair: pair[0] % 2),
     "ring": lambda n: pairwise([*range(n), 0]) if n > 1 else (),
     "full": lambda n: combinations(range(n), 2),
 }

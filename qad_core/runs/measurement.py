@@ -7,7 +7,7 @@ from qad_core.base.errors import QadError
 from qad_core.devices.cost import device_time
 from qad_core.devices.sources import device_source
 from qad_core.noise.measurement import Measurement
-from qad_core.noise.simulators import NoiseModel, check_fits
+from qad_core.noise.simulators import NoiseModel, Simulator
 from qad_core.noise.source import OverlapSource, n_pairs
 from qad_core.pipeline.spec import DETECTOR
 from qad_core.quantum.circuit import Circuit
@@ -40,12 +40,13 @@ def plan_measurement(
     how, source = q.applied_mitigation, executor
     n_scales, (circuits, shots) = len(how.measured_scales), workload(spec)
     if source is None and q.device is not None:
-        source = device_source(q.device, circuit, *sizes, (circuits, shots) if shots else None)
+        source = device_source(q.device, circuits, shots)
     elif q.noise.active:
         source = NoiseModel(q.noise)
-    peak, seconds = 0, 0.0
-    if source is not None and executor is None:
-        peak, seconds = check_fits(circuit, 1 if q.kernel == "projected" else sizes[0], sizes[1])
+    how.check_tolerance(circuit.n_qubits)
+    peak, seconds = 0.0, 0.0
+    if isinstance(source, Simulator) and executor is None:
+        peak, seconds, *_ = source.check_fits(circuit, *sizes, how, q.kernel)
     peak += n_pairs(*sizes) * (_VALUE_BYTES * n_scales + _MITIGATION_BYTES)
     if peak > 1e9 and peak > free_host_bytes():
         raise QadError(
@@ -58,8 +59,8 @@ def plan_measurement(
         source_name=None if source is None else source.name,
         source=source,
         on_device=executor is not None,
-        seconds=seconds * n_scales,
-        peak_bytes=peak,
+        seconds=seconds,
+        peak_bytes=int(peak),
     )
 
 
@@ -69,13 +70,15 @@ def describe(
     """Sum up a finished run, from each seed's facts about the quantum kernel."""
     q, how, (circuits, shots) = spec.quantum, measurement.mitigation, workload(spec)
     simulated = "calibration" if q.device else "rates" if q.noise.active else "shots"
+    flips = round(fmean(seed.get("bit_flips", 0) for seed in seeds))
     return Measured.model_validate(
         {
             "source": "device" if measurement.on_device else simulated,
             "device": q.device,
             "noise": q.noise.rates,
             "shots": shots and shots * len(how.measured_scales),
-            "mitigation": how.model_dump(mode="json") | {"zne": how.extrapolation},
+            "mitigation": how.model_dump(mode="json")
+            | {"zne": how.extrapolation, "bit_flips": flips},
             "circuits": circuits,
             "total_shots": shots and shots * circuits,
             "device_seconds": shots and device_time(circuits, shots).seconds,

@@ -79,6 +79,7 @@ class KernelResult(Record):
     raw_error: float | None = None
     error: float | None = None  # after mitigation
     diagonal: float | None = None  # k(x, x) as measured
+    bit_flips: float | None = None  # the ones that a match could have
     measured_gamma: float | None = None  # of a projected kernel; `gamma` is the exact one's
 
 

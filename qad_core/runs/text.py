@@ -21,6 +21,7 @@ _RATES = {
     "readout": "readout",
     "damping": "damping",
     "dephasing": "dephasing",
+    "idle": "idle qubits",
 }
 
 
@@ -78,4 +79,5 @@ def _steps(how: Mapping[str, Any]) -> list[str]:
         "diagonal": f"correction by {'the mean' if how['diagonal'] == 'mean' else 'each'} k(x, x)",
         "repair": f"negative eigenvalues {_REPAIRS.get(how['repair'])}",
     }
-    return [text for key, text in steps.items() if how[key] != "none"]
+    flips = [f"{count(most, 'bit flip')} tolerated"] if (most := how.get("bit_flips")) else []
+    return flips + [text for key, text in steps.items() if how[key] != "none"]

@@ -16,6 +16,7 @@ from qad_core.base.files import atomic_folder
 from qad_core.devices.cost import JOB_SECONDS, SHOT_SECONDS
 from qad_core.devices.names import LEAST_BUSY, is_fake
 from qad_core.devices.snapshots import runtime, snapshot
+from qad_core.devices.transpiling import with_delays
 from qad_infra.settings import load_settings, settings_file, state_folder
 
 
@@ -141,8 +142,11 @@ class FakeAccount(Account):
         return snapshot(device.removeprefix("ibm_"))
 
     def submit(self, device: str, pubs: Sequence[Any], shots: int, tag: str, limit: int) -> str:
+        backend = self.backend(device)
         with self._calling(f"simulate a job on {device}"):
-            found = _bits(job := _run(self.backend(device), pubs, shots, tag, limit))
+            # A device's qubits decay while they wait, but the runtime's fake sees only delays.
+            pubs = [(with_delays(circuit, backend.target), angles) for circuit, angles in pubs]
+            found = _bits(job := _run(backend, pubs, shots, tag, limit))
         seconds = JOB_SECONDS + SHOT_SECONDS * shots * sum(bits.size for bits in found)
         about = {"tag": tag, "seconds": seconds, "widths": [bits.num_bits for bits in found]}
         with atomic_folder(self._folder(job.job_id())) as folder:

@@ -20,6 +20,7 @@ from qad_core.devices.names import is_fake
 from qad_core.devices.programs import DeviceProgram, assemble
 from qad_core.devices.tasks import Collected, TaskResult
 from qad_core.devices.transpiling import count_two_qubit
+from qad_core.noise.source import OverlapRequest
 from qad_infra import approvals
 from qad_infra.devices import plans
 from qad_infra.devices.accounts import Account, account_for
@@ -156,16 +157,37 @@ class DeviceWork:
                 time.sleep(next(pauses))
 
     def _fetch(self, plan: DevicePlan, job: DeviceJob) -> bool:
-        progress = self._account.progress(job_id := job.job_id or "")
+        progress = self._account.progress(job.job_id or "")
         if progress.state == "failed":
             save(job, state="closed", seconds=progress.seconds, note=progress.reason)
         elif progress.state == "done":
-            parts = zip(self._pieces(plan, job), self._account.bits(job_id), strict=True)
-            with atomic_file(_results_file(job)) as temporary:
-                np.savez(temporary, *(program.read(bits) for (_, program), bits in parts))
+            self._download(plan, job)
             save(job, state="done", seconds=progress.seconds)
             self._say(f"Collected job {job.position + 1} of {len(plan.jobs)}.")
         return progress.state != "waiting"
+
+    def _download(self, plan: DevicePlan, job: DeviceJob) -> None:
+        parts = zip(self._pieces(plan, job), self._account.bits(job.job_id or ""), strict=True)
+        with atomic_file(_results_file(job)) as temporary:
+            np.savez_compressed(temporary, *(program.read(bits) for (_, program), bits in parts))
+
+    def _stored(self, plan: DevicePlan, job: DeviceJob) -> list[Any]:
+        """Return what each of a job's pieces has read.
+
+        Of an overlap, format 1 kept only the share of all zeros. For a tolerance, the job's shots
+        are fetched again, which costs nothing.
+        """
+        with np.load(_results_file(job)) as arrays:
+            stored = list(arrays.values())
+        for number, piece in enumerate(plan.jobs[job.position].pieces):
+            if not isinstance(task := self._tasks[piece.task], OverlapRequest):
+                continue
+            if stored[number].shape[1] <= task.bit_flips:
+                self._download(plan, job)
+                return self._stored(plan, job)
+            if not task.bit_flips:  # Its other pieces may be in format 1.
+                stored[number] = stored[number][:, :1]
+        return stored
 
     def _results(self, plan: DevicePlan) -> Collected:
         done = sorted(self._jobs("done"), key=lambda job: job.position)
@@ -180,12 +202,10 @@ class DeviceWork:
         parts: dict[str, dict[int, list[Any]]] = {name: {} for name in self._tasks}
         ids: dict[str, dict[str, None]] = {name: {} for name in self._tasks}
         for job in done:
-            with np.load(_results_file(job)) as arrays:
-                for piece, read in zip(
-                    plan.jobs[job.position].pieces, arrays.values(), strict=True
-                ):
-                    parts[piece.task].setdefault(piece.program, []).append(read)
-                    ids[piece.task][job.job_id or ""] = None
+            pieces = plan.jobs[job.position].pieces
+            for piece, read in zip(pieces, self._stored(plan, job), strict=True):
+                parts[piece.task].setdefault(piece.program, []).append(read)
+                ids[piece.task][job.job_id or ""] = None
         results = {
             name: TaskResult(
                 assemble(task, [np.vstack(own) for own in parts[name].values()]),

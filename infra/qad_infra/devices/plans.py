@@ -24,7 +24,7 @@ from qad_core.quantum.circuit import Circuit
 from qad_infra.records import DeviceQuote, LedgerRecord
 from qad_infra.settings import state_folder
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # In 1, the results of an overlap were its share of all zeros alone.
 
 # From IBM's guides "Job limits" and "Maximum execution time".
 MAX_INSTRUCTIONS = 26_800_000  # per qubit
@@ -138,14 +138,16 @@ def load(key: str) -> DevicePlan:
     path = folder_of(key) / "plan.json"
     try:
         stored = json.loads(path.read_bytes())
-        if (version := stored["format_version"]) == FORMAT_VERSION:
+        if (version := stored["format_version"]) in range(1, FORMAT_VERSION + 1):
             return DevicePlan.model_validate(stored)
     except (OSError, ValueError, KeyError) as error:
         raise QadError(
             f"Cannot read {path} ({type(error).__name__}), so its jobs cannot be used. "
             "`qad devices --forget ID` gives them up."
         ) from error
-    raise QadError(f"{path} has format version {version}, and this qad reads {FORMAT_VERSION}.")
+    raise QadError(
+        f"{path} has format version {version}, and this qad reads 1 to {FORMAT_VERSION}."
+    )
 
 
 def _circuit_key(task: Task) -> str:

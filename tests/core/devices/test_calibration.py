@@ -1,7 +1,8 @@
 """Transpiled circuits and calibrations, against Qiskit's statevectors and Aer's own simulation."""
 
 import pickle
-from types import SimpleNamespace
+from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -10,10 +11,12 @@ pytest.importorskip("qiskit_ibm_runtime")
 pytest.importorskip("qiskit_aer")
 
 from qiskit import transpile
+from qiskit.circuit import Delay, Instruction
 from qiskit.quantum_info import Statevector
 from qiskit.transpiler import Target
 from qiskit_aer import AerSimulator
-from qiskit_aer.noise import NoiseModel
+from qiskit_aer.noise import RelaxationNoisePass
+from qiskit_aer.noise.device import basic_device_gate_errors
 
 from qad_core.base.errors import QadError
 from qad_core.devices.backends import expectations
@@ -23,11 +26,20 @@ from qad_core.devices.programs import programs
 from qad_core.devices.snapshots import snapshot
 from qad_core.devices.sources import device_source
 from qad_core.devices.tasks import Expectations, Rehearsal, digest
-from qad_core.devices.transpiling import compile_for, count_two_qubit, folded, two_qubit_gates
+from qad_core.devices.transpiling import (
+    compile_for,
+    count_two_qubit,
+    folded,
+    two_qubit_gates,
+    with_delays,
+)
+from qad_core.noise.chains.engines import chain_engines
+from qad_core.noise.settings import MitigationSpec
 from qad_core.noise.source import OverlapRequest
 from qad_core.quantum.circuit import CircuitBuilder
 from qad_core.quantum.kernel import circuit_gram
 from qad_core.quantum.maps import feature_circuit
+from tests.core.noise.oracle import up_to_ones
 from tests.core.quantum.conftest import random_circuit  # noqa: F401
 
 
@@ -45,27 +57,44 @@ def without_idle_qubits(program):
     return type(program)(**vars(program) | {"qubits": tuple(range(len(program.qubits)))})
 
 
-def part_of(backend, qubits):
-    """Aer takes seconds to model the gates of all 127 qubits."""
-    whole, part = backend.target, Target(qubit_properties=backend.target.qubit_properties)
-    for name in ("sx", "x", "ecr"):
-        kept = {where: errors for where, errors in whole[name].items() if set(where) <= qubits}
-        part.add_instruction(whole.operation_from_name(name), kept)
-    return SimpleNamespace(version=2, target=part, operation_names=[*whole], dt=backend.dt)
+@cache
+def aer_error(backend, name, qubits):
+    """Return Aer's error of one gate as one channel. As a mixture, Aer drops its rarest terms."""
+    whole = backend.target
+    part = Target(qubit_properties=whole.qubit_properties)
+    part.add_instruction(whole.operation_from_name(name), {qubits: whole[name][qubits]})
+    ((*_, error),) = basic_device_gate_errors(target=part)
+    return Instruction("superop", len(qubits), 0, [error.to_quantumchannel().data])
 
 
-def read_by_aer(program, backend, model):
+def states_by_aer(program, backend):
+    """Return each circuit's chance of every outcome before readout, as Qiskit schedules it."""
+    sent = program.to_qiskit(backend.num_qubits)
+    sent.data = [step for step in sent.data if step.name != "measure"]
+    noisy = sent.copy_empty_like()
+    for step in with_delays(sent, backend.target).data:
+        noisy.append(step)
+        if step.name not in ("rz", "barrier", "delay"):
+            where = tuple(sent.find_bit(qubit).index for qubit in step.qubits)
+            noisy.append(aer_error(backend, step.name, where), where)
+    t1, t2 = np.transpose([(q.t1, q.t2) for q in backend.target.qubit_properties])
+    noisy = RelaxationNoisePass([*t1], [*np.minimum(t2, 2 * t1)], backend.dt, Delay)(noisy)
+    noisy.save_probabilities([program.qubits[wire] for wire in program.measured])
+    circuits = [noisy.assign_parameters(angles) for angles in program.angles(0, program.size)]
+    result = AerSimulator(method="density_matrix").run(circuits).result()
+    return np.array([result.data(i)["probabilities"] for i in range(len(circuits))])
+
+
+def misread(program, backend):
+    return [backend.target["measure"][(program.qubits[w],)].error for w in program.measured]
+
+
+def read_by_aer(program, backend):
     """Return each circuit's chance of every outcome, with the calibration's readout errors."""
-    measured = [program.qubits[wire] for wire in program.measured]
-    circuits = bound(program, backend.num_qubits)
-    for circuit in circuits:
-        circuit.save_probabilities(measured)
-    result = AerSimulator(method="density_matrix", noise_model=model).run(circuits).result()
     confusion = np.ones((1, 1))
-    for qubit in measured:
-        error = backend.target["measure"][(qubit,)].error
+    for error in misread(program, backend):
         confusion = np.kron([[1 - error, error], [error, 1 - error]], confusion)
-    return np.array([result.data(i)["probabilities"] for i in range(len(circuits))]) @ confusion
+    return states_by_aer(program, backend) @ confusion
 
 
 @pytest.mark.parametrize("device", ["fake_lima", "fake_fez", "fake_sherbrooke"])
@@ -109,21 +138,48 @@ def test_folds_survive_another_pass_of_the_transpiler():
 def test_a_calibration_matches_aer_pair_by_pair(device, name):
     backend, circuit = snapshot(device), feature_circuit(name, 3, reps=1)
     request = request_for(circuit, scales=(1, 3))
-    used = {qubit for level in (1, 2) for qubit in compile_for(circuit, backend, level).qubits}
-    model = NoiseModel.from_backend(backend if backend.num_qubits < 10 else part_of(backend, used))
     each = programs(request, compile_for(circuit, backend))
-    expected = [read_by_aer(program, backend, model)[:, 0] for program in each]
-    source = pickle.loads(pickle.dumps(device_source(device, circuit, 2, 1)))
+    expected = [read_by_aer(program, backend)[:, 0] for program in each]
+    source = pickle.loads(pickle.dumps(device_source(device, 1, None)))
     got = source.measure(request)
-    np.testing.assert_allclose(got, expected, atol=1e-8)
+    np.testing.assert_allclose(got, expected, rtol=0, atol=1e-10)
     assert (got[1, -3:] < got[0, -3:]).all() and (got[0, -3:] < 0.99).all()
 
     task = Expectations(circuit, request.rows, ["XIZ", "ZYI", "IIZ"])
     signs = np.array([[(-1) ** (i & mask).bit_count() for mask in (5, 3, 4)] for i in range(8)])
     each = programs(task, compile_for(circuit, backend, level=1))
-    first, second = (read_by_aer(program, backend, model) @ signs for program in each)
+    first, second = (read_by_aer(program, backend) @ signs for program in each)
     expected = np.column_stack([first[:, 0], second[:, 1], first[:, 2]])
-    np.testing.assert_allclose(source.observe([task])[0].values, expected, atol=1e-8)
+    np.testing.assert_allclose(source.observe([task])[0].values, expected, rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("device", "n_qubits", "pairs", "scale"),
+    [
+        ("fake_fez", 8, "linear", 1),
+        ("fake_fez", 5, "brick", 3),
+        ("fake_sherbrooke", 5, "linear", 1),
+    ],
+)
+def test_chains_match_aer_on_a_calibration_with_idle_decay(device, n_qubits, pairs, scale):
+    backend, circuit = snapshot(device), feature_circuit("dense", n_qubits, 2, pairs)
+    rows = np.random.default_rng(0).normal(scale=0.3, size=(2, n_qubits))
+    request = OverlapRequest(circuit, rows[:1], rows[1:], (scale,), None, 0)
+    (program,) = programs(request, compile_for(circuit, backend))
+    expected = up_to_ones(states_by_aer(program, backend), misread(program, backend))
+    overlap = Calibration(device).noisy_overlap(circuit, scale)
+    for flips in (0, 1):
+        for engine in chain_engines(overlap, flips)[:2]:
+            found = engine.overlaps(request.train, request.query)
+            np.testing.assert_allclose(found, expected[:, flips], rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize("pairs", ["linear", "brick"])
+def test_a_line_of_100_qubits_runs_on_working_gates_without_a_swap(pairs):
+    backend, circuit = snapshot("fake_fez"), feature_circuit("dense", 100, 2, pairs)
+    compiled = compile_for(circuit, backend)
+    assert len(compiled.qubits) == 100 and count_two_qubit(compiled.circuit) == 2 * 99
+    assert max(backend.target["cz"][link].error for link in pairwise(compiled.qubits)) < 0.1
 
 
 def test_expectations_of_a_known_state():
@@ -190,10 +246,12 @@ def test_device_time_is_ibms_baseline():
     [
         ("fake_manilla", 2, "Did you mean 'fake_manila'"),
         ("fake_manila", 6, "6 qubits and fake_manila has 5"),
-        ("fake_fez", 14, "too wide"),
+        ("fake_fez", 30, "needs at least .* with chains of bond dimension"),
+        ("fake_guadalupe", 16, "longest path of working qubits on fake_guadalupe has 13"),
         ("ibm_fez", 2, "only a person can approve.*fake_fez"),
     ],
 )
 def test_refusals(device, qubits, message):
     with pytest.raises(QadError, match=message):
-        device_source(device, feature_circuit("dense", qubits), 10, 10)
+        circuit = feature_circuit("dense", qubits)
+        device_source(device, 1, None).check_fits(circuit, 1000, 1000, MitigationSpec())

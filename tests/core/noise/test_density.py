@@ -7,77 +7,19 @@ from qad_core.base.errors import QadError
 from qad_core.noise import density
 from qad_core.noise.channels import Channel, NoisyCircuit, damping
 from qad_core.noise.settings import NoiseSpec
-from qad_core.noise.simulators import NoiseModel, check_fits
+from qad_core.noise.simulators import NoiseModel
 from qad_core.noise.source import Blocks, OverlapRequest, n_pairs
-from qad_core.quantum.circuit import GATES, CircuitBuilder
 from qad_core.quantum.kernel import circuit_gram
 from qad_core.quantum.maps import MAPS, feature_circuit
-from qad_core.quantum.qiskit_io import to_qiskit
-
-RATES = NoiseSpec(error=0.004, two_qubit=0.03, readout=0.02, damping=0.01, dephasing=0.015)
-
-
-def request_for(circuit, n_train=3, n_query=2, scales=(1,), seed=0):
-    rows = np.random.default_rng(seed).uniform(-2, 2, (n_train + n_query, circuit.n_features))
-    return OverlapRequest(circuit, rows[:n_train], rows[n_train:], scales, None, 0)
-
-
-def random_circuit(n_qubits, n_gates, seed):
-    rng, block = np.random.default_rng(seed), CircuitBuilder(3)
-    for name in rng.choice([n for n in GATES if len(GATES[n].axes) <= n_qubits], n_gates):
-        wires = rng.choice(n_qubits, len(GATES[name].axes), replace=False).tolist()
-        angle = rng.choice([0.7, block.x[0], block.x[1] * block.x[2], 2 * block.x[2]])
-        block.add(str(name), *wires, angle=angle if name[0] in "rp" else None)
-    return block.build(n_qubits, 1)
-
-
-def aer_states(circuits, rates):
-    """Return each circuit's basis-state probabilities, with Aer attaching the noise to gates."""
-    from qiskit_aer import AerSimulator, noise
-
-    damped = noise.amplitude_damping_error(rates.damping).compose(
-        noise.phase_damping_error(rates.dephasing)
-    )
-    one = noise.depolarizing_error(rates.error, 1).compose(damped)
-    two = noise.depolarizing_error(rates.two_qubit_error, 2).compose(damped.tensor(damped))
-    model = noise.NoiseModel()
-    model.add_all_qubit_quantum_error(
-        one, ["h", "x", "y", "z", "sx", "sxdg", "p", "rx", "ry", "rz"]
-    )
-    model.add_all_qubit_quantum_error(two, ["cx", "cz"])
-    for circuit in circuits:
-        circuit.save_probabilities()
-    simulator = AerSimulator(method="density_matrix", noise_model=model, max_parallel_threads=1)
-    result = simulator.run(circuits).result()
-    return np.array([result.data(i)["probabilities"] for i in range(len(circuits))])
-
-
-def bound(circuit, row):
-    converted = to_qiskit(circuit)
-    converted.assign_parameters({p: row[p.index] for p in converted.parameters}, inplace=True)
-    return converted.decompose(["rxx", "ryy", "rzz"])
-
-
-def folded(half, scale):
-    result = half.copy_empty_like()
-    for gate in half.data:
-        for operation in [gate.operation, gate.operation.inverse()] * (scale // 2):
-            result.append(operation, gate.qubits)
-        result.append(gate)
-    return result
-
-
-def aer_overlaps(request, rates):
-    halves = [bound(request.circuit, row) for row in request.rows]
-    circuits = [
-        folded(halves[first], scale).compose(folded(halves[second].inverse(), scale))
-        for scale in request.scales
-        for first, second in zip(*request.pairs(), strict=True)
-    ]
-    n, flip = request.circuit.n_qubits, rates.readout_error
-    ones = np.bitwise_count(np.arange(2**n))
-    chances = aer_states(circuits, rates) @ (flip**ones * (1 - flip) ** (n - ones))
-    return chances.reshape(len(request.scales), -1)
+from tests.core.noise.oracle import (
+    RATES,
+    aer_overlaps,
+    aer_states,
+    bound,
+    folded,
+    random_circuit,
+    request_for,
+)
 
 
 @pytest.mark.parametrize(
@@ -158,9 +100,7 @@ def test_unconnected_qubits_work_at_any_width():
     np.testing.assert_allclose(NoiseModel(RATES).measure(wide), np.prod(singles, axis=0))
 
 
-def test_a_job_too_wide_or_too_large_is_refused(monkeypatch):
-    with pytest.raises(QadError, match=r"too wide: gates connect 600 qubits.*limit is 12"):
-        NoiseModel(RATES).measure(request_for(feature_circuit("dense", 600)))
-    monkeypatch.setattr(density, "free_host_bytes", lambda: 2 * 10**9)
-    with pytest.raises(QadError, match=r"12 connected qubits.*2 GB are free"):
-        check_fits(feature_circuit("dense", 12), 100, 100)
+def test_density_matrices_alone_refuse_a_wide_circuit():
+    overlap = NoiseModel(RATES).noisy_overlap(feature_circuit("dense", 13), 1)
+    with pytest.raises(QadError, match="Gates connect 13 qubits, and density matrices hold 12"):
+        density.overlaps(overlap.prepare, overlap.undo, overlap.readout, *np.zeros((2, 1, 13)))

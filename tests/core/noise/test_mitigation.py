@@ -1,12 +1,14 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
+from scipy.stats import binom, spearmanr
 
 from qad_core.base.errors import QadError
 from qad_core.noise.extrapolation import extrapolate, weights
 from qad_core.noise.kernel import noisy_grams, relative_error
-from qad_core.noise.mitigation import correct_diagonal, deficit, mitigate, repair
+from qad_core.noise.mitigation import correct_diagonal, deficit, mitigate, repair, with_tolerance
 from qad_core.noise.settings import MITIGATIONS, MitigationSpec, NoiseSpec
 from qad_core.noise.simulators import NoiseModel
 from qad_core.noise.source import Blocks, OverlapRequest
@@ -140,3 +142,39 @@ def test_the_default_removes_three_quarters_of_the_error_on_the_studys_maps():
         )
         removed.append(1 - after / before)
     assert np.mean(removed) > 0.76
+
+
+def test_the_tolerance_is_the_fewest_ones_at_which_training_rows_match_half_the_time():
+    """With only readout errors, a row with itself reads a binomial count of ones."""
+    model, auto = NoiseModel(NoiseSpec(readout=0.2)), MitigationSpec.model_validate("bit_flips")
+    for n_qubits in (1, 2, 7, 60):
+        circuit, rows = feature_circuit("dense", n_qubits, 2, "linear"), angles(3, n_qubits)
+        request = with_tolerance(model, OverlapRequest(circuit, rows, rows, (1,), None, 0), auto)
+        assert request.bit_flips == binom.median(n_qubits, 0.2)
+        own = binom.cdf(request.bit_flips, n_qubits, 0.2)
+        np.testing.assert_allclose(model.measure(request)[0, -6:], own)
+    assert auto.measured_scales == (1,) and not auto.for_shots_alone().bit_flips
+
+
+def test_no_query_row_changes_the_tolerance():
+    circuit, rows = feature_circuit("dense", 24, 2, "linear"), angles(40, 24, 0.1)
+    model, auto = NoiseModel(NoiseSpec(dephasing=0.05)), MitigationSpec(bit_flips="auto")
+
+    def tolerance(train, query):
+        request = OverlapRequest(circuit, train, query, (1,), None, 0)
+        return with_tolerance(model, request, auto).bit_flips
+
+    calm, wild = rows[:4], 15 * rows[4:]
+    assert tolerance(calm, calm) == tolerance(calm, wild) < tolerance(wild, calm)
+
+
+def test_bit_flips_keep_a_wide_kernel_that_all_zeros_lose():
+    circuit, rows = feature_circuit("dense", 60, 2, "brick"), angles(30, 60, 0.4)
+    rows *= np.linspace(0.2, 2, 30)[:, None]
+    measure = partial(noisy_grams, circuit, rows[::2], rows[1::2], shots=2000, noise=0.004)
+    with pytest.raises(QadError, match=r"too small to correct.*mitigation=bit_flips"):
+        measure()
+    truth = exact(circuit, rows[1::2], rows[::2])
+    assert spearmanr(measure(mitigation="bit_flips").query, truth, axis=None).statistic > 0.8
+    with pytest.raises(QadError, match="makes every shot of 60 qubits a match"):
+        measure(mitigation={"bit_flips": 60})

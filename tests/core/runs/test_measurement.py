@@ -14,6 +14,7 @@ from qad_core.pipeline.scoring import ScorerStep
 from qad_core.runs.execution import Execution
 from qad_core.runs.presets import load_spec
 from qad_core.runs.store import find_run
+from qad_core.runs.text import cost_sentence
 from qad_core.scorers.kernel import SCORERS
 from qad_core.scorers.settings import ScoringSpec
 from qad_core.studies.four_maps import Draw, Maps
@@ -89,6 +90,24 @@ def test_endless_shots_or_vanishing_noise_give_the_exact_run(kernel, settings):
 def test_shots_alone_spend_nothing_on_folds_and_work_at_width():
     done = run(small(qubits=24, shots=500), out=None).simulation.measured
     assert (done.source, done.circuits, done.mitigation["zne"]) == ("shots", 2 * PAIRS, "none")
+
+
+@pytest.mark.parametrize("kernel", ["fidelity", "projected"])
+def test_noise_works_at_width(kernel):
+    spec = small(qubits=24, entanglement="brick", kernel=kernel, noise=0.001, shots=4000)
+    summary = run(spec, out=None)
+    assert 0 < summary.simulation.measured.error < 0.2
+    assert summary.results[f"{QUANTUM}:knn"].roc_auc > 0.8
+
+
+def test_a_run_says_how_many_bit_flips_it_tolerated():
+    spec = small(qubits=24, entanglement="brick", noise=0.003, shots=1000, mitigation="bit_flips")
+    summary = run(spec, out=None)
+    done, own = summary.simulation.measured, summary.kernels[QUANTUM]
+    assert done.circuits == 2 * PAIRS and done.mitigation["zne"] == "none"
+    assert done.mitigation["bit_flips"] == own.bit_flips > summary.kernels[PRODUCT].bit_flips
+    assert 0.5 < own.diagonal < 0.7
+    assert f"{own.bit_flips:.0f} bit flips tolerated" in cost_sentence(summary.simulation)
 
 
 def test_the_projected_kernel_takes_three_circuits_a_row():
@@ -183,7 +202,9 @@ def test_the_command_says_what_was_simulated(qad):
 @pytest.mark.parametrize(
     ("quantum", "message"),
     [
-        ({"noise": 0.005, "qubits": 20}, "too wide: gates connect 20 qubits"),
+        ({"noise": 0.005, "qubits": 20, "entanglement": "full"}, "20-qubit circuit.*at least"),
+        ({"noise": 0.005, "mitigation": {"bit_flips": 3}}, "every shot of 3 qubits a match"),
+        ({"mitigation": {"bit_flips": -1}}, "auto or a whole number of bits"),
         ({"noise": 0.09, "shots": 1000}, "too small to correct"),
         ({"noise": 0.5}, "Write 0.5% as 0.005"),
         ({"noise": "0.5%"}, "quantum.noise.error: Expected a probability"),

@@ -1,6 +1,7 @@
 """Device jobs through the ledger and the runtime's real client. No socket can be opened."""
 
 import socket
+from dataclasses import replace
 from datetime import timedelta
 from uuid import uuid4
 
@@ -216,6 +217,30 @@ def test_the_runtimes_fake_differs_from_the_calibration_only_by_its_shots(monkey
     spread = np.sqrt(chances * (1 - chances) / request.shots)
     assert (np.abs(some.collect().measure(request) - chances) < 5.5 * spread).all()
     assert (np.abs(EXACT - chances) > 20 * spread).any()
+
+
+def test_any_tolerance_is_read_from_the_same_shots(ibm):
+    paid(work())
+    tolerant = replace(REQUEST, bit_flips=1)
+    work().collect()
+    assert work(tolerant).ask(str(uuid4())) is None
+    executor = work(tolerant).collect()
+    account = accounts.account_for(DEVICE)
+    ones = np.vstack([bits.bitcount() for job_id in ibm.jobs for bits in account.bits(job_id)])
+    shares = (ones.reshape(2, 6, SHOTS, 1) <= np.arange(4)).mean(axis=2)
+    np.testing.assert_array_equal(executor.measure(tolerant), shares[..., 1])
+    np.testing.assert_array_equal(executor.measure(REQUEST), shares[..., 0])
+    np.testing.assert_allclose(executor.self_matches(tolerant), shares[0, 3:5, :2].mean(axis=0))
+    assert (shares[..., 1] > shares[..., 0]).any()
+
+    # Results of format 1, and then one job that was collected later.
+    for path in sorted(plans.folder_of(work().key).glob("*.npz"))[:-1]:
+        with np.load(path) as arrays:
+            all_zeros = [each[:, :1] for each in arrays.values()]
+        np.savez(path, *all_zeros)
+    np.testing.assert_array_equal(work().collect().measure(REQUEST), shares[..., 0])
+    np.testing.assert_array_equal(work(tolerant).collect().measure(tolerant), shares[..., 1])
+    assert len(ibm.jobs) == 3
 
 
 def test_an_old_reservation_sends_nothing(ibm, monkeypatch):
