@@ -143,7 +143,7 @@ def study_kernels(scale: int, seed: int) -> Job:
 def study_noise(scale: int, seed: int) -> Job:
     """One seed of one map, at three error rates"""
     grid = {"quantum.maps": ["iqp"], "errors": [0.001, 0.005, 0.02]}
-    return _study("noise", _own(seed) | grid | {"data.name": "file", "seeds": scale})
+    return _study("noise", _own(seed) | grid | {"data.name": "file", "seeds": scale, "widths": []})
 
 
 def study_advantage(scale: int, seed: int) -> Job:

@@ -1,6 +1,6 @@
 """The page of the noise study."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import cycle
 from typing import Any
 
@@ -11,6 +11,7 @@ from qad_core.report import charts
 from qad_core.report.blocks import Chart, Column, Figure, Json, PageSection, PageTable
 from qad_core.report.study_page import frame_table
 from qad_core.studies.noise.grid import PUBLISHED
+from qad_core.studies.noise.judging import HOLDS
 from qad_core.studies.study import Tables
 
 _DASHES = ("dot", "solid", "dash", "dashdot", "longdash")
@@ -25,7 +26,7 @@ def sections(tables: Tables, results: Mapping[str, Any]) -> list[PageSection]:
     quality = Figure(
         "Detector against error rate",
         f"Test ROC-AUC with {results['scorer']}. The grey band is within {tolerance:g} of the "
-        f"exact kernel's.{_GAPS}",
+        f"exact kernel's, and a cross marks a setting that does not hold.{_GAPS}",
         {
             name: _banded(_lines(cells, "roc_auc", "Test ROC-AUC"), maps.roc_auc[name], tolerance)
             for name, cells in own.items()
@@ -45,8 +46,46 @@ def sections(tables: Tables, results: Mapping[str, Any]) -> list[PageSection]:
     return [
         PageSection("Detector", [quality, _maps_table(tables["maps"])]),
         PageSection("Kernel", [error, correlation, _recovery_table(grid)]),
-        PageSection("What it takes", [_settings_table(tables["settings by map"], tolerance)]),
+        *([_width_section(tables["widths"], results)] if results.get("width") else []),
+        PageSection(
+            "What it takes",
+            [_settings_table(tables["settings by map"]), _grid_table(grid, tolerance)],
+        ),
     ]
+
+
+def _width_section(widths: DataFrame, results: Mapping[str, Any]) -> PageSection:
+    exact, found = widths.drop_duplicates("qubits"), results["width"]
+    colours = charts.colours_of(widths.mitigation)
+    data = [
+        charts.marked_line("exact", exact.qubits, exact.exact_roc_auc, charts.MUTED, dash="dot")
+    ]
+    for name, line in widths.groupby("mitigation", sort=False):
+        trace = charts.marked_line(str(name), line.qubits, line.roc_auc, colours[name])
+        data.append(_crossed(trace, line.outcome == HOLDS))
+    xaxis = charts.axis("Qubits", type="log", tickvals=found["tried"])
+    figure = Figure(
+        "Detector against width",
+        f"Test ROC-AUC of {results['map']} at {percent(found['error'])} gate error with "
+        f"{found['shots']:,} shots. A cross marks a setting that does not hold.{_GAPS}",
+        {"": Chart(data, {"xaxis": xaxis, "yaxis": charts.axis("Test ROC-AUC")})},
+        wide=True,
+    )
+    columns = {
+        "qubits": Column("Qubits", ","),
+        "mitigation": Column("Mitigation"),
+        "exact_roc_auc": Column("Exact ROC-AUC", ".3f"),
+        "roc_auc": Column("Test ROC-AUC", ".3f"),
+        "kernel_error": Column("Kernel error", ".3f"),
+        "outcome": Column("Outcome"),
+    }
+    caption = "Each width is compared with the exact kernel of that width."
+    return PageSection("Width", [figure, frame_table("Every width", caption, widths, columns)])
+
+
+def _crossed(trace: Json, holds: Iterable[bool]) -> Json:
+    symbols = ["circle" if each else "x" for each in holds]
+    return trace | {"marker": trace.get("marker", {}) | {"symbol": symbols, "size": 8}}
 
 
 def _lines(cells: DataFrame, measure: str, title: str) -> Chart:
@@ -58,7 +97,8 @@ def _lines(cells: DataFrame, measure: str, title: str) -> Chart:
     for (mitigation, shots), line in cells.groupby(["mitigation", "shots"], sort=False):
         x, name = [errors.index(error) for error in line.error], f"{mitigation}, {shots:,} shots"
         dash = dashes[mitigation]
-        data.append(charts.marked_line(name, x, line[measure], colours[shots], dash=dash))
+        trace = charts.marked_line(name, x, line[measure], colours[shots], dash=dash)
+        data.append(_crossed(trace, line.keeps_quality) if measure == "roc_auc" else trace)
     ticks = {"tickvals": list(range(len(errors))), "ticktext": list(map(percent, errors))}
     xaxis = charts.axis("One-qubit gate error", **ticks)
     return Chart(data, {"xaxis": xaxis, "yaxis": charts.axis(title), "height": 440})
@@ -104,14 +144,35 @@ def _recovery_table(grid: DataFrame) -> PageTable:
     )
 
 
-def _settings_table(settings: DataFrame, tolerance: float) -> PageTable:
+def _grid_table(grid: DataFrame, tolerance: float) -> PageTable:
+    if "outcome" not in grid:  # qad 0.1.0 judged by validation rows alone.
+        words = {True: "holds on validation rows", False: "does not hold"}
+        grid = grid.assign(outcome=grid.keeps_quality.map(words))
+    return frame_table(
+        "Every setting",
+        f"A setting holds if it loses at most {tolerance:g} of the exact kernel's ROC-AUC, and so "
+        "does every one with a lower error or more shots. The validation loss must leave a margin "
+        "for its standard error over seeds.",
+        grid.assign(error=grid.error.map(percent)),
+        {
+            "map": Column("Map"),
+            "error": Column("Gate error"),
+            "shots": Column("Shots", ","),
+            "mitigation": Column("Mitigation"),
+            "val_loss": Column("Validation loss", ".3f"),
+            "val_loss_error": Column("Standard error", ".3f"),
+            "roc_auc": Column("Test ROC-AUC", ".3f"),
+            "outcome": Column("Outcome"),
+        },
+    )
+
+
+def _settings_table(settings: DataFrame) -> PageTable:
     return frame_table(
         "Fewest shots at each error rate",
-        f"The cheapest setting whose validation ROC-AUC stays within {tolerance:g} of the exact "
-        "kernel's by a standard error over seeds, as it does at every lower error and with more "
-        "shots. An error rate that is "
-        "missing has none. Device time is for fitting and for scoring the test rows, by IBM's "
-        "published baseline and without the queue.",
+        "The cheapest setting that holds. An error rate that is missing has none. Device time is "
+        "for fitting and for scoring the test rows, by IBM's published baseline and without the "
+        "queue.",
         settings.assign(
             error=settings.error.map(percent), time=settings.device_seconds.map(duration)
         ),

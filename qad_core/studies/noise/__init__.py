@@ -8,6 +8,7 @@ _PUBLISHED = {
     "errors": [1e-4, 3e-4, 1e-3, 2e-3, 5e-3, 6e-3, 0.01, 0.02, 0.05],
     "shots": [4096, 5 * 4096],  # The published mitigation spends 4,096 at each of five scales.
     "mitigations": ["none", "published", "default"],
+    "widths": [],
 }
 
 STUDY = MapsStudy(NoiseStudySpec, REFERENCE | _PUBLISHED, compute)

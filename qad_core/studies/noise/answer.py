@@ -1,6 +1,8 @@
-"""From the grid to the answer. Validation rows choose the setting, and test rows check it."""
+"""From the grid to the answer. It names only a setting that holds."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count
 from typing import Any
 
 from pandas import DataFrame
@@ -9,7 +11,7 @@ from qad_core.base.text import duration, percent
 from qad_core.devices.cost import DeviceTime, device_time, gram_circuits
 from qad_core.evaluation.interval import paired_difference
 from qad_core.evaluation.trials import Trial
-from qad_core.noise.simulators import check_fits
+from qad_core.noise.settings import mitigation_words
 from qad_core.runs.data_spec import DataSpec
 from qad_core.runs.execution import Execution
 from qad_core.studies import four_maps
@@ -18,39 +20,49 @@ from qad_core.studies.noise.grid import (
     NoiseSeed,
     NoiseSetting,
     NoiseStudySpec,
+    check_fits,
     measure_seed,
 )
+from qad_core.studies.noise.judging import cells_of, judged
+from qad_core.studies.noise.widths import wider_specs, width_results, width_sentence, widths_table
 from qad_core.studies.study import Findings
 
-_MEASURES = ["val_roc_auc", "val_loss", "roc_auc", "kernel_error", "correlation"]
 _LIMITS = ["map", "error", "mitigation", "shots", "roc_auc", "device_seconds"]
 
 
 def compute(spec: NoiseStudySpec, context: Execution) -> Findings:
-    n_query = spec.data.n_val + spec.data.n_test
-    for circuit in spec.quantum.circuits().values():
-        check_fits(circuit, spec.data.n_train, n_query)
+    check_fits(spec)
     table, data = four_maps.table_of(spec.data, context), spec.data
+    wider = wider_specs(spec, table)
+    n_grids, started = 1 + max(map(len, wider.values())), count()
 
-    def work(seed: int) -> NoiseSeed:
-        return measure_seed(spec, four_maps.Draw(table, data, spec.quantum, seed))
+    def measure(own: NoiseStudySpec) -> list[NoiseSeed]:
+        def work(seed: int) -> NoiseSeed:
+            return measure_seed(own, four_maps.Draw(table, data, own.quantum, seed))
 
-    measured = four_maps.each_seed(spec.seed_list, context, "noisy kernels", data.n_train, work)
+        def progress(done: int, total: int) -> None:
+            context.progress(before * total + done, n_grids * total)
+
+        before, part = next(started), replace(context, progress=progress)
+        name = "noisy kernels" + f" on {own.quantum.qubits} qubits" * (own is not spec)
+        return four_maps.each_seed(spec.seed_list, part, name, data.n_train, work)
+
+    measured = measure(spec)
     trials = [one.trial for one in measured]
-    by_seed = DataFrame(line for one in measured for line in one.cells)
-    by_seed = by_seed.reindex(columns=["seed", *NoiseSetting._fields, *_MEASURES])
     maps = DataFrame(line for one in measured for line in one.maps).drop(columns="seed")
     maps = maps.groupby("map", sort=False).mean()
-    # A cell that one seed could not mitigate has no mean.
-    seeds = by_seed.groupby(list(NoiseSetting._fields), sort=False)
-    cells = seeds[_MEASURES].mean(skipna=False)
-    cells = cells.assign(val_loss_error=seeds.val_loss.sem().fillna(0)).reset_index()
-    cells["keeps_quality"] = keeps_quality(cells, spec.tolerance)
+    cells, by_seed = cells_of(measured)
+    cells = judged(cells, spec.tolerance)
     limits = cheapest_settings(cells, data)
     best = str(maps.val_roc_auc.idxmax())
     own = limits[limits["map"] == best].drop(columns="map")
     results = _results(spec, data, best, own, trials)
-    heading, answer = _words(spec, data, results)
+    widths = widths_table(wider[best], measure)
+    results["width"] = width_results(widths, wider[best])
+    heading, answer = _words(spec, data, results, cells[cells["map"] == best])
+    if results["width"]:
+        answer += " " + width_sentence(results["width"])
+    context.progress(1, 1)
     return Findings(
         heading=heading,
         answer=answer,
@@ -61,24 +73,12 @@ def compute(spec: NoiseStudySpec, context: Execution) -> Findings:
             "maps": maps.reset_index(),
             "grid": cells,
             "grid by seed": by_seed,
+            "widths": widths,
         },
-        headline=["settings"] if len(own) else [],
+        headline=["settings"] * bool(len(own)) + ["widths"] * bool(len(widths)),
         results=results,
         data_hash=table.digest,
     )
-
-
-def keeps_quality(cells: DataFrame, tolerance: float) -> list[bool]:
-    """A cell must hold by a standard error, as must every easier one: luck cannot set the limit."""
-    # Rounded, since a loss of exactly the tolerance is common among few rows.
-    holds = (cells.val_loss + cells.val_loss_error).round(12) <= tolerance
-    failed = list(_cells(cells[~holds]))
-    return [
-        not any(
-            f[:2] == cell[:2] and f.error <= cell.error and f.shots >= cell.shots for f in failed
-        )
-        for cell in _cells(cells)
-    ]
 
 
 def cheapest_settings(cells: DataFrame, data: DataSpec) -> DataFrame:
@@ -122,7 +122,6 @@ def _results(
         "roc_auc": gap.first_roc_auc,
         "change": gap.mean,
         "interval": gap.interval,
-        "held_on_test_rows": round(-gap.mean, 12) <= spec.tolerance,
         "circuits": cost.circuits,
         "circuit_shots": cost.shots,
         "device_seconds": cost.seconds,
@@ -130,7 +129,9 @@ def _results(
     return results | {"limit": limit}
 
 
-def _words(spec: NoiseStudySpec, data: DataSpec, results: dict[str, Any]) -> tuple[str, str]:
+def _words(
+    spec: NoiseStudySpec, data: DataSpec, results: dict[str, Any], cells: DataFrame
+) -> tuple[str, str]:
     limit, exact = results["limit"], results["exact_roc_auc"]
     opening = (
         f"The best detector on validation rows is {results['map']} with {spec.scorer}. Its test "
@@ -138,13 +139,19 @@ def _words(spec: NoiseStudySpec, data: DataSpec, results: dict[str, Any]) -> tup
         f"is {results['rbf_roc_auc']:.3f}."
     )
     if limit is None:
+        easiest = cells[(cells.error == spec.errors[0]) & (cells.shots == spec.shots[-1])]
+        outcomes = "; ".join(
+            f"with {mitigation_words(cell.mitigation)}, {cell.outcome}"
+            for cell in easiest.itertuples()
+            if cell.mitigation != PUBLISHED
+        )
         return "It keeps its quality at no setting that was tried", (
-            f"{opening} It loses more than {spec.tolerance:g} even at a gate error of "
-            f"{percent(spec.errors[0])} with {spec.shots[-1]:,} shots. Try more shots or lower "
-            "errors."
+            f"{opening} No setting is shown to stay within {spec.tolerance:g} of that, not even a "
+            f"gate error of {percent(spec.errors[0])} with {spec.shots[-1]:,} shots ({outcomes}). "
+            "Try more shots, lower errors or more seeds."
         )
     error, time = limit["error"], duration(limit["device_seconds"])
-    how = "no mitigation" if limit["mitigation"] == "none" else f"{limit['mitigation']} mitigation"
+    how = mitigation_words(limit["mitigation"])
     edge = ", the highest tried" * (error == spec.errors[-1])
     fewest = " (the fewest tried)" * (limit["shots"] == spec.shots[0])
     interval = limit["interval"]
@@ -153,16 +160,14 @@ def _words(spec: NoiseStudySpec, data: DataSpec, results: dict[str, Any]) -> tup
         if interval
         else "one seed gives no interval"
     )
-    if not limit["held_on_test_rows"]:
-        check = "The test rows do not bear this out, so take a lower error or more shots: they give"
-    elif interval and interval[0] >= -spec.tolerance:
+    if interval and interval[0] >= -spec.tolerance:
         check = "The test rows confirm it, with"
     else:
         check = "The test rows agree, but cannot rule out a larger loss: they give"
     heading = (
         f"Up to {percent(error)} gate error, with {limit['shots']:,} shots and {time} on a device"
     )
-    return heading + ", but not on test rows" * (not limit["held_on_test_rows"]), (
+    return heading, (
         f"{opening} On validation rows the detector stays within {spec.tolerance:g} of its exact "
         f"value up to a one-qubit gate error of {percent(error)}{edge} "
         f"({percent(10 * error)} per CNOT, "

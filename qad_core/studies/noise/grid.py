@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
 from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
-from qad_core.base.fields import ONE_OR_MORE, Several, among
+from qad_core.base.fields import ONE_OR_MORE, Several, among, either
 from qad_core.evaluation.metrics import curve
 from qad_core.evaluation.trials import Trial
 from qad_core.noise.extrapolation import extrapolate
 from qad_core.noise.kernel import relative_error
-from qad_core.noise.mitigation import mitigate, repair
+from qad_core.noise.mitigation import DiagonalLostError, mitigate, repair, with_tolerance
 from qad_core.noise.settings import MAX_SHOTS, MITIGATIONS, MitigationSpec, NoiseSpec
 from qad_core.noise.shots import shots_needed
 from qad_core.noise.simulators import NoiseModel
@@ -42,6 +42,16 @@ _AXIS = (
 )
 Errors = Annotated[tuple[Annotated[float, Field(ge=0, le=0.1)], ...], *_AXIS]
 ShotCounts = Annotated[tuple[Annotated[int, Field(ge=5, le=MAX_SHOTS)], ...], *_AXIS]
+Widths = Annotated[
+    Literal["auto"]
+    | Annotated[
+        tuple[Annotated[int, Field(ge=1, le=256)], ...],
+        ONE_OR_MORE,
+        Field(max_length=32),
+        AfterValidator(lambda values: tuple(sorted(set(values)))),
+    ],
+    either("auto, or a list of qubit counts from 1 to 256"),
+]
 
 
 class NoiseStudySpec(DetectorsSpec):
@@ -59,6 +69,12 @@ class NoiseStudySpec(DetectorsSpec):
     mitigations: Several[Mitigation] = Field(
         default=("none", "default"), description="The recipes to compare."
     )
+    widths: Widths = Field(
+        default="auto",
+        description="Qubits on which the best map is tried too. auto doubles quantum.qubits as far "
+        "as the data goes, and [] tries none.",
+    )
+    width_error: float = Field(default=1e-3, gt=0, le=0.1, description="The error p of `widths`.")
     tolerance: float = Field(
         default=0.01, gt=0, le=0.5, description="The loss of ROC-AUC that still keeps the quality."
     )
@@ -91,6 +107,14 @@ class NoiseSeed(NamedTuple):
     trial: Trial
     cells: list[dict[str, Any]]
     maps: list[dict[str, Any]]
+
+
+def check_fits(spec: NoiseStudySpec) -> None:
+    """Refuse a circuit whose noise cannot be simulated, before any work."""
+    model, data = NoiseModel(NoiseSpec(error=spec.errors[-1])), spec.data
+    how = MitigationSpec.model_validate("bit_flips" if "bit_flips" in spec.mitigations else "none")
+    for circuit in spec.quantum.circuits().values():
+        model.check_fits(circuit, data.n_train, data.n_val + data.n_test, how)
 
 
 def measure_seed(spec: NoiseStudySpec, drawn: Draw) -> NoiseSeed:
@@ -141,6 +165,7 @@ def _measure_map(
         if blocks is not None:
             line |= detect(str(cell), blocks)
             line["val_loss"] = facts["val_roc_auc"] - line["val_roc_auc"]
+            line["loss"] = facts["roc_auc"] - line["roc_auc"]
             line["kernel_error"] = relative_error(blocks.train, exact.train)
             with np.errstate(invalid="ignore"):  # A constant Gram has no correlation.
                 line["correlation"] = np.corrcoef(blocks.train.ravel(), exact.train.ravel())[0, 1]
@@ -165,27 +190,32 @@ def _noisy_blocks(
                 continue
             how = cell.how
             asked = replace(request, scales=how.measured_scales, shots=how.circuit_shots(shots))
-            folded = np.array([chances[1, scale] for scale in asked.scales])
+            asked = with_tolerance(chances.model(), asked, how)
+            folded = np.array([chances[1, scale, asked.bit_flips] for scale in asked.scales])
             try:
                 yield cell, mitigate(sample(folded, asked.shots, seed), asked, how)
-            except QadError:
+            except DiagonalLostError:
                 yield cell, None
 
 
-class _Chances(dict[tuple[float, int], Floats]):
-    """The chances of all zeros by (factor on the error rates, folding scale), each evolved once."""
+class _Chances(dict[tuple[float, int, int], Floats]):
+    """The chances of a match by (factor on the error rates, folding scale, bit flips)."""
 
     def __init__(self, request: OverlapRequest, error: float) -> None:
         self.request, self._error = request, error
 
-    def __missing__(self, key: tuple[float, int]) -> Floats:
-        error = self._error * key[0]
-        model = NoiseModel(NoiseSpec(error=error, two_qubit=min(10 * error, 1.0)))
-        return self.setdefault(key, model.measure(replace(self.request, scales=(key[1],)))[0])
+    def model(self, factor: float = 1) -> NoiseModel:
+        error = self._error * factor
+        return NoiseModel(NoiseSpec(error=error, two_qubit=min(10 * error, 1.0)))
+
+    def __missing__(self, key: tuple[float, int, int]) -> Floats:
+        factor, scale, bit_flips = key
+        request = replace(self.request, scales=(scale,), bit_flips=bit_flips)
+        return self.setdefault(key, self.model(factor).measure(request)[0])
 
 
 def _published(chances: _Chances, shots: int, seed: int) -> Blocks:
     """Extrapolate linearly from five scaled noise models, and clip negative eigenvalues."""
-    scaled = np.array([chances[factor, 1] for factor in PUBLISHED_SCALES])
+    scaled = np.array([chances[factor, 1, 0] for factor in PUBLISHED_SCALES])
     values = extrapolate(sample(scaled, shots // len(scaled), seed), PUBLISHED_SCALES, "linear")
     return repair(Blocks.from_pairs(values, len(chances.request.train), len(chances.request.query)))

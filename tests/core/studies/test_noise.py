@@ -9,12 +9,14 @@ from qad_core import study
 from qad_core.base.errors import QadError
 from qad_core.runs.data_spec import DataSpec
 from qad_core.runs.store import SavedRun
-from qad_core.studies.noise.answer import cheapest_settings, keeps_quality
+from qad_core.studies.noise.answer import cheapest_settings
+from qad_core.studies.noise.judging import judged
 
 SMALL = {
     "seeds": 2,
     "data": {"name": "demo", "n_train": 40, "n_val": 60, "n_test": 60},
     "quantum": {"qubits": 3, "maps": ["zz", "covariant"]},
+    "widths": [],
 }
 
 
@@ -63,15 +65,42 @@ def test_a_hopeless_grid_says_so(tmp_path):
     assert summary.results["limit"] is None and "no setting" in summary.heading
 
 
-def test_validation_rows_choose_and_a_lucky_cell_does_not_count():
+def test_a_setting_holds_with_a_margin_on_both_sets_of_rows_and_not_by_luck():
     cells = pd.DataFrame(product([0.001, 0.01, 0.05], [100, 1000]), columns=["error", "shots"])
-    cells = cells.assign(map="zz", mitigation="none", roc_auc=[0.9, 0.5, 0.9, 0.5, 0.9, 0.9])
+    cells = cells.assign(map="zz", mitigation="none", roc_auc=0.9, loss=0.0, val_loss_error=0.0)
     cells["val_roc_auc"] = [0.89, 0.9, 0.8, 0.895, 0.9, 0.7]
-    cells = cells.assign(val_loss=0.9 - cells.val_roc_auc, val_loss_error=0.0)
-    assert not any(keeps_quality(cells.assign(val_loss_error=0.011), 0.01))
-    cells["keeps_quality"] = keeps_quality(cells, 0.01)
-    chosen = cheapest_settings(cells, DataSpec())
-    assert chosen[["error", "shots"]].to_numpy().tolist() == [[0.001, 100], [0.01, 1000]]
+    cells["val_loss"] = 0.9 - cells.val_roc_auc
+
+    def chosen(**changes):
+        found = judged(cells.assign(**changes), 0.01)
+        return cheapest_settings(found, DataSpec())[["error", "shots"]].to_numpy().tolist()
+
+    assert chosen() == [[0.001, 100], [0.01, 1000]]
+    assert chosen(val_loss_error=0.003) == [[0.001, 1000]]
+    assert chosen(val_loss_error=0.006) == []
+    struck = [0.02, 0, 0, 0.02, 0, 0]
+    assert chosen(loss=struck) == [[0.001, 1000]]
+    assert judged(cells.assign(loss=struck), 0.01).outcome.tolist() == [
+        "fails on test rows",
+        "holds",
+        "fails on validation rows",
+        "fails on test rows",
+        "an easier setting does not hold",
+        "fails on validation rows",
+    ]
+
+
+def test_bit_flips_reach_a_width_at_which_no_shot_reads_all_zeros(tmp_path):
+    grid = {"errors": 0, "shots": 1000, "tolerance": 0.1, "width_error": 0.01}
+    maps = {"qubits": 3, "maps": ["dense"]}
+    summary, tables = run(tmp_path, **grid, quantum=maps, widths=[3, 19])
+    widths = tables["widths"].set_index(["qubits", "mitigation"])
+    assert widths.outcome[19, "default"] == "cannot be mitigated"
+    assert widths.roc_auc[19, "bit_flips"] > widths.roc_auc[19, "none"] + 0.02
+    assert widths.exact_roc_auc[3, "none"] != widths.exact_roc_auc[19, "none"]
+    assert summary.results["width"]["most_qubits"]["default"] == 3
+    assert "; up to 3 qubits with default mitigation" in summary.answer
+    assert "Detector against width" in Path(summary.folder, "report.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(
@@ -80,7 +109,8 @@ def test_validation_rows_choose_and_a_lucky_cell_does_not_count():
         ({"errors": [0.5]}, "less than or equal to 0.1"),
         ({"shots": []}, "at least 1"),
         ({"mitigations": "published"}, "No device can run"),
-        ({"quantum": {"qubits": 20}}, "qubits"),
+        ({"quantum": {"qubits": 20, "entanglement": "full"}}, "20-qubit circuit"),
+        ({"widths": [8, 31]}, "fill at most"),
     ],
 )
 def test_refusals(given, message, tmp_path):
