@@ -51,3 +51,6 @@ deployments:
   - name: team
     entrypoint: qad_flows.scoring.fit
     work_pool: *pool
+  - name: team
+    entrypoint: qad_flows.scoring.simulate
+    work_pool: *pool

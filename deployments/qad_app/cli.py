@@ -21,6 +21,7 @@ from qad_app.results_command import runs, trace
 from qad_app.run_command import run, sweep
 from qad_app.schedule_command import schedules
 from qad_app.server_command import up
+from qad_app.simulate_command import simulate
 from qad_app.study_command import study
 from qad_core.base.errors import QadError
 from qad_core.base.text import printable
@@ -43,6 +44,7 @@ for command in (
     discover,
     study,
     *detector_command.COMMANDS,
+    simulate,
     *agent_command.COMMANDS,
     *circuit_command.COMMANDS,
     runs,

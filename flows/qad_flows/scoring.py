@@ -1,6 +1,6 @@
-"""The flows that fit a model, and that score a file with one."""
+"""The flows that fit a model, score a file with one, and simulate one on a device."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,8 @@ from qad_core.base.trees import validated
 from qad_core.data.reading import FileOptions
 from qad_core.keeping import FitRequest, fit_model
 from qad_core.scoring.score import score_file
+from qad_core.scoring.simulate import simulate_model
+from qad_core.scoring.simulation_records import SimulationRequest
 from qad_core.scoring.summary import Rates, ScoreSummary
 from qad_flows.artifacts import ProgressArtifact, markdown_text
 from qad_flows.execution import working_in
@@ -119,7 +121,46 @@ def fit(
     return Completed(message=f"Saved in {summary.out}", data=summary)
 
 
-FLOWS = (fit, score)
+@flow(name="qad-simulate")
+def simulate(
+    model: str,
+    file: str,
+    device: str = "fake_fez",
+    shots: int = 4096,
+    mitigations: Sequence[str] = ("default",),
+    rows: int = 200,
+    reading: Mapping[str, Any] = {},
+    seed: int = 0,
+    folder: str = ".",
+) -> State:
+    """Say what a saved detector loses on a device, and how much device time a row takes.
+
+    Args:
+        model: A file that `qad fit` wrote.
+        file: The rows to score.
+        device: A stored calibration. Nothing is sent to a device.
+        shots: For each kernel value.
+        mitigations: Recipes to compare, such as none, default and bit_flips.
+        rows: Draw at most this many rows.
+        reading: The file's label and how it is written, such as {"label": "fraud"}.
+        seed: Decides the rows and shots.
+        folder: Where relative paths start, on the machine that runs the flow.
+    """
+    given = {"model": model, "file": file, "device": device, "shots": shots, "rows": rows}
+    given |= {"mitigations": list(mitigations), "reading": dict(reading), "seed": seed}
+    try:
+        with working_in(folder):
+            summary = simulate_model(validated(SimulationRequest, given), ProgressArtifact())
+    except QadError as error:
+        return Failed(message=str(error))
+    text = "\n\n".join(
+        map(markdown_text, [summary.scope, *summary.notes, *summary.answer.splitlines()])
+    )
+    create_markdown_artifact(text, key="simulation", description="On a device")
+    return Completed(message=summary.answer, data=summary)
+
+
+FLOWS = (fit, score, simulate)
 
 
 def _stamped(name: str) -> Path:

@@ -13,6 +13,8 @@ from qad_core.data.reading import Reading
 from qad_core.keeping import FitRequest, fit_model
 from qad_core.scoring.detect import detect_file
 from qad_core.scoring.score import score_file
+from qad_core.scoring.simulate import simulate_model
+from qad_core.scoring.simulation_records import SimulationRequest
 from qad_core.scoring.summary import Rates
 from qad_core.startup import preload
 from qad_core.studies import STUDIES
@@ -40,6 +42,11 @@ def _fit(progress: Progress, **given: Any) -> Outcome:
     }
 
 
+def _simulate(progress: Progress, out: object, **given: Any) -> Outcome:
+    """Every job is told where to write, but this one writes nothing."""
+    return {"simulated": simulate_model(validated(SimulationRequest, given), progress)}
+
+
 def _download(progress: Progress, name: str) -> Outcome:
     fetch(name)
     return {}
@@ -59,4 +66,5 @@ HANDLERS: dict[str, Callable[..., Outcome]] = {
     "detect": partial(_on_file, detect_file),
     "fit": _fit,
     "score": partial(_on_file, score_file),
+    "simulate": _simulate,
 }

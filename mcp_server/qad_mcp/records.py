@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from qad_core.base.errors import QadError
 from qad_core.base.files import atomic_file
+from qad_core.scoring.simulation_records import SimulationSummary
 from qad_core.scoring.summary import FitSummary, ScoreSummary
 from qad_mcp.results import Kind, State
 from qad_mcp.workspace import RUN_ID, Workspace
@@ -42,6 +43,7 @@ class JobRecord(BaseModel):
     run_id: str | None = None
     fitted: FitSummary | None = None
     scored: ScoreSummary | None = None
+    simulated: SimulationSummary | None = None
     flow_run_id: str | None = None
     server: tuple[int, float] | None = Field(default_factory=lambda: _identity(os.getpid()))
 

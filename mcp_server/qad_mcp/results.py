@@ -13,6 +13,7 @@ from qad_core.runs.store import SavedRun
 from qad_core.runs.study_summary import StudySummary
 from qad_core.runs.summary import KernelResult, Row, Summary, TwinGap
 from qad_core.runs.sweep_summary import CellResult, Choice, SweepSummary
+from qad_core.scoring.simulation_records import SimulationSummary
 from qad_core.scoring.summary import FitSummary, ScoreSummary
 
 PAGE = 20
@@ -21,7 +22,9 @@ PAGE = 20
 State = Literal[
     "queued", "running", "awaiting_approval", "completed", "failed", "cancelled", "unknown"
 ]
-Kind = Literal["run", "sweep", "study", "discovery", "download", "detect", "fit", "score"]
+Kind = Literal[
+    "run", "sweep", "study", "discovery", "download", "detect", "fit", "score", "simulate"
+]
 UNDER_WAY: tuple[State, ...] = "queued", "running", "awaiting_approval"
 
 
@@ -108,6 +111,7 @@ class Run(RunLine):
     discovery: DiscoveryResult | None = None
     fitted: FitSummary | None = None
     scored: ScoreSummary | None = None
+    simulated: SimulationSummary | None = None
 
 
 def of_saved(saved: SavedRun, offset: int = 0) -> Run:

@@ -50,6 +50,11 @@ def decide_fitted(
     return word_verdict(gap, sides, lambda: advice, ablation if unentangled else None)
 
 
+def fitted_difference(labels: np.ndarray, first: Floats, second: Floats) -> Difference:
+    """Compare two methods' scores of the same rows."""
+    return _difference(labels == 1, placements(labels, first), placements(labels, second))
+
+
 def _best_placements(anomalous: np.ndarray, methods: list[Floats]) -> tuple[Floats, np.ndarray]:
     """Return each row's placement by the chosen methods, and the choice for each pair of folds."""
     sides = np.flatnonzero(anomalous), np.flatnonzero(~anomalous)

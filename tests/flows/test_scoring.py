@@ -41,3 +41,11 @@ def test_bad_input_fails_with_its_cause(up, qad, model, tmp_path):
     parameters = {"model": model, "file": "absent.csv", "folder": tmp_path}
     with pytest.raises(QadError, match=r"absent\.csv"):
         up.server.wait(up.server.start("score", parameters))
+
+
+def test_a_simulation_ends_with_the_commands_answer(up, qad, model, tmp_path):
+    given = {"model": model, "file": "moved.csv", "device": "fake_manila", "rows": 20}
+    up.server.wait(flow_run_id := up.server.start("simulate", given | {"folder": tmp_path}))
+    direct = qad("simulate", model, "moved.csv", "--device", "fake_manila", "--rows", 20, "--json")
+    state = up.server.request("GET", f"/flow_runs/{flow_run_id}")["state"]
+    assert state["message"] == direct.json()["answer"]

@@ -32,7 +32,15 @@ class Session:
         return self.portal.call(self.client.call_tool, tool, arguments)
 
     def __call__(self, tool, **arguments):
-        if tool.partition("_")[0] in ("run", "confirm", "download", "detect", "fit", "score"):
+        if tool.partition("_")[0] in (
+            "run",
+            "confirm",
+            "download",
+            "detect",
+            "fit",
+            "score",
+            "simulate",
+        ):
             arguments.setdefault("wait_seconds", 300)
         result = self.raw(tool, **arguments)
         assert not result.is_error, result.content[0].text

@@ -8,6 +8,8 @@ import pytest
 
 from qad_core import study
 from qad_core.scoring.score import score_file
+from qad_core.scoring.simulate import simulate_model
+from qad_core.scoring.simulation_records import SimulationRequest
 
 
 @pytest.fixture
@@ -31,6 +33,14 @@ def test_fitting_then_scoring_equals_detecting_and_the_library(call, files, tmp_
     outputs = Path(answer["scored"]["out"]), Path(detected["out"]), tmp_path / "direct.csv"
     assert len(set(outputs)) == 3
     assert len({path.read_bytes() for path in outputs}) == 1
+
+
+def test_a_model_on_a_device_equals_the_library(call, files):
+    model = call("fit_detector", file="normal.csv")["fitted"]["out"]
+    given = {"model": model, "file": str(call.workspace / "new.csv"), "device": "fake_manila"}
+    direct = simulate_model(SimulationRequest(**given, rows=30, mitigations="none"))
+    answer = call("simulate_model", **given, rows=30, mitigations=["none"])
+    assert answer["simulated"] == direct.model_dump(mode="json")
 
 
 def test_options_are_used_or_refused(call, files):
@@ -57,6 +67,7 @@ def test_several_files_are_scored_with_reading_options(call, files, tmp_path):
         ("fit_detector", "file", {}),
         ("detect_anomalies", "train", {"file": "new.csv"}),
         ("score_rows", "model", {"file": "new.csv"}),
+        ("simulate_model", "model", {"file": "new.csv"}),
     ],
 )
 def test_a_file_outside_the_workspace_is_refused(call, files, tmp_path, tool, key, others):

@@ -31,6 +31,7 @@ OTHERS = {
     "detect_anomalies",
     "fit_detector",
     "score_rows",
+    "simulate_model",
     "download_dataset",
     "generate_report",
     "provision_vm",

@@ -88,6 +88,9 @@ def tool(
     description = " ".join(str(function.__doc__).split())
     declared = Tool.from_function(call, title=title, description=description, annotations=hints)
     declared.parameters["additionalProperties"] = False
+    for record in (declared.parameters, *declared.parameters.get("$defs", {}).values()):
+        for field in record.get("properties", {}).values():
+            field.pop("title", None)  # It only repeats the name, and takes a model's context.
     declared.output_schema = _outline(declared.output_schema or {})
     return declared
 

@@ -33,6 +33,7 @@ class DetectorTools(WaitingTools):
             tool(self.detect_anomalies, "Rank a file's unusual rows"),
             tool(self.fit_detector, "Fit a detector"),
             tool(self.score_rows, "Score a file with a model"),
+            tool(self.simulate_model, "Try a model on a simulated device"),
         ]
 
     async def detect_anomalies(
@@ -103,6 +104,26 @@ class DetectorTools(WaitingTools):
         options = {"sheet": sheet, "reading": reading, "rates": rates, "top": top, "report": report}
         return await self._work(ctx, "score", "scores.csv", files, options, wait_seconds)
 
+    async def simulate_model(
+        self,
+        ctx: Context,
+        model: str,
+        file: str,
+        device: str = "fake_fez",
+        shots: int = 4096,
+        mitigations: tuple[str, ...] = ("default",),
+        rows: int = 200,
+        reading: Annotated[
+            dict[str, Any] | None, Field(description="As for fit_detector; label gives ROC-AUC.")
+        ] = None,
+        wait_seconds: Wait = WAIT_SECONDS,
+    ) -> Run:
+        """Say what a saved detector loses under a device's calibration, and the device time of a
+        row. Mitigations are none, default and bit_flips. It costs nothing."""
+        options = {"device": device, "shots": shots, "mitigations": mitigations, "rows": rows}
+        files, options = {"model": model, "file": file}, options | {"reading": reading or {}}
+        return await self._work(ctx, "simulate", None, files, options, wait_seconds)
+
     def _run_to_keep(self, run_id: str, own_rows: bool) -> str:
         """Return its folder. A run's data may lie outside the workspace, if a person started it."""
         from qad_core.runs.repeating import stored_tree
@@ -119,7 +140,7 @@ class DetectorTools(WaitingTools):
         self,
         ctx: Context,
         work: str,
-        name: str,
+        name: str | None,
         files: dict[str, Any],
         options: dict[str, Any],
         seconds: float,
@@ -134,7 +155,7 @@ class DetectorTools(WaitingTools):
                 for key, path in given.items()
             }
             keys = {"spec": confined(workspace, options["spec"])} if options.get("spec") else {}
-            return options | inputs | keys | {"out": workspace.new_file(name)}
+            return options | inputs | keys | ({"out": workspace.new_file(name)} if name else {})
 
         job_id = await self._jobs.start(work, await asyncio.to_thread(paths))
         return await self._own_outcome(ctx, job_id, seconds)
