@@ -13,6 +13,7 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from qad_core.base.errors import QadError
+from qad_mcp.results import Run
 
 WAIT_SECONDS = 30  # Clients commonly give up on a call after a minute.
 
@@ -88,14 +89,13 @@ def tool(
     description = " ".join(str(function.__doc__).split())
     declared = Tool.from_function(call, title=title, description=description, annotations=hints)
     declared.parameters["additionalProperties"] = False
-    for record in (declared.parameters, *declared.parameters.get("$defs", {}).values()):
-        for field in record.get("properties", {}).values():
-            field.pop("title", None)  # It only repeats the name, and takes a model's context.
-    declared.output_schema = _outline(declared.output_schema or {})
+    # Many tools answer with a run, whose fields get_run explains once for them all.
+    explained = read_only or inspect.signature(function).return_annotation is not Run
+    declared.output_schema = _outline(declared.output_schema or {}, explained)
     return declared
 
 
-def _outline(schema: dict[str, Any]) -> dict[str, Any]:
+def _outline(schema: dict[str, Any], explained: bool) -> dict[str, Any]:
     """Keep a result's own fields with their types, and leave out what is nested in them.
 
     Many tools return the same record. Spelt out for each, it would fill a small model's context.
@@ -106,11 +106,11 @@ def _outline(schema: dict[str, Any]) -> dict[str, Any]:
             return schema["$defs"][part["$ref"].rpartition("/")[2]].get("type", "")
         return part.get("type", "")
 
-    fields = {}
+    fields, kept = {}, ("enum", "description") if explained else ("enum",)
     for name, field in schema["properties"].items():
         types = list(dict.fromkeys(map(type_of, field.get("anyOf", [field]))))
         typed = {"type": types if len(types) > 1 else types[0]} if all(types) else {}
-        fields[name] = typed | {key: field[key] for key in ("enum", "description") if key in field}
+        fields[name] = typed | {key: field[key] for key in kept if key in field}
     return {"type": "object", "properties": fields, "required": schema.get("required", [])}
 
 
