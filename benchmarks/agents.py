@@ -28,7 +28,6 @@ import numpy as np
 import pandas as pd
 from timing import shown
 
-from qad_agents.records import Answer
 from qad_agents.request import new_request
 from qad_agents.session import investigate
 from qad_agents.store import Store
@@ -36,6 +35,7 @@ from qad_agents.toolbox import connect
 from qad_core import sweep
 from qad_core.base.errors import QadError
 from qad_core.base.text import count
+from qad_core.runs.answer_summary import Answer
 from qad_flows.presence import find_server
 
 GOAL = "Does a quantum kernel beat classical detectors on {}? Search as widely as you can."

@@ -80,8 +80,10 @@ def fit_model(request: FitRequest, progress: Progress = unheard) -> FitSummary:
 def _find(name: str, runs: Path) -> SavedRun:
     """Return a run, a study or a sweep's confirmation, which `ID/confirmation-2` can pick."""
     if Path(name).name.startswith("confirmation-") and not Path(name).is_dir():
-        return SavedRun(find_run(str(Path(name).parent), runs).folder / Path(name).name)
-    saved = find_run(name, runs)
+        return SavedRun(
+            find_run(str(Path(name).parent), runs).confirmed_search().folder / Path(name).name
+        )
+    saved = find_run(name, runs).confirmed_search()
     if saved.kind() not in ("sweep", "discovery"):
         return saved
     confirmations = saved.confirmations()

@@ -15,12 +15,13 @@ from prefect.flow_runs import suspend_flow_run
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
-from qad_agents.records import Case, Entry
+from qad_agents.records import Case
 from qad_agents.request import Limits, Policy, new_request
 from qad_agents.session import investigate
 from qad_agents.store import Store, id_of
 from qad_agents.waking import wake_on_outcome
 from qad_core.base.errors import QadError
+from qad_core.runs.answer_summary import Entry
 from qad_core.runs.store import SavedRun
 from qad_flows.artifacts import markdown_text, publish
 
@@ -85,7 +86,7 @@ def agent(
         suspend_flow_run(key=uuid4().hex)  # The process ends here, and a new one starts at the top.
     answer = store.answer()
     create_markdown_artifact(markdown_text(answer.answer), key="answer", description="Answer")
-    publish(SavedRun(store.out / answer.run_id).sweep_summary())
+    publish(SavedRun(store.out / answer.run_id).any_summary())
     return Completed(message=f"Saved in {answer.folder}", data=answer)
 
 

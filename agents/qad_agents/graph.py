@@ -10,11 +10,12 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command, interrupt
 
-from qad_agents.records import Case, Role
+from qad_agents.records import Case
 from qad_agents.report import write_answer
-from qad_agents.roles import evaluator, infra, planner, quantum
+from qad_agents.roles import designer, evaluator, infra, planner, quantum
 from qad_agents.turn import Session, Turn
 from qad_core.base.errors import QadError
+from qad_core.runs.answer_summary import Role
 
 
 class State(TypedDict):
@@ -34,7 +35,9 @@ def build(session: Session, out: Path, checkpoints: BaseCheckpointSaver) -> Comp
         return END
 
     steps = {
-        "planner": GraphStep("planner", planner.plan, ("quantum",)),
+        "planner": GraphStep("planner", planner.plan, ("forecast",)),
+        "forecast": GraphStep("evaluator", evaluator.forecast, ("quantum", "design")),
+        "design": GraphStep("quantum", designer.design, ("reading",)),
         "quantum": GraphStep("quantum", quantum.propose, ("infra", "release")),
         "infra": GraphStep("infra", infra.place, ("experiment", "suspend", "release")),
         "suspend": GraphStep("infra", _suspend, ("arrival",), closing=True),

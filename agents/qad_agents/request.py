@@ -9,18 +9,10 @@ from pydantic import Field, StringConstraints, field_validator, model_validator
 from qad_agents import defaults
 from qad_core.base.errors import QadError, unknown_name
 from qad_core.base.fields import Section
-from qad_core.base.trees import given_keys, validated
+from qad_core.base.trees import dotted_keys, given_keys, validated
+from qad_core.runs.questions import N_TRAIN, SCORER
 
 Policy = Literal["model", "rules"]
-
-# What a trial is made of, with each part's key in a spec.
-AXES = {
-    "qubits": "quantum.qubits",
-    "scorer": "quantum.scorers",
-    "feature_map": "quantum.feature_map",
-    "bandwidth": "quantum.bandwidth",
-    "encoder": "encoder.kind",
-}
 
 
 class Limits(Section):
@@ -47,6 +39,7 @@ class Request(Section):
     in_process: bool = False
     on: str | None = None
     limits: Limits = Limits()
+    folder: Path = Field(default=Path(), description="Where the paths of circuits start.")
 
     @property
     def is_own_file(self) -> bool:
@@ -63,10 +56,16 @@ class Request(Section):
     @field_validator("grid")
     @classmethod
     def _searchable(cls, grid: dict[str, list[Any]]) -> dict[str, list[Any]]:
+        if not grid:
+            return grid
+        from qad_core.pipeline.spec import MethodsSpec
+
+        # Other keys of `data` would change the rows on which the trials are compared.
+        known = [*dotted_keys(MethodsSpec), N_TRAIN, "quantum.noise", "quantum.mitigation"]
         for key, values in grid.items():
-            if key not in AXES.values():
-                raise unknown_name("key to search", key, AXES.values())
-            if not values or not all(isinstance(value, str | int | float) for value in values):
+            if key not in known:
+                raise unknown_name("key to search", key, known)
+            if not values or (key == SCORER and not all(isinstance(v, str) for v in values)):
                 raise QadError(f"{key} takes single values, as in {key}=a,b.")
         return grid
 
@@ -102,4 +101,4 @@ def new_request(folder: Path, **fields: Any) -> Request:
                 fields.setdefault(name, value)
     if "data" in fields:
         fields["data"] = folder.absolute() / Path(str(fields["data"])).expanduser()
-    return validated(Request, {"goal": ""} | fields)
+    return validated(Request, {"goal": "", "folder": folder.absolute()} | fields)

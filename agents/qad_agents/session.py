@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock, Timeout
 
 from qad_agents.models import open_model
-from qad_agents.records import Case, Entry
+from qad_agents.records import Case
 from qad_agents.request import Request
 from qad_agents.store import Store
 from qad_core.base.errors import QadError
+from qad_core.runs.answer_summary import Entry
 from qad_core.runs.folders import check_writable
 
 if TYPE_CHECKING:
@@ -51,6 +52,10 @@ def investigate(
         if request.data and not request.data.exists():
             raise QadError(f"{request.data} does not exist.")
         case.model = model.check() if model else None
+        if model is None:  # A goal that the rules cannot read is refused before a server starts.
+            from qad_agents.goals.reading import read_goal
+
+            read_goal(request.goal)
 
     def show(latest: Case) -> None:
         latest.flow_run_id = flow_run_id

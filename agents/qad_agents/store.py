@@ -7,9 +7,10 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from qad_agents.records import Answer, Case
+from qad_agents.records import Case
 from qad_core.base.errors import QadError
 from qad_core.base.files import atomic_file
+from qad_core.runs.answer_summary import ANSWER_FILE, Answer
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -53,7 +54,7 @@ class Store:
         return case
 
     def answer(self) -> Answer:
-        return _read(Answer, Path(str(self.existing_case().folder), "answer.json"))
+        return _read(Answer, Path(str(self.existing_case().folder), ANSWER_FILE))
 
 
 def _read(model: type[M], path: Path) -> M:

@@ -5,20 +5,22 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
-from qad_agents.records import Role
 from qad_core.base.errors import QadError
-from qad_core.runs.sweep_summary import SweepSummary
+from qad_core.runs.answer_summary import Role
+from qad_core.runs.summary import ResultSummary
+
+R = TypeVar("R", bound=ResultSummary)
 
 MACHINE_TOOLS = {"provision_vm", "wait_active", "teardown_vm"}
 TOOLS: dict[Role, set[str]] = {
     "planner": {"list_options", "download_dataset", "get_run", "describe_data", "query_papers"},
-    "quantum": {"run_sweep", "get_run", "cancel_run"},
+    "quantum": {"run_sweep", "discover_circuit", "get_run", "cancel_run"},
     "infra": {"list_options", "estimate_cost", *MACHINE_TOOLS},
     "evaluator": {"confirm_search", "get_run", "cancel_run"},
 }
@@ -41,9 +43,9 @@ class Toolbox:
             )
         return result.structured_content
 
-    def sweep(self, run_id: str) -> SweepSummary:
+    def summary(self, run_id: str, model: type[R]) -> R:
         [content] = self._portal.call(self._client.read_resource, f"qad://runs/{run_id}").contents
-        return SweepSummary.model_validate_json(getattr(content, "text", ""))
+        return model.model_validate_json(getattr(content, "text", ""))
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from time import monotonic
 from typing import Annotated, Any, Literal, TypeVar
@@ -11,9 +11,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from qad_agents.claims import publishable
 from qad_agents.models import Messages, Model
-from qad_agents.records import Case, Entry, Role
+from qad_agents.records import Case
 from qad_agents.toolbox import MACHINE_TOOLS, TOOLS, Toolbox
 from qad_core.base.errors import QadError
+from qad_core.runs.answer_summary import Entry, Role
 
 ATTEMPTS = 3
 REPLY_TOKENS = 800
@@ -21,6 +22,7 @@ SEARCH_SHARE = 0.8  # of the time; the rest is kept for the confirmation
 
 _BYTES_PER_TOKEN = 2  # Tables of numbers come near this, and prose has twice as many.
 _LONGEST_WAIT = 300.0
+_LONGEST_ENTRY = 4000  # A call may hold whole circuits.
 _GRACE_SECONDS = 30.0
 _CLEANING_UP = {"cancel_run", "wait_active", "teardown_vm"}  # These go on when time is up.
 
@@ -82,7 +84,7 @@ class Turn:
         seconds = _GRACE_SECONDS + (0 if tool in _CLEANING_UP else self._time())
         self.case.usage.tool_calls += 1
         shown = {name: value for name, value in arguments.items() if name != "question"}
-        self.record("tool", f"{tool} {json.dumps(shown, ensure_ascii=False)}")
+        self.record("tool", f"{tool} {json.dumps(shown, ensure_ascii=False)}"[:_LONGEST_ENTRY])
         return self._use(tool, arguments, seconds)
 
     def poll(self, tool: str, **arguments: Any) -> dict[str, Any]:
@@ -107,15 +109,23 @@ class Turn:
             raise
 
     def decide(
-        self, prompt: str, facts: str, form: type[D], check: Callable[[D], None] | None = None
+        self,
+        prompt: str,
+        facts: str,
+        form: type[D],
+        check: Callable[[D], object] | None = None,
+        examples: Sequence[tuple[str, D]] = (),
     ) -> D:
         """Ask the model. A `QadError` from `check` goes back to it like any other slip."""
         schema = form.model_json_schema()
         shape = json.dumps(_without_titles(schema), separators=(",", ":"))
         messages = [
             {"role": "system", "content": f"{prompt}\nReply with one JSON object only: {shape}"},
-            {"role": "user", "content": facts},
         ]
+        for text, reply in examples:
+            messages.append({"role": "user", "content": text})
+            messages.append({"role": "assistant", "content": reply.model_dump_json()})
+        messages.append({"role": "user", "content": facts})
         for _ in range(ATTEMPTS):
             text = _json_part(self._complete(messages, schema))
             try:

@@ -19,7 +19,7 @@ def runs(
     out: Out = Path("runs"),
     as_json: AsJson = False,
 ) -> None:
-    """List saved runs, sweeps and studies, or show one again."""
+    """List saved runs, sweeps, studies and agents' answers, or show one again."""
     from qad_app.terminal.results import show_result, show_runs
     from qad_core.runs.store import find_run, list_runs
 
@@ -33,7 +33,7 @@ def runs(
         except QadError as error:
             print(f"Left out: {error}", file=sys.stderr)
     if as_json:
-        print(json.dumps([summary.model_dump() for summary in summaries], indent=2))
+        print(json.dumps([summary.model_dump(mode="json") for summary in summaries], indent=2))
     else:
         show_runs(summaries, out)
 
@@ -63,7 +63,7 @@ def trace(
     from qad_core.runs import trace as tracing
     from qad_core.runs.store import find_run
 
-    saved = find_run(name, out)
+    saved = find_run(name, out).confirmed_search()
     if saved.kind() == "study":
         raise QadError(f"{saved.folder.name} is a study, which keeps no rows. Name a run.")
     if saved.kind() != "run":

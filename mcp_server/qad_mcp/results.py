@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, JsonValue
 
 from qad_core.evaluation.sides import sides
 from qad_core.evaluation.verdict import Verdict
+from qad_core.runs.answer_summary import Answer
 from qad_core.runs.discovery_summary import DiscoverySummary, FoundCircuit, FoundKernel
 from qad_core.runs.questions import QuestionAnswer
 from qad_core.runs.store import SavedRun
@@ -23,7 +24,7 @@ State = Literal[
     "queued", "running", "awaiting_approval", "completed", "failed", "cancelled", "unknown"
 ]
 Kind = Literal[
-    "run", "sweep", "study", "discovery", "download", "detect", "fit", "score", "simulate"
+    "agent", "run", "sweep", "study", "discovery", "download", "detect", "fit", "score", "simulate"
 ]
 UNDER_WAY: tuple[State, ...] = "queued", "running", "awaiting_approval"
 
@@ -141,6 +142,10 @@ def _add_evidence(run: Run, summary: Summary) -> None:
     run.twins, run.winner = summary.twins, summary.winner
 
 
+def _add_answer(run: Run, summary: Answer, offset: int) -> None:
+    run.detail, run.questions = summary.answer, summary.questions
+
+
 def _add_study(run: Run, summary: StudySummary, offset: int) -> None:
     run.winner = summary.winner
     run.detail, run.study = summary.answer, StudyResult(**dict(summary))
@@ -183,6 +188,7 @@ def _add_sweep(run: Run, summary: SweepSummary, offset: int) -> None:
 
 
 _ADD: dict[str, Callable[[Run, Any, int], None]] = {
+    "agent": _add_answer,
     "run": _add_run,
     "sweep": _add_sweep,
     "study": _add_study,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from qad_core.base.errors import QadError
 from qad_core.base.settings import Settings
-from qad_core.runs.store import SavedRun, list_runs
+from qad_core.runs.store import SavedRun, is_result, list_runs
 
 RUN_ID = re.compile(r"\w[\w.-]{0,199}", re.ASCII)
 _FILES = "files"
@@ -61,7 +61,7 @@ class Workspace:
     def saved(self, run_id: str) -> SavedRun:
         """Return the finished run with exactly this id."""
         folder = self.runs / run_id
-        if not RUN_ID.fullmatch(run_id) or not (folder / "manifest.json").exists():
+        if not RUN_ID.fullmatch(run_id) or not is_result(folder):
             raise QadError(f"There is no finished run {run_id!r}. list_runs gives the ids.")
         for path in (folder, *folder.glob("*"), *folder.glob("*/*")):
             if path.is_symlink():

@@ -1,6 +1,7 @@
 """The page that sets several runs and sweeps side by side."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
 
 from qad_core.base.errors import QadError
@@ -31,11 +32,14 @@ def page(runs: Sequence[SavedRun]) -> Page:
             raise QadError(f"{run.folder.name} is a study, whose report stands alone.")
         if run.is_sweep():
             sweep = run.sweep_summary()
-            if sweep.questions:
-                raise QadError(f"{run.folder.name} answers questions, so its report stands alone.")
+            if any(answer.kind != "best" for answer in sweep.questions):
+                raise QadError(
+                    f"{run.folder.name} does not ask who wins, so its report stands alone."
+                )
             for finding, each in zip(sweep_page.findings(sweep), sweep.comparisons, strict=True):
                 confirmed = SavedRun(run.folder / each.folder) if each.folder else None
-                add(finding, f"{each.label} sweep", confirmed)
+                verdict = each.confirmation.verdict if each.confirmation else None
+                add(replace(finding, verdict=verdict), f"{each.label} sweep", confirmed)
         elif run.kind() == "discovery":
             found = run.discovery_summary()
             name = f"{found.confirmation.data.name} discovery"

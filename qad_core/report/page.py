@@ -5,7 +5,7 @@ from pathlib import Path
 
 from qad_core.base.errors import QadError
 from qad_core.base.files import output_file
-from qad_core.report import comparison, discovery_page, run_page, study_page, sweep_page
+from qad_core.report import agent_page, comparison, discovery_page, run_page, study_page, sweep_page
 from qad_core.report.blocks import Page
 from qad_core.report.render import render
 from qad_core.report.saved import MappedRun
@@ -13,7 +13,13 @@ from qad_core.runs.store import SavedRun
 
 MAX_SIDE_BY_SIDE = 200
 # By a folder's kind: the module that has its `page` and its `finding`.
-PAGES = {"run": run_page, "sweep": sweep_page, "study": study_page, "discovery": discovery_page}
+PAGES = {
+    "agent": agent_page,
+    "run": run_page,
+    "sweep": sweep_page,
+    "study": study_page,
+    "discovery": discovery_page,
+}
 
 
 def write_pages(folder: Path) -> None:
@@ -47,7 +53,7 @@ def build_page(folders: Sequence[Path | str]) -> Page:
     runs = [MappedRun(Path(folder)) for folder in folders]
     try:
         if len(runs) > 1:
-            return comparison.page(runs)
+            return comparison.page([run.confirmed_search() for run in runs])
         return PAGES[runs[0].kind()].page(runs[0])
     except KeyError as error:
         names = " or ".join(map(str, folders))

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -202,15 +202,28 @@ class SurvivesQuestion(Question):
         return self
 
 
+class DesignQuestion(Question):
+    """Which circuit is best for the data? A discovery answers it, starting from those `within`."""
+
+    kind: Literal["design"] = "design"
+    qubits: int | None = Field(default=None, description="At most.")
+    couplings: str | None = Field(default=None, description="A device that the circuit must fit.")
+
+    def words(self) -> str:
+        size = f" of up to {count(self.qubits, 'qubit')}" if self.qubits else ""
+        return f"Which circuit{size} is best" + f" for {self.couplings}" * bool(self.couplings)
+
+
 QUESTIONS: dict[str, type[Question]] = {
     "best": BestQuestion,
     "compare": CompareQuestion,
     "least": LeastQuestion,
     "survives": SurvivesQuestion,
+    "design": DesignQuestion,
 }
-AnyQuestion = Annotated[
-    BestQuestion | CompareQuestion | LeastQuestion | SurvivesQuestion, Field(discriminator="kind")
-]
+_OfSweeps = BestQuestion | CompareQuestion | LeastQuestion | SurvivesQuestion
+SweepQuestion = Annotated[_OfSweeps, Field(discriminator="kind")]
+AnyQuestion = Annotated[_OfSweeps | DesignQuestion, Field(discriminator="kind")]
 Asked = Iterable[Question | Mapping[str, Any] | str]
 
 
@@ -303,6 +316,8 @@ class QuestionAnswer(Record):
         return [f"To keep it: qad fit --from {run} --method {method} --out model.qad"]
 
 
-def outcomes(answers: Iterable[QuestionAnswer]) -> str:
-    """Sum answers up in a few words, for a list of results."""
-    return ", ".join(f"{answer.kind}: {answer.outcome}" for answer in answers)
+def listed(answers: Sequence[QuestionAnswer]) -> tuple[str, str]:
+    """Return what was asked and how it came out, for a list of results."""
+    if len(answers) > 1:
+        return count(len(answers), "question"), "several"
+    return answers[0].kind, answers[0].outcome

@@ -9,7 +9,7 @@ from typing import Any
 from qad_core.base.errors import QadError
 from qad_core.base.trees import Tree
 from qad_core.data.typed import Kind
-from qad_core.runs.store import SavedRun, find_run
+from qad_core.runs.store import SavedRun, find_run, is_result
 
 _ID = re.compile(r"latest|\d[\w.-]*|[\w.-]*[0-9a-f]{6}")
 _PART = re.compile(r"(.*) \((empty|(?:time of day|weekday), (?:sin|cos))\)")
@@ -21,9 +21,9 @@ def named_run(
     """Return the saved result that `source` names: a folder or, in `out`, `latest` or an id."""
     if not isinstance(source, str | Path) or source in presets or Path(source).is_file():
         return None
-    if Path(source, "manifest.json").is_file():
-        return SavedRun(Path(source))
-    return find_run(str(source), out) if out and _ID.fullmatch(str(source)) else None
+    if is_result(Path(source)) or (out and _ID.fullmatch(str(source))):
+        return find_run(str(Path(source)), out or "").confirmed_search()
+    return None
 
 
 def run_tree(saved: SavedRun) -> Tree:

@@ -11,6 +11,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from qad_core.base.errors import QadError, lookup
+from qad_core.runs.answer_summary import ANSWER_FILE, Answer
 from qad_core.runs.discovery_summary import CONFIRMATION, DiscoverySummary
 from qad_core.runs.study_summary import StudySummary
 from qad_core.runs.summary import FORMAT_VERSION, Record, Summary
@@ -19,14 +20,16 @@ from qad_core.runs.sweep_summary import SweepSummary
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-AnySummary = Summary | SweepSummary | StudySummary | DiscoverySummary
+AnySummary = Answer | Summary | SweepSummary | StudySummary | DiscoverySummary
 S = TypeVar("S", bound=Record)
 _SUMMARIES: dict[str, type[AnySummary]] = {
+    "agent": Answer,
     "run": Summary,
     "sweep": SweepSummary,
     "study": StudySummary,
     "discovery": DiscoverySummary,
 }
+_MARKS = "manifest.json", ANSWER_FILE  # A result's folder has one of these.
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class SavedRun:
 
     def kind(self) -> str:
         """Return `run`, `sweep`, `study` or `discovery`."""
+        if (self.folder / ANSWER_FILE).is_file():
+            return "agent"
         kind = self.manifest().get("kind", "run")
         lookup(_SUMMARIES, kind, f"kind of result in {self.folder}:")
         return kind
@@ -67,7 +72,21 @@ class SavedRun:
         stored = self._json("tables.json")["tables"]
         return {name: DataFrame(columns) for name, columns in stored.items()}
 
+    def answer(self) -> Answer:
+        return self._summary(Answer, ANSWER_FILE)
+
+    def confirmed_search(self) -> "SavedRun":
+        """Return the search behind an agents' answer. Any other result stands for itself."""
+        if self.kind() != "agent":
+            return self
+        beside = self.folder.absolute().parent / Path(self.answer().run_id).name
+        if not beside.is_dir():
+            raise QadError(f"{self.folder} needs its confirmed search beside it, as {beside}.")
+        return type(self)(beside)
+
     def any_summary(self) -> AnySummary:
+        if self.kind() == "agent":
+            return self.answer()
         return self._summary(_SUMMARIES[self.kind()])
 
     def confirmations(self) -> list["SavedRun"]:
@@ -82,9 +101,9 @@ class SavedRun:
         inside = self.folder.absolute().name.startswith("confirmation-")
         return SavedRun(self.folder.absolute().parent) if inside else None
 
-    def _summary(self, model: type[S]) -> S:
-        content = self._json("summary.json") | {"folder": str(self.folder.absolute())}
-        with self._reading("summary.json"):
+    def _summary(self, model: type[S], name: str = "summary.json") -> S:
+        content = self._json(name) | {"folder": str(self.folder.absolute())}
+        with self._reading(name):
             return model.model_validate(content)
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -111,17 +130,21 @@ class SavedRun:
             ) from error
 
 
+def is_result(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in _MARKS)
+
+
 def list_runs(out: Path | str = "runs") -> list[SavedRun]:
     """Return the runs under `out`, oldest first."""
     # An id starts with its time, to the second; the file's time orders runs within a second.
-    manifests = Path(out).glob("[!.]*/manifest.json")
+    manifests = (path for name in _MARKS for path in Path(out).glob(f"[!.]*/{name}"))
     ordered = sorted(manifests, key=lambda path: (path.parent.name[:15], path.stat().st_mtime_ns))
     return [SavedRun(path.parent) for path in ordered]
 
 
 def find_run(name: str = "latest", out: Path | str = "runs") -> SavedRun:
     """Return the run that `name` means: a folder, `latest`, or a unique part of an id in `out`."""
-    if name != "latest" and Path(name, "manifest.json").is_file():
+    if name != "latest" and is_result(Path(name)):
         return SavedRun(Path(name))
     runs = list_runs(out)
     if not runs:
@@ -140,3 +163,13 @@ def find_flow_run(flow_run_id: str, out: Path | str = "runs") -> SavedRun:
             if saved.manifest().get("flow_run_id") == flow_run_id:
                 return saved
     raise QadError(f"No run in {out} comes from the flow run {flow_run_id}.")
+
+
+def pool_uses(out: Path, data_hash: str) -> int:
+    """Count the searches in a folder of runs that were confirmed on this table's pool."""
+    searches = set()
+    for path in out.glob("[!.]*/confirmation*/manifest.json"):
+        with suppress(OSError, ValueError, KeyError):  # `qad runs` reports a damaged folder.
+            if json.loads(path.read_bytes())["data_hash"] == data_hash:
+                searches.add(path.parents[1])
+    return len(searches)

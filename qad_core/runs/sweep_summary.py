@@ -8,7 +8,7 @@ from pydantic import Field, JsonValue
 from qad_core.base.text import count
 from qad_core.evaluation.sides import sides
 from qad_core.evaluation.verdict import Verdict
-from qad_core.runs.questions import QuestionAnswer, outcomes
+from qad_core.runs.questions import QuestionAnswer, listed
 from qad_core.runs.summary import FORMAT_VERSION, KernelResult, Record, ResultSummary, Row, Summary
 
 _MOST_CELLS = 100  # in the main table, for each comparison
@@ -149,7 +149,7 @@ class SweepSummary(ResultSummary):
 
     def listing(self) -> tuple[str, str]:
         if self.questions:
-            return count(len(self.cells), "cell"), outcomes(self.questions)
+            return listed(self.questions)
         confirmed = "several" if self.comparisons[0].confirmation else "unconfirmed"
         return count(len(self.cells), "cell"), self.verdict.outcome if self.verdict else confirmed
 

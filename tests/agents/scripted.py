@@ -29,6 +29,7 @@ class Scripted(ThreadingHTTPServer):
         self.requests, self.headers, self.models = [], [], ["scripted"]
         bandwidths = count()
         self.scripts = {
+            "QuestionKind": {"kind": "best"},
             "LookUp": {"action": "query_papers", "question": "Which bandwidth?"},
             "Plan": _widest_plan,
             "Round": lambda _: round_of(

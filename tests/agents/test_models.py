@@ -79,8 +79,10 @@ def test_a_real_model_takes_a_goal_through_all_four_roles_to_a_report(qad, llama
         "agent", "Does a quantum kernel win on KDD?", "--llm-url", llama, *options, "--json"
     )
     answer = result.json()
-    assert answer["verdict"] == json.loads(find_run().sweep_summary().verdict.model_dump_json())
-    assert answer["answer"].startswith(answer["verdict"]["sentence"]) and answer["trials"]
+    assert answer["verdict"] == json.loads(
+        find_run().confirmed_search().sweep_summary().verdict.model_dump_json()
+    )
+    assert answer["verdict"]["sentence"] in answer["answer"] and answer["trials"]
     assert answer["model"] == "smol" and answer["usage"]["model_calls"] >= 4
     assert {entry["role"] for entry in answer["transcript"] if entry["kind"] == "tool"} == {*TOOLS}
     assert all(f"\n{role} " in f"\n{result.err}" for role in TOOLS)

@@ -11,6 +11,7 @@ import pytest
 
 from qad_agents.toolbox import MACHINE_TOOLS, TOOLS
 from qad_core.base.errors import QadError
+from qad_core.quantum.maps import feature_circuit
 from qad_core.runs.store import SavedRun
 from qad_rag.index import PaperIndex
 from tests.agents.scripted import SMALL, Scripted, outcome_in, round_of, setting
@@ -45,20 +46,19 @@ def confirmed(search, answer):
 def test_the_answer_is_the_confirmed_record_and_lists_every_trial(search):
     answer = search(policy="rules", limits={"rounds": 2, "trials_per_round": 3})
     sweep = confirmed(search, answer)
-    assert answer.verdict == sweep.verdict and answer.answer.startswith(sweep.verdict.sentence)
+    assert answer.verdict == sweep.verdict and answer.questions == sweep.questions
+    assert answer.answer.startswith(f"{sweep.questions[0].reply}. {sweep.verdict.sentence}")
     assert len(answer.trials) == len(sweep.cells) == answer.quantum_trials == 6
     assert answer.classical_trials >= answer.quantum_trials
     for trial, cell in zip(answer.trials, sweep.cells, strict=True):
         method = f"quantum:{trial.setting.feature_map}:{trial.setting.scorer}"
-        assert (trial.setting.qubits, trial.roc_auc) == (
-            cell.qubits,
-            cell.results[method].val_roc_auc,
-        )
+        assert trial.roc_auc == cell.results[method].val_roc_auc
+        assert trial.setting.qubits in (cell.qubits, "auto")
         assert SavedRun(search.out / trial.run_id).sweep_summary().verdict is None
     assert answer.trials[answer.chosen_trial - 1].roc_auc == max(t.roc_auc for t in answer.trials)
     assert search.tools().count("confirm_search") == 1 and answer.usage.model_calls == 0
     assert {entry.role for entry in answer.transcript if entry.kind == "tool"} == set(TOOLS)
-    assert 'id="trials"' in Path(answer.report).read_text() and answer.sources
+    assert 'id="trials"' in Path(answer.report).read_text() and not answer.sources
 
 
 def test_a_file_of_ones_own_is_searched_and_a_failed_trial_is_reported(search):
@@ -67,7 +67,7 @@ def test_a_file_of_ones_own_is_searched_and_a_failed_trial_is_reported(search):
     rows["bad"] = rng.random(900) < 0.15
     rows.loc[rows["bad"], "a"] += 3
     rows.to_csv(search.out / "<i>mine.csv", index=False)
-    goal, limits = "Is <b>my</b> fraud data easier?", {"rounds": 1}
+    goal, limits = "Does quantum win on <b>my</b> fraud data?", {"rounds": 1}
     own = {"data": "<i>mine.csv", "policy": "rules", "limits": limits}
     answer = search(
         goal, spec=SMALL | {"data.label": "bad"}, grid={"quantum.qubits": [2, 5]}, **own
@@ -76,13 +76,14 @@ def test_a_file_of_ones_own_is_searched_and_a_failed_trial_is_reported(search):
     assert {trial.setting.qubits for trial in failed} == {5} and "2 columns" in failed[0].error
     assert answer.verdict.quantum.roc_auc > 0.8 and "on <i>mine.csv" in answer.answer
     assert "<b>my" not in (page := Path(answer.report).read_text()) and "<i>mine" not in page
-    for question in (goal, "Which is better?"):
+    for question in (goal, "Who wins?"):
         with pytest.raises(QadError, match="--label"):
             search(question, **own)
 
 
 @pytest.mark.parametrize(
-    ("goal", "problem"), [("Who wins?", "no dataset"), ("KDD99 or fraud?", "several datasets")]
+    ("goal", "problem"),
+    [("Who wins?", "no dataset"), ("Who wins on KDD99 and fraud?", "several datasets")],
 )
 def test_the_rules_do_not_guess_the_dataset(search, goal, problem):
     with pytest.raises(QadError, match=problem):
@@ -91,10 +92,11 @@ def test_the_rules_do_not_guess_the_dataset(search, goal, problem):
 
 def test_only_the_goal_narrows_the_search(search):
     plan = {"reason": "", "sources": [], "qubits": [3], "scorer": [], "encoder": [], "rounds": 1}
-    with Scripted(Plan=plan | {"feature_map": ["iqp"]}, Round="") as model, pytest.raises(QadError):
+    with Scripted(Plan=plan | {"feature_map": ["zz"]}, Round="") as model, pytest.raises(QadError):
         search("Is IQP good on the demo?", llm_url=model.url)
-    space = search.store.case().plan.space
-    assert space["feature_map"] == ["iqp"] and space["qubits"] == [3, 8, 4, 12, 2, 6, 16]
+    offered = model.asked("Round")[0]["response_format"]["json_schema"]["schema"]["$defs"]
+    parts = offered["Setting"]["properties"]
+    assert parts["feature_map"]["const"] == "iqp" and parts["qubits"]["enum"][:3] == [3, 8, 4]
 
 
 def test_each_slip_goes_back_to_the_model_which_may_mend_it(search):
@@ -113,7 +115,7 @@ def test_each_slip_goes_back_to_the_model_which_may_mend_it(search):
             f"<think>Secret {{thoughts}}.</think>\n<tool_call>```json\n{good}\n```</tool_call>",
         ],
     ) as model:
-        answer = search("What about tumours?", llm_url=model.url)
+        answer = search("Does quantum find tumours?", llm_url=model.url)
     feedback = [body["messages"][-1]["content"] for body in model.asked("Round")]
     assert "action: Input should be 'run_sweep'" in feedback[1]
     assert "settings.0.qubits" in feedback[2] and "settings.0.bandwidth" in feedback[2]
@@ -159,7 +161,7 @@ def test_a_wrong_reading_withholds_the_whole_comment(search):
     assert answer.verdict.outcome == "classical" and "Buy the" not in published(answer)
 
 
-@pytest.mark.parametrize(("limit", "most"), [("tokens", 4000), ("tool_calls", 12)])
+@pytest.mark.parametrize(("limit", "most"), [("tokens", 4500), ("tool_calls", 12)])
 def test_a_limit_ends_the_search_and_its_trials_are_confirmed(search, limit, most):
     with Scripted(Judgement=WIDEN) as model:
         answer = search(llm_url=model.url, limits={limit: most})
@@ -232,3 +234,56 @@ def test_a_search_resumes_from_its_checkpoint_and_sends_no_trace(search, monkeyp
     get_env_var.cache_clear()
     assert len(model.asked("Plan")) == 1 and len(search.store.answer().trials) == 1
     assert traced and not any(traced)
+
+
+RULES = {"policy": "rules", "preset": "demo", "limits": {"rounds": 2, "trials_per_round": 2}}
+
+
+def test_each_question_of_a_goal_gets_its_own_trials_and_answer(search, qad):
+    goal = "Projected or fidelity? How few qubits reach 0.7? Does it survive 50 shots, and why?"
+    answer = search(goal, **RULES, grid={"quantum.qubits": [2, 4], "quantum.reps": [1, 3]})
+    compare, least, survives = answer.questions
+    assert answer.verdict is None and answer.answer.startswith("Left out: “why?”")
+    assert [side.value for side in compare.sides] == ["projected", "fidelity"]
+    assert [side.value for side in least.sides] == [2, 4] and survives.device_seconds > 0
+    assert {trial.setting["quantum.shots"] for trial in answer.trials} == {None, 50}
+    assert {trial.setting["quantum.reps"] for trial in answer.trials} == {1, 3}
+    assert qad("runs", answer.id, "--out", search.out, "--json").json()["answer"] == answer.answer
+    page = Path(qad("report", "--out", search.out, "--json").json()["report"])
+    assert page == Path(answer.report) and "Why each round" in page.read_text()
+
+
+def test_ones_own_circuit_is_compared_at_its_own_width(search, tmp_path):
+    (tmp_path / "mine.json").write_text(feature_circuit("zz", 3).to_json())
+    answer = search(f"Is {tmp_path}/mine.json better than dense?", **RULES)
+    assert [side.label for side in answer.questions[0].sides] == ["mine.json", "dense"]
+    assert {trial.setting.qubits for trial in answer.trials} == {3}
+
+
+@pytest.mark.parametrize(
+    ("goal", "spec", "cause"),
+    [
+        ("Does iqp win?", {"quantum.feature_map": "zz"}, "options keep quantum.feature_map to zz"),
+        ("Does quantum win with 0 qubits?", {}, "quantum.qubits: Expected"),
+        ("Compare quantum.repz=1,2", {}, "Did you mean 'quantum.reps'"),
+        ("Find a circuit.", {"quantum.qubits": 3}, "search.qubits"),
+    ],
+)
+def test_a_reading_that_the_spec_refuses_starts_no_work(search, goal, spec, cause):
+    with pytest.raises(QadError, match=cause):
+        search(goal, **RULES, spec=spec)
+    assert "run_sweep" not in search.tools()
+
+
+def test_a_design_starts_from_the_models_circuits_once_they_are_valid(search):
+    gates = [{"gate": "ry", "qubit": n, "column": 20 + n, "other": 0} for n in range(3)]
+    loop = {"gate": "cx", "qubit": 1, "column": 0, "other": 1}
+    replies = [{"reason": "", "circuits": [each]} for each in ([*gates, loop], gates)]
+    with Scripted(QuestionKind={"kind": "design"}, Circuits=replies) as model:
+        spec = SMALL | {"search.candidates": 20}
+        answer = search("Find a 3-qubit circuit for the demo.", llm_url=model.url, spec=spec)
+    assert "two different qubits" in model.asked("Circuits")[1]["messages"][-1]["content"]
+    found, [design] = SavedRun(search.out / answer.run_id).discovery_summary(), answer.questions
+    assert list(found.starts) == ["1. proposal-1"] and found.starts["1. proposal-1"] > 0.8
+    assert (design.kind, design.value, answer.verdict) == ("design", found.circuit, found.verdict)
+    assert found.quantum.qubits <= 3 and design.reply in Path(answer.report).read_text()

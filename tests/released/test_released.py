@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from qad_agents.records import Answer
 from qad_agents.store import Store
 from qad_core import QuantumClassifier, QuantumDetector, confirm_search, run
+from qad_core.runs.answer_summary import Answer
 from qad_core.runs.store import find_run, list_runs
 
 SAMPLES = Path(__file__).parent
@@ -79,9 +79,13 @@ def test_a_sweeps_winner_is_kept_and_an_open_search_confirmed(qad):
     assert confirm_search("open", out="sweep").verdict.quantum.method == "quantum:dense:gp"
 
 
-def test_an_agents_search_and_answer_open():
+def test_an_agents_search_and_answer_open(qad):
     [answer] = Path("agent").glob("*-agent-*/answer.json")
     stored = json.loads(answer.read_text())
     assert holds(Answer.model_validate(stored).model_dump(mode="json"), stored)
     case = Store(Path("agent"), stored["id"]).existing_case()
     assert holds(case.model_dump(mode="json")["trials"], stored["trials"])
+    assert holds(qad("runs", stored["id"], "--out", "agent", "--json").json(), stored)
+    assert stored["verdict"]["sentence"] in qad("runs", answer.parent).out
+    page = Path(qad("report", answer.parent, "--json").json()["report"]).read_text()
+    assert stored["goal"] in page and 'id="trials"' in page and 'id="metrics"' in page

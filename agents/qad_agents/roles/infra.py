@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import create_model
 
-from qad_agents.records import Rental, grids
+from qad_agents.records import Rental
 from qad_agents.turn import Decision, Reason, Turn, one_of
 from qad_core.base.errors import QadError
 from qad_core.base.text import count, duration
@@ -25,14 +25,14 @@ _OFFERS = 8
 
 def place(turn: Turn) -> str:
     case, wanted = turn.case, turn.case.request.on
-    estimates = [
-        turn.call("estimate_cost", **case.planned.job, grid=grid)["local"]
-        for grid in grids(case.proposed)
-    ]
+    grid = case.planned.grid(case.proposed)
+    estimate = turn.call("estimate_cost", **case.planned.job, grid=grid)["local"]
     # Otherwise a trial that does not fit here fails when it runs, and the rest go on.
-    if wanted and (refusals := [each["advice"] for each in estimates if each["seconds"] is None]):
-        raise QadError(f"{refusals[0]} The confirmation runs here, so {wanted} would not help.")
-    case.local_seconds = sum(each["seconds"] or 0 for each in estimates)
+    if wanted and estimate["seconds"] is None:
+        raise QadError(
+            f"{estimate['advice']} The confirmation runs here, so {wanted} would not help."
+        )
+    case.local_seconds = estimate["seconds"] or 0
     case.machine = wanted if wanted in case.hosts else None
     if case.machine:
         turn.say(f"Run on {wanted}, as asked.")
@@ -95,7 +95,7 @@ def release(turn: Turn) -> str:
 
 
 def _stay(turn: Turn, why: str, reason: str = "", records: str = "") -> str:
-    cost = f"The kernels take about {duration(turn.case.local_seconds)} here"
+    cost = f"The kernels take about {duration(max(turn.case.local_seconds, 0.001))} here"
     if turn.case.local_seconds > turn.seconds_left:
         raise QadError(f"{cost}, which is more than is left of --max-seconds, {why}.")
     turn.say(f"Carry on locally. {cost}, {why}.", reason, records)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from qad_app.terminal.agent import show_answer
 from qad_app.terminal.discovery import show_discovery
 from qad_app.terminal.parts import new_table, plain_console, short
 from qad_app.terminal.run import show_run
@@ -13,6 +14,7 @@ from qad_core.base.text import printable
 from qad_core.runs.store import AnySummary
 
 _SHOW: dict[str, Callable[[Any], None]] = {
+    "agent": show_answer,
     "run": show_run,
     "sweep": show_sweep,
     "study": show_study,
@@ -25,7 +27,7 @@ def show_result(summary: AnySummary, as_json: bool) -> None:
         print(summary.model_dump_json(indent=2))
         return
     _SHOW[summary.kind](summary)
-    if summary.folder:
+    if summary.folder and summary.kind != "agent":  # An answer has said both.
         folder = str(short(Path(summary.folder)))
         for line in (f"Saved in {folder}", *summary.keeping(folder)):
             plain_console().print(printable(line), soft_wrap=True)

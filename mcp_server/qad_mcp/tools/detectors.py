@@ -129,7 +129,7 @@ class DetectorTools(WaitingTools):
         from qad_core.runs.repeating import stored_tree
 
         sweep_id, _, confirmation = run_id.partition("/")
-        saved = self._jobs.saved(sweep_id)
+        saved = self._jobs.saved(self._jobs.saved(sweep_id).confirmed_search().folder.name)
         if confirmation:
             saved = lookup({c.folder.name: c for c in saved.confirmations()}, confirmation, "part")
         for record in (manifest := saved.manifest()).get("cells", [manifest]) * own_rows:

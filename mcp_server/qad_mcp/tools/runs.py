@@ -8,7 +8,7 @@ from mcp.server.mcpserver.tools import Tool
 from pydantic import BaseModel, Field
 
 from qad_core.base.errors import QadError, lookup
-from qad_core.runs.questions import AnyQuestion
+from qad_core.runs.questions import SweepQuestion
 from qad_mcp import specs
 from qad_mcp.results import Run, RunLine
 from qad_mcp.tools.common import WAIT_SECONDS, Grid, Preset, RunId, Spec, Wait, tool
@@ -26,7 +26,7 @@ SearchId = Annotated[
     ),
 ]
 Questions = Annotated[
-    list[AnyQuestion] | None,
+    list[SweepQuestion] | None,
     Field(description="To answer in place of the verdict. They share its 5% error."),
 ]
 Machine = Annotated[

@@ -1,8 +1,6 @@
 """Answer a search's questions, which share the 5% error."""
 
-import json
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 
@@ -12,6 +10,7 @@ from qad_core.evaluation.interval import LEVEL
 from qad_core.runs.presets import Source, load_spec, spec_tree
 from qad_core.runs.questions import Question, QuestionAnswer
 from qad_core.runs.spec import RunSpec
+from qad_core.runs.store import pool_uses
 from qad_core.runs.sweep_summary import CellResult, Comparison
 from qad_core.sweeps.confirmation import PoolRuns, rows_of
 from qad_core.sweeps.grid import Cell, Grid, check_size, expand, make_cells, varying_keys
@@ -34,6 +33,7 @@ def expand_for(
     """As `expand`, with the cells that each question needs."""
     if not questions:
         return expand(source, grid)
+    _check_kinds(questions)
     grids = (_grid_for(question, source, grid) for question in questions)
     specs = list(dict.fromkeys(spec for each in grids for spec in expand(source, each)[1]))
     check_size(len(specs), sum(len(spec.seed_list) for spec in specs))
@@ -43,6 +43,7 @@ def expand_for(
 
 def check_questions(questions: Sequence[Question], cells: Sequence[Cell]) -> None:
     """Refuse, before any work, a question that these cells cannot answer."""
+    _check_kinds(questions)
     if questions and len({(rows_of(cell), cell.spec.seed_list) for cell in cells}) > 1:
         raise QadError(
             "A question's trials must share their rows and seeds, and these differ in `seeds` or "
@@ -72,14 +73,9 @@ def answer_all(
     return answers
 
 
-def pool_uses(out: Path, data_hash: str) -> int:
-    """Count the searches in a folder of runs that were confirmed on this table's pool."""
-    searches = set()
-    for path in out.glob("[!.]*/confirmation*/manifest.json"):
-        with suppress(OSError, ValueError, KeyError):  # `qad runs` reports a damaged folder.
-            if json.loads(path.read_bytes())["data_hash"] == data_hash:
-                searches.add(path.parents[1])
-    return len(searches)
+def _check_kinds(questions: Sequence[Question]) -> None:
+    if any(question.kind not in KINDS for question in questions):
+        raise QadError("A sweep tries the circuits that it is given. `qad discover` designs one.")
 
 
 def _grid_for(question: Question, source: Source, grid: Grid) -> Tree:
