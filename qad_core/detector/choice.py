@@ -56,6 +56,7 @@ class MethodChoice:
                 "`qad run --set quantum.scorers=detector`."
             )
         other = "kind" in spec.encoder.model_fields_set and spec.encoder.kind not in _OWN_ENCODERS
+        other |= spec.encoder.columns is not None
         if other and name is None and spec.quantum.scorers in (None, (DETECTOR,)):
             raise QadError(
                 "The scorer `detector` has its own encoder. For another, name a scorer too, as in "

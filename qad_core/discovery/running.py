@@ -20,7 +20,6 @@ from qad_core.pipeline.encoding import EncoderStep
 from qad_core.pipeline.extras import check_extras
 from qad_core.pipeline.method import MethodSteps
 from qad_core.pipeline.scoring import ScorerStep
-from qad_core.pipeline.spec import MethodsSpec
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.own_circuits import OwnCircuit
 from qad_core.runs.discovery_summary import (
@@ -41,12 +40,14 @@ from qad_core.scorers.settings import ScoringSpec
 from qad_core.sweeps.confirmation import Confirmation
 from qad_core.sweeps.journal import Journal
 
+_MOST_POINTS = 500  # of a long search's history
+
 
 def run_discovery(
     tree: Tree, out: str | Path | None, how: Execution, write_pages: PageWriter
 ) -> DiscoverySummary:
     spec = load_discovery(tree)
-    check_extras([MethodsSpec(baselines=spec.baselines)])
+    check_extras([validated(RunSpec, {"baselines": spec.baselines})])  # before the search
     if out is not None:
         check_writable(Path(out))
     table = how.stages.call(ingest, *spec.data.source)
@@ -169,7 +170,7 @@ def _summary(
         candidates=search.candidates,
         reused=search.reused,
         seconds=search.seconds,
-        history=search.history,
+        history=search.history[:: 1 + len(search.history) // _MOST_POINTS],
         pool_rows=len(pool.normal) + len(pool.anomalies),
         pool_anomalies=len(pool.anomalies),
         confirmation=confirmed,

@@ -23,6 +23,7 @@ def test_a_discovery_is_shown_listed_traced_and_its_commands_work(qad, ladder):
     [
         (["--seconds", "-1"], "search.seconds"),
         (["--set", "quantum.qubits=4"], "Did you mean 'search.qubits'"),
+        (["--set", "baselines=logistic"], "needs labelled anomalies"),
         (["--start", "absent.json"], "Cannot read the circuit"),
         (["--couplings", "[[0,1,2]]"], "pairs of qubits"),
         (["--set", "data.n_train=5000"], "Too few normal rows"),

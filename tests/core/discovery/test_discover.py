@@ -7,6 +7,7 @@ import pytest
 
 from qad_core import QadError, QuantumDetector, discover, run
 from qad_core.data.datasets import load_table
+from qad_core.detector.choice import MethodChoice
 from qad_core.discovery import search
 from qad_core.discovery.climbing import SearchRows
 from qad_core.discovery.designs import Design
@@ -160,3 +161,5 @@ def test_columns_by_name_are_the_same_for_every_draw(planted):
         run(keys | {"encoder.columns": ["ff"]}, out=None)
     with pytest.raises(QadError, match=r"needs encoder\.kind=none"):
         run({"encoder.columns": ["a"]}, out=None)
+    with pytest.raises(QadError, match="has its own encoder"):
+        MethodChoice.from_keys({"encoder.kind": "none", "encoder.columns": ["a"]})
