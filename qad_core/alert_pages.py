@@ -32,4 +32,5 @@ def with_report(
     check_output(report, *(Path(path).expanduser() for path in inputs if path), option="--report")
     summary = work(top=max(top, _ALERTS), overview=(overview := Overview()), **given)
     save_page(scores_page.page(summary, overview), report)
-    return summary.model_copy(update={"alerts": summary.alerts[:top], "report": str(report)})
+    highest = {"alerts": summary.alerts[:top], "incidents": summary.incidents[:top]}
+    return summary.model_copy(update=highest | {"report": str(report)})

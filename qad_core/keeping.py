@@ -10,7 +10,8 @@ from qad_core.base.errors import QadError, lookup
 from qad_core.base.fields import Section
 from qad_core.base.progress import Progress, unheard
 from qad_core.base.trees import Tree, given_keys, validated
-from qad_core.data.datasets import OWN_FILE, load_table
+from qad_core.context.tables import load_table
+from qad_core.data.datasets import OWN_FILE
 from qad_core.data.reader import TableFile
 from qad_core.data.reading import FileOptions, Reading
 from qad_core.data.typed import Kind, TypedRows
@@ -42,6 +43,7 @@ class FitRequest(Section):
     spec: dict[str, Any] = Field(default={}, description="Keys of a spec that shape the method.")
     reading: Reading = Reading()
     rates: Rates = Rates()
+    confirmed: Path | None = Field(default=None, description="Alerts that turned out normal.")
     known_normal: bool = True
     seed: int = Field(default=0, ge=0)
 
@@ -62,9 +64,18 @@ def fit_model(request: FitRequest, progress: Progress = unheard) -> FitSummary:
     choice, data, kinds = _compared(_find(request.run, request.runs), request.method, request.spec)
     out = request.out.expanduser()
     table = None if request.file is None else TableFile(request.file, request.reading, data)
-    check_output(out, *(table.paths if table else ()), data.path)
+    check_output(out, *(table.paths if table else ()), data.path, request.confirmed)
     progress(0, 2)
-    if table is None:
+    # A run's `time` alone only split its rows.
+    context = request.reading.context or (data.context if data.by or data.window else {})
+    reading = request.reading.model_copy(update=context)
+    if context and (table or data.name == OWN_FILE):
+        if table is None:
+            reading = data.reading.model_copy(update=context)
+            table = TableFile(str(data.path), reading)
+        rows, notes = normal_rows_as(table, None, reading, data.reading)
+        source, options = table.title, table.options
+    elif table is None:
         source, (rows, notes) = str(data.path or data.name), _rows_of_the_run(data, request.reading)
         options = _options_of_the_run(data, rows)
     else:
@@ -72,7 +83,7 @@ def fit_model(request: FitRequest, progress: Progress = unheard) -> FitSummary:
         source, options = table.title, table.options
     progress(1, 2)
     settings = request.rates.for_fit(request.known_normal, request.seed)
-    summary = fit_and_save(rows, settings, choice, source, options, out)
+    summary = fit_and_save(rows, settings, choice, source, options, out, reading, request.confirmed)
     progress(2, 2)
     return summary.model_copy(update={"notes": [*notes, *summary.notes]})
 

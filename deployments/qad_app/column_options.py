@@ -28,10 +28,22 @@ READING = {
         list[str], "COLUMN,…", "Read these as categories. Repeatable.", "--category"
     ),
 } | FILE_OPTIONS
-SPLIT_READING = READING | {
-    "time": _option(str, "COLUMN", "Train on the earliest rows and test on the latest."),
-    "group": _option(str, "COLUMN", "Keep rows with one value here on one side of the split."),
+_BY_AND_WINDOW = {
+    "by": _option(str, "COLUMN", "Judge a row against the history of its customer or host."),
+    "window": _option(str, "ROWS", "Judge a row with those before it: auto, 12 or 15min."),
 }
+CONTEXT = _BY_AND_WINDOW | {
+    "time": _option(str, "COLUMN", "Orders the rows. Steady readings get --window auto."),
+    "adapt": _option(bool, None, "Let scored rows join the reference.", "--adapt"),
+}
+SPLIT_READING = (
+    READING
+    | _BY_AND_WINDOW
+    | {
+        "time": _option(str, "COLUMN", "Train on the earliest rows and test on the latest."),
+        "group": _option(str, "COLUMN", "Keep rows with one value here on one side of the split."),
+    }
+)
 
 
 def with_reading(options: Mapping[str, Any]) -> Callable[[Callable], Callable]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from qad_app.column_options import FILE_OPTIONS, READING, with_reading
+from qad_app.column_options import CONTEXT, FILE_OPTIONS, READING, with_reading
 from qad_app.options import AsJson, Assignments
 from qad_app.schedule_command import Cron, Timezone, add_schedule, check_timezone
 from qad_core.base.errors import QadError
@@ -44,11 +44,14 @@ FalseDiscoveries = Annotated[
     float | None,
     typer.Option(metavar="RATE", help="Flag so that about this share of the alerts is false."),
 ]
+Budget = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Flag only each day's top N incidents.")
+]
 Seed = Annotated[int, typer.Option(min=0, metavar="N", help="Decides folds and landmarks.")]
 Top = Annotated[int, typer.Option(min=0, max=1000, metavar="N", help="How many rows to print.")]
 
 
-@with_reading(READING)
+@with_reading(READING | CONTEXT)
 def detect(
     file: Files,
     out: Scores = None,
@@ -62,6 +65,7 @@ def detect(
     reading: Mapping[str, Any] = {},
     false_alarm_rate: FalseAlarms = None,
     false_discovery_rate: FalseDiscoveries = None,
+    budget: Budget = None,
     assignments: Assignments = None,
     seed: Seed = 0,
     top: Top = 10,
@@ -82,6 +86,7 @@ def detect(
             train=train,
             reading=_reading(reading),
             rates=_rates(false_alarm_rate, false_discovery_rate),
+            budget=budget,
             seed=seed,
             top=top,
             spec=parse_overrides(assignments or []),
@@ -90,7 +95,7 @@ def detect(
     _show(summary, out, as_json)
 
 
-@with_reading(READING)
+@with_reading(READING | CONTEXT)
 def fit(
     out: Annotated[Path, typer.Option("--out", metavar="MODEL", help="Write the model here.")],
     file: Annotated[
@@ -112,6 +117,12 @@ def fit(
     mostly_normal: Annotated[
         bool, typer.Option("--mostly-normal", help="The rows may hold some unknown anomalies.")
     ] = False,
+    confirmed: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Alerts that turned out normal. Their like stops alerting."
+        ),
+    ] = None,
     reading: Mapping[str, Any] = {},
     false_alarm_rate: FalseAlarms = None,
     false_discovery_rate: FalseDiscoveries = None,
@@ -133,6 +144,7 @@ def fit(
         spec=parse_overrides(assignments or []),
         reading=_reading(reading),
         rates=_rates(false_alarm_rate, false_discovery_rate),
+        confirmed=confirmed,
         known_normal=not mostly_normal,
         seed=seed,
     )
@@ -150,6 +162,11 @@ def score(
     reading: Mapping[str, Any] = {},
     false_alarm_rate: FalseAlarms = None,
     false_discovery_rate: FalseDiscoveries = None,
+    budget: Budget = None,
+    state: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Go on from the rows scored before, and save these too."),
+    ] = None,
     top: Top = 10,
     cron: Cron = None,
     timezone: Timezone = None,
@@ -169,7 +186,8 @@ def score(
             raise QadError("A schedule scores one file. Make one for each.")
         files = {"model": model, "file": file[0], "scores": out, "folder": Path.cwd()}
         files |= {"report": report} if report else {}
-        parameters = files | {"reading": dict(reading)} | rates.model_dump()
+        files |= {"state": state} if state else {}
+        parameters = files | {"budget": budget} | {"reading": dict(reading)} | rates.model_dump()
         folder = out.expanduser().parent
         add_schedule("score", "score", parameters, [model, *file], folder, cron, timezone, as_json)
         return
@@ -182,6 +200,8 @@ def score(
             out=out,
             reading=options,
             rates=rates,
+            budget=budget,
+            state=state,
             top=top,
             progress=progress,
         )

@@ -35,6 +35,8 @@ def score(
     folder: str = ".",
     reading: Mapping[str, Any] = {},
     report: str = "",
+    budget: int | None = None,
+    state: str = "",
 ) -> State:
     """Score the rows of a file with a saved model.
 
@@ -48,6 +50,8 @@ def score(
         folder: Where relative paths start, on the machine that runs the flow.
         reading: How the file is written, such as {"decimal": ",", "encoding": "cp1252"}.
         report: Where a page of the alerts goes, such as alerts.html. The time is added here too.
+        budget: Flag only each day's top so many incidents.
+        state: A file in which a model with a window, or one that adapts, goes on from run to run.
     """
     rule = {"false_alarm_rate": false_alarm_rate, "false_discovery_rate": false_discovery_rate}
     try:
@@ -64,6 +68,8 @@ def score(
                 reading=options,
                 sheet=sheet,
                 rates=rates,
+                budget=budget,
+                state=state,
                 progress=progress,
             )
     except QadError as error:
@@ -89,6 +95,7 @@ def fit(
     seed: int = 0,
     runs: str = "runs",
     folder: str = ".",
+    confirmed: str = "",
 ) -> State:
     """Fit a detector on normal rows, or keep a method that a run compared, and save the model.
 
@@ -98,20 +105,25 @@ def fit(
         method: By default the run's winner or, without a run, the detector.
         model: Where it goes. The time is added to the name, so no run replaces another's model.
         spec: Keys of a run's spec that shape the method, such as {"quantum.reps": 1}.
-        reading: What the file's columns are, such as {"label": "fraud", "ignore": ["id"]}.
+        reading: What the file's columns are, such as {"label": "fraud", "by": "customer"}.
         known_normal: False if the rows may hold some unknown anomalies.
         false_alarm_rate: Flag this share of normal rows; 0.01 by default.
         false_discovery_rate: Flag so that about this share of the alerts is false.
         seed: Decides folds and landmarks.
         runs: The folder of runs.
         folder: Where relative paths start, on the machine that runs the flow.
+        confirmed: A file of alerts that turned out normal. Their like stops alerting.
     """
     rule = {"false_alarm_rate": false_alarm_rate, "false_discovery_rate": false_discovery_rate}
     fields = {"file": file or None, "run": from_run or None, "method": method or None, "runs": runs}
     options = {"spec": spec, "reading": reading, "known_normal": known_normal, "seed": seed}
     try:
         with working_in(folder):
-            request = fields | options | {"rates": rule, "out": _stamped(model)}
+            request = (
+                fields
+                | options
+                | {"confirmed": confirmed or None, "rates": rule, "out": _stamped(model)}
+            )
             summary = fit_model(validated(FitRequest, request), ProgressArtifact())
     except QadError as error:
         return Failed(message=str(error))
@@ -170,6 +182,7 @@ def _stamped(name: str) -> Path:
 
 def _publish(summary: ScoreSummary) -> None:
     flagged = "" if summary.flagged is None else f", and flagged {summary.flagged:,}"
+    flagged += "" if summary.n_incidents is None else f" in {summary.n_incidents:,} incidents"
     lines = [f"Scored {summary.rows:,} rows of {summary.file}{flagged}.", summary.meaning]
     lines += [summary.drift, *summary.notes, f"Saved in {summary.out}"]
     lines += [summary.report and f"Report: {summary.report}"]

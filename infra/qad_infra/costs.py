@@ -134,7 +134,7 @@ def _hours(hours: Hours) -> Decimal:
 
 
 def estimate_locally(spec: "Source", grid: "Grid | None" = None) -> LocalEstimate:
-    from qad_core.data.datasets import load_table
+    from qad_core.context.tables import load_table
     from qad_core.pipeline.spec import DETECTOR_QUBITS
     from qad_core.runs.planning import plan_methods, quantum_plans
     from qad_core.runs.sizes import run_width

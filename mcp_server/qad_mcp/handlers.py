@@ -56,6 +56,8 @@ def _on_file(work: Callable, progress: Progress, report: bool = False, **given: 
     for key, section in (("reading", Reading), ("rates", Rates)):
         if given.get(key) is not None:
             given[key] = section(**given[key])
+    if work is score_file:
+        given["next_state"] = Path(given["out"]).with_name("state.qad")
     page = Path(given["out"]).with_name("alerts.html") if report else None
     return {"scored": with_report(work, page, **given, progress=progress)}
 

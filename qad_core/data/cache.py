@@ -53,7 +53,10 @@ def _store(table: Table, entry: Path) -> None:
             np.save(folder / f"{name}.npy", getattr(table, name))
         if table.parts is not None:
             np.save(folder / "parts.npy", table.parts)
+        if table.blocks is not None:
+            np.save(folder / "blocks.npy", table.blocks)
         facts = {
+            "in_blocks": table.blocks is not None,
             "parted": table.parts is not None,
             "notes": table.notes,
             "dates": table.dates,
@@ -75,6 +78,7 @@ def _load(entry: Path) -> Table:
         n_source_rows=facts["n_source_rows"],
         digest=facts["digest"],
         parts=np.load(entry / "parts.npy") if facts["parted"] else None,
+        blocks=np.load(entry / "blocks.npy") if facts.get("in_blocks") else None,
         notes=tuple(facts["notes"]),
         dates=tuple(facts["dates"]),
         **arrays,

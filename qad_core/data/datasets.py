@@ -70,7 +70,7 @@ def load_table(
     With a `reading`, `path` is a user's own labelled file.
     """
     if reading is not None and path is not None:
-        return _own_table(Path(path).expanduser(), reading)
+        return own_table(Path(path).expanduser(), reading)
     dataset = lookup(DATASETS, name, "dataset")
     if path is None and dataset.build:
         return dataset.build()
@@ -94,18 +94,24 @@ def load_table(
         raise QadError(f"Cannot read {source} as {name} data. {cause}") from error
 
 
-def _own_table(path: Path, reading: "SplitReading") -> Table:
+def own_table(
+    path: Path,
+    reading: "SplitReading",
+    read: Callable[[Path, "SplitReading"], Table] | None = None,
+    code: str = "",
+) -> Table:
+    """Parse a user's file, or find it parsed. Another `read` comes with a digest of its `code`."""
     tables = _data_folder() / "tables" / OWN_FILE
 
     def parse() -> Table:
         from qad_core.data import own
 
         prune_oldest(tables.glob("*/[!.]*"), MAX_OWN_BYTES)
-        return own.read(path, reading)
+        return (read or own.read)(path, reading)
 
     with naming_file(path):
         check_file(path)
-    how = _readers_digest() + path.suffix.lower() + reading.model_dump_json()
+    how = _readers_digest() + code + path.suffix.lower() + reading.model_dump_json()
     with naming_file(path, OSError):
         return cached_table(tables / hashlib.sha256(how.encode()).hexdigest()[:16], [path], parse)
 

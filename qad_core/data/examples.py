@@ -53,8 +53,14 @@ def read_examples(
     label, apart = (
         [] if name is None else [file.find_one(name)] for name in (reading.label, aside)
     )
-    ignored = [name for name in file.find(reading.ignore) if name not in label + apart]
-    frame = file.read(ignored, [*reading.categories, *label, *(apart if aside_as_category else [])])
+    by, time = (
+        [] if name is None else [file.find_one(name)] for name in (reading.by, reading.time)
+    )
+    if set(label) & {*by, *time}:
+        raise QadError(f"Column {label[0]!r} is the label, so it cannot be --by or --time.")
+    ignored = [name for name in file.find(reading.ignore) if name not in label + apart + by + time]
+    coded = [*reading.categories, *label, *by, *(apart if aside_as_category else [])]
+    frame = file.read(ignored, coded)
     labels = anomaly_labels(frame[label[0]], reading.normal) if label else None
 
     left_out = dict.fromkeys(ignored, "ignored") | dict.fromkeys(apart, "it splits the rows")
@@ -71,7 +77,11 @@ def read_examples(
     notes += filter(None, (_doubt(frame[name], name) for name in used))
     set_aside = frame[apart[0]] if apart else None
     examples = Examples(frame[used], labels, set_aside, left_out, [*file.notes, *notes])
-    return examples.without({name: why for name in used if (why := identifier(frame[name], name))})
+    series = reading.in_series and not apart
+    reasons = {
+        name: identifier(frame[name], name, series) for name in used if name not in by + time
+    }
+    return examples.without({name: why for name, why in reasons.items() if why})
 
 
 def _doubt(column: pd.Series, name: str) -> str | None:

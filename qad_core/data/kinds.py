@@ -135,13 +135,16 @@ def as_typed_rows(columns: Mapping[str, pd.Series]) -> TypedRows:
     return TypedRows(np.array(values, np.float64).T, kinds, categories, tuple(columns))
 
 
-def identifier(column: pd.Series, name: str) -> str | None:
-    """Say why a typed column only names its rows, or return None if it describes them."""
+def identifier(column: pd.Series, name: str, series: bool = False) -> str | None:
+    """Say why a typed column only names its rows, or return None if it describes them.
+
+    In a `series`, a number that keeps rising may well be a measurement.
+    """
     kind, filled = kind_of(column), column.dropna()
     if kind == "date" or (kind == "number" and unix_unit(filled.to_numpy())):
         return None
     moving = "a counter or a time, which only moves on"
-    counts_up = kind == "number" and only_moves_on(filled.to_numpy())
+    counts_up = kind == "number" and not series and only_moves_on(filled.to_numpy())
     if kind == "number" and (filled != filled.round()).any():
         return moving if counts_up else None
     n, distinct = len(filled), filled.nunique()

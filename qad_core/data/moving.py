@@ -4,8 +4,8 @@ import numpy as np
 
 from qad_core.base.arrays import Floats
 
-_UNIX_SECONDS = 6.3e8, 4.1e9  # the years 1990 to 2099
-_UNITS = 1.0, 1e-3, 1e-6, 1e-9
+UNIX_SECONDS = 6.3e8, 4.1e9  # the years 1990 to 2099
+UNITS = 1.0, 1e-3, 1e-6, 1e-9
 _FEWEST = 30  # distinct values
 _IN_ORDER = 0.99  # correlation between a value's rank and its row
 _THIN = 2.5  # An end of a normal distribution is 4 times as thin as an even spread.
@@ -18,11 +18,11 @@ def unix_unit(values: Floats) -> float:
     """
     if len(values) < _FEWEST:
         return 0.0
-    first, last = _UNIX_SECONDS
-    if not any(first < value * unit < last for value in values[:3] for unit in _UNITS):
+    first, last = UNIX_SECONDS
+    if not any(first < value * unit < last for value in values[:3] for unit in UNITS):
         return 0.0
     low, high = np.quantile(values, [0.02, 0.98])
-    unit = next((unit for unit in _UNITS if first < low * unit and high * unit < last), 0.0)
+    unit = next((unit for unit in UNITS if first < low * unit and high * unit < last), 0.0)
     if not unit or high > 1.25 * low or len(np.unique(values)) < _FEWEST:
         return 0.0
     return unit if _in_order(values) or _thinness(values)[1] < _THIN else 0.0

@@ -26,7 +26,7 @@ def read(path: Path, reading: SplitReading) -> Table:
     assert examples.labels is not None
     notes, parts, frame = examples.notes, None, examples.frame
     if examples.aside is not None:
-        parts = _parts(examples.aside, by_time=reading.time is not None)
+        parts = split_parts(examples.aside, by_time=reading.time is not None)
         notes.append(
             f"By {by!r}, training rows come before validation rows, and those before test rows."
             if reading.time
@@ -38,7 +38,7 @@ def read(path: Path, reading: SplitReading) -> Table:
     return make_table(*cells, dates=dates, gaps=True, parts=parts, notes=notes)
 
 
-def _parts(column: pd.Series, by_time: bool) -> NDArray[np.int8]:
+def split_parts(column: pd.Series, by_time: bool) -> NDArray[np.int8]:
     """Line the rows up, by time or by a hash of their group, and cut between unequal ones."""
     name, kind = str(column.name), kind_of(column)
     if column.hasnans:

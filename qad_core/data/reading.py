@@ -1,11 +1,11 @@
 """What a user may say about their own file."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from qad_core.base.errors import QadError
-from qad_core.base.fields import ONE_OR_MORE, Section
+from qad_core.base.fields import ONE_OR_MORE, Section, either
 
 Names = Annotated[tuple[str, ...], ONE_OR_MORE]
 
@@ -44,7 +44,40 @@ class FileOptions(Section):
         return name
 
 
-class Reading(FileOptions):
+MOST_WINDOW_ROWS = 1000
+Window = Annotated[
+    Annotated[int, Field(ge=1, le=MOST_WINDOW_ROWS)]
+    | Literal["auto"]
+    | Annotated[str, Field(pattern=r"^\d{1,5} ?(s|min|h|days?)$")],
+    either(f"auto, up to {MOST_WINDOW_ROWS} rows, or a time such as 30s, 15min, 2h or 1day"),
+]
+
+
+class ContextOptions(Section):
+    """What a row is compared with, besides all other rows."""
+
+    by: str | None = Field(
+        default=None, description="The column of entities, each judged against its own history."
+    )
+    time: str | None = Field(default=None, description="The column that orders the rows.")
+    window: Window | None = Field(
+        default=None, description="Judge a row with so many rows before it: auto, 12 or 15min."
+    )
+    adapt: bool = Field(
+        default=False, description="Scored rows join the reference: a lasting change alerts once."
+    )
+
+    @property
+    def in_series(self) -> bool:
+        return bool(self.window or (self.time and not self.by))
+
+    @property
+    def context(self) -> dict[str, Any]:
+        """These options alone, as far as they were given."""
+        return {key: value for key in ContextOptions.model_fields if (value := getattr(self, key))}
+
+
+class Reading(ContextOptions, FileOptions):
     label: str | None = Field(default=None, description="The column that marks anomalies.")
     normal: str | None = Field(
         default=None, description="The label of normal rows, unless it is 0, false, no or normal."
@@ -71,4 +104,11 @@ class SplitReading(Reading):
     def _one_split(self) -> Self:
         if self.time is not None and self.group is not None:
             raise QadError("Rows are split by time or by group, not by both.")
+        if self.group is not None and (self.by or self.window):
+            raise QadError("With --by or --window, rows are split in order. Leave out --group.")
+        if self.adapt:
+            raise QadError(
+                "A run scores a sample of the rows, so they cannot join the reference one by one. "
+                "To compare with --adapt, use `qad detect FILE --label COLUMN --adapt`."
+            )
         return self

@@ -22,6 +22,8 @@ class Rows:
     cells: TypedRows
     labels: NDArray[np.int64]
     """(n,), 1 for an anomaly."""
+    blocks: NDArray[np.int64] | None = None
+    """As in the table."""
 
     @property
     def values(self) -> NDArray[np.float64]:
@@ -124,7 +126,12 @@ def draw_part(
 def take_rows(table: Table, parts: list[Index], labelled: Index | None = None) -> Split:
     """Gather the training, validation and test rows at these positions, and the labelled ones."""
     every = parts if labelled is None else [*parts, labelled]
-    return Split(*(Rows(index, table.typed(index), table.labels[index]) for index in every))
+
+    def rows(index: Index) -> Rows:
+        blocks = None if table.blocks is None else table.blocks[index]
+        return Rows(index, table.typed(index), table.labels[index], blocks)
+
+    return Split(*map(rows, every))
 
 
 def largest_size(most: int, rate: float, normal: int, anomalies: int) -> int:

@@ -46,6 +46,8 @@ class Table:
     """What a user should know about how their file was read."""
     dates: tuple[str, ...] = ()
     """The columns that hold dates, in seconds since 1970."""
+    blocks: NDArray[np.int64] | None = None
+    """(n,), for rows in context: those with one number count as one in an interval."""
 
     def typed(self, index: NDArray[np.intp]) -> TypedRows:
         """The rows at these positions."""

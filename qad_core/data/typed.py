@@ -27,6 +27,8 @@ class TypedRows:
     """The reason for each input that is not among `kinds`."""
     named: bool = True
     """False if the source was an array."""
+    gap: int = 0
+    """In a series: rows this close share their windows, so a split keeps them on one side."""
 
     def __len__(self) -> int:
         return len(self.values)

@@ -34,11 +34,14 @@ def compare(
     settings: DetectorSettings | None = None,
     train: Any = None,
     choice: MethodChoice | None = None,
+    blocks: np.ndarray | None = None,
+    others: dict[str, Floats] | None = None,
 ) -> DetectorComparison:
     """Judge a detection of `rows` by their labels, where 1 is an anomaly.
 
     It came from a detector with these settings, or from this `choice`, fitted on `train` or, if
     that is None, out of fold. Every rival is fitted in the same way, and never sees a label.
+    Rows with one number in `blocks` count as one. `others` are scores in place of those rivals.
     """
     rows, labels, settings = as_rows(rows), np.asarray(labels), settings or DetectorSettings()
     if labels.shape != (len(rows),) or not np.isin(labels, (0, 1)).all():
@@ -51,14 +54,24 @@ def compare(
     rivals = Rivals(*(choice or MethodChoice.of(settings)).settled(learned, known_normal))
     tested = _rows_to_compare(rows, labels, train, ColumnEncoder.fit(learned), seed)
     truth, results, verdict = labels[tested], {}, None
+    blocks, n_blocks = None if blocks is None else blocks[tested], None
+    if blocks is not None:
+        n_blocks = min(len(np.unique(blocks[truth == label])) for label in (0, 1))
     if np.bincount(truth, minlength=2).min() >= FEWEST_PER_CLASS:
-        name, scores = rivals.name, _scores(rows, tested, train, rivals, seed)
+        name, given = rivals.name, {rivals.name: detection.scores, **(others or {})}
+        scores = (
+            {m: s[tested] for m, s in given.items()}
+            if others
+            else _scores(rows, tested, train, rivals, seed)
+        )
         if rivals.is_detector and not np.allclose(
             scores[name], detection.scores[tested], atol=1e-5
         ):
             raise QadError("The detection is not that of these rows, training rows and settings.")
         results = {method: curve(truth, values).roc_auc() for method, values in scores.items()}
-        verdict = decide_fitted(truth, scores, name, sides(list(scores))[1], rivals.product_twin)
+        if n_blocks is None or n_blocks >= FEWEST_PER_CLASS:
+            classical = sides(list(scores))[1]
+            verdict = decide_fitted(truth, scores, name, classical, rivals.product_twin, blocks)
 
     def budget(alerts: int, caught: float) -> AlertBudget:
         precision = caught / alerts if alerts else None
@@ -74,7 +87,8 @@ def compare(
         compared_rows=len(truth),
         compared_anomalies=int(truth.sum()),
         results=results,
-        unfitted=[name for name in rivals.raw if results and name not in results],
+        unfitted=[name for name in rivals.raw if results and not others and name not in results],
+        blocks=n_blocks,
         verdict=verdict,
     )
 
@@ -102,7 +116,7 @@ def _scores(
     rows: Any, tested: np.ndarray, train: TypedRows | None, rivals: Rivals, seed: int
 ) -> dict[str, Floats]:
     if train is not None:
-        kept, _ = training_and_calibration(len(train), rivals.steps, seed)
+        kept, _ = training_and_calibration(train, rivals.steps, seed)
         return rivals.scores(train[kept], take(rows, tested), seed)
     scores: dict[str, Floats] = defaultdict(lambda: np.full(len(tested), np.nan))
     for kept, held in folds(rows, seed):

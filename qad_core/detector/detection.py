@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from qad_core.base.arrays import Floats
+from qad_core.detector.incidents import Incident, Timeline, incidents_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,8 @@ class RowResults:
     """(n, 3) names of the columns that raised each score most, and "" where there are no more."""
     expected: NDArray[np.object_]
     """(n, 3) phrases on what was expected in those columns, for flagged rows and up to p = 0.05."""
+    incident: NDArray[np.int64] | None = field(default=None, kw_only=True)
+    """With a context or a budget: the number of a flagged row's incident, and 0 for the others."""
 
     def part(self, rows: slice) -> "RowResults":
         arrays: tuple[NDArray, ...] = (
@@ -30,7 +33,8 @@ class RowResults:
             self.leading,
             self.expected,
         )
-        return RowResults(*(array[rows] for array in arrays))
+        incident = None if self.incident is None else self.incident[rows]
+        return RowResults(*(array[rows] for array in arrays), incident=incident)
 
     def by_name(self) -> dict[str, NDArray]:
         """Return the results as the columns of a table."""
@@ -41,7 +45,7 @@ class RowResults:
         }
         for stem, texts in ("leading", self.leading), ("expected", self.expected):
             columns |= {f"{stem}_{i}": column for i, column in enumerate(texts.T, 1)}
-        return columns
+        return columns if self.incident is None else columns | {"incident": self.incident}
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +58,14 @@ class Detection(RowResults):
     """The columns that were not used, with the reason."""
     index: pd.Index | None = field(default=None, repr=False)
     """Of the rows, if they were a data frame."""
+    timeline: Timeline | None = field(default=None, repr=False)
+    notes: tuple[str, ...] = ()
+    """What a context compared the rows with."""
+
+    @property
+    def incidents(self) -> list[Incident]:
+        """The flagged rows, with neighbours in a series or of one entity merged."""
+        return incidents_of(self)
 
     def to_frame(self) -> pd.DataFrame:
         """Return the results with the rows' own index, so that they can be joined to them."""

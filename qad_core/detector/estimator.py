@@ -14,8 +14,12 @@ from sklearn.utils import Tags, check_array, check_random_state
 
 from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
+from qad_core.base.trees import validated
+from qad_core.data.reading import ContextOptions
 from qad_core.detector import conformal
 from qad_core.detector.detection import Detection
+from qad_core.detector.in_context import ContextModel, fit_detector, load_detector
+from qad_core.detector.incidents import within_budget
 from qad_core.detector.model import DetectorModel
 from qad_core.detector.settings import DetectorSettings
 from qad_core.encoders.rows import are_records, as_rows
@@ -45,6 +49,15 @@ class QuantumDetector(OutlierMixin, BaseEstimator):
         Each encoded column that varies gets a qubit up to this width; beyond it, PCA reduces them.
     n_landmarks : int
         The most training rows that a row is compared with.
+    by : str or None
+        A column of entities, such as customers. A row is judged against its entity's history.
+    time : str or None
+        The column that orders the rows. Without `by`, steady readings also get `window="auto"`.
+    window : int, str or None
+        Judge a row with the rows before it: so many, "auto", or a time such as "15min".
+    adapt : bool
+        Scored rows join the reference, so each call goes on from the last, and `save` keeps that.
+        The same rows twice in a row get the same answer.
     random_state : int, RandomState or None
         Draws the landmarks and the calibration rows.
 
@@ -61,6 +74,8 @@ class QuantumDetector(OutlierMixin, BaseEstimator):
     """
 
     n_features_in_: int
+    model_: DetectorModel
+    _before: ContextModel | None
 
     def __init__(
         self,
@@ -73,6 +88,10 @@ class QuantumDetector(OutlierMixin, BaseEstimator):
         entanglement: str | None = "linear",
         max_qubits: int = 128,
         n_landmarks: int = 2000,
+        by: str | None = None,
+        time: str | None = None,
+        window: int | str | None = None,
+        adapt: bool = False,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.false_alarm_rate = false_alarm_rate
@@ -83,18 +102,31 @@ class QuantumDetector(OutlierMixin, BaseEstimator):
         self.entanglement = entanglement
         self.max_qubits = max_qubits
         self.n_landmarks = n_landmarks
+        self.by = by
+        self.time = time
+        self.window = window
+        self.adapt = adapt
         self.random_state = random_state
 
-    def fit(self, X: Any, y: object = None) -> Self:
-        """Learn from normal rows, and calibrate on held-out ones. `y` is not used."""
+    def fit(self, X: Any, y: object = None, *, confirmed: Any = None) -> Self:
+        """Learn from normal rows, and calibrate on held-out ones. `y` is not used.
+
+        `confirmed` holds rows that alerted and turned out normal. Their like stops alerting.
+        """
         seed = self.random_state
         if seed is None or isinstance(seed, np.random.RandomState):
             seed = check_random_state(seed).randint(2**31 - 1)
-        settings = DetectorSettings.of(**self.get_params() | {"random_state": seed})
-        return self._adopt(DetectorModel.fit(_checked(X), settings))
+        given = self.get_params() | {"random_state": seed}
+        options = validated(
+            ContextOptions, {key: given.pop(key) for key in ContextOptions.model_fields}
+        )
+        settings = DetectorSettings.of(**given)
+        return self._adopt(fit_detector(_checked(X), settings, None, options, confirmed))
 
     def anomaly_scores(self, X: Any) -> Floats:
         """Return one score per row; higher is more anomalous, and a typical row gets about 0."""
+        if self.adapt:
+            return self.detect(X).scores
         return self._model.anomaly_scores(self._matched(X))
 
     def p_values(self, X: Any) -> Floats:
@@ -107,13 +139,22 @@ class QuantumDetector(OutlierMixin, BaseEstimator):
         *,
         false_alarm_rate: float | None = None,
         false_discovery_rate: float | None = None,
+        budget: int | None = None,
     ) -> Detection:
-        """Return scores, p-values, flags and their reasons, at the detector's rate or this."""
-        return self._model.detect(
-            self._matched(X),
-            false_alarm_rate=false_alarm_rate,
-            false_discovery_rate=false_discovery_rate,
-        )
+        """Return scores, p-values, flags and their reasons, at the detector's rate or this.
+
+        `budget` keeps the flags of only so many incidents a day.
+        """
+        model, rows = self._model, self._matched(X)
+        rates = {"false_alarm_rate": false_alarm_rate, "false_discovery_rate": false_discovery_rate}
+        if not (isinstance(model, ContextModel) and model.context.options.adapt):
+            return within_budget(model.detect(rows, **rates), budget)
+        # So that `predict` after `anomaly_scores` does not hold the rows against themselves.
+        before = self._before if self._before and model.has_just_scored(rows) else model
+        found, after, *_ = before.advance(rows, **rates)
+        found = within_budget(found, budget)
+        self.model_, self._before = after, before
+        return found
 
     def score_samples(self, X: Any) -> Floats:
         """Return the negated anomaly scores: lower is more anomalous."""
@@ -141,8 +182,10 @@ class QuantumDetector(OutlierMixin, BaseEstimator):
     @classmethod
     def load(cls, path: Path | str) -> Self:
         """Read a model of any method, which `model_.name` names. `fit` would fit the detector."""
-        model = DetectorModel.load(path)
+        model = load_detector(path)
         parameters = dict(model.settings)
+        if isinstance(model, ContextModel):
+            parameters |= dict(model.context.options)
         if model.circuit and parameters["feature_map"] not in MAPS:
             own = OwnCircuit(parameters["feature_map"], model.circuit)
             parameters |= {"feature_map": own, "reps": None}
@@ -150,6 +193,7 @@ class QuantumDetector(OutlierMixin, BaseEstimator):
 
     def _adopt(self, model: DetectorModel) -> Self:
         self.model_, self.columns_, self.n_qubits_ = model, model.columns, model.n_qubits
+        self._before = None
         self.left_out_ = model.columns.left_out
         rate = model.settings.false_alarm_rate
         self.offset_ = -conformal.score_threshold(model.calibration, rate)

@@ -15,15 +15,21 @@ FEWEST_ROWS = 5
 # From this many rows on, the landmarks lose little if half are set aside for calibration.
 _ROWS_TO_SPLIT = 6000
 _MOST_CALIBRATION_ROWS = 20_000
+_STRETCHES = 30
 
 
 def training_and_calibration(
-    n_rows: int, steps: MethodSteps, seed: int
+    rows: TypedRows, steps: MethodSteps, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the rows to fit on, and those set aside: none, if there are few."""
-    order = _shuffled(n_rows, seed)
+    order = _shuffled(n_rows := len(rows), seed)
     few = n_rows < max(_ROWS_TO_SPLIT, 2 * (steps.encoder.most_rows or 0))
     n_held = 0 if few else min(n_rows // 2, _MOST_CALIBRATION_ROWS)
+    if rows.gap and n_held:
+        # Stretches that differ in length, so that no cycle has the same phase in all held ones.
+        ends = np.sort(order[: min(_STRETCHES, n_rows // (_STRETCHES * rows.gap) + 3)])
+        held = np.flatnonzero(ends.searchsorted(np.arange(n_rows)) % 2)
+        return _apart_from(held, rows), held[:: len(held) // _MOST_CALIBRATION_ROWS + 1]
     return np.sort(order[n_held:]), np.sort(order[:n_held])
 
 
@@ -32,6 +38,10 @@ def folds(rows: TypedRows, seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]
 
     Copies of a row are scored where the first is held out, so that they all get one score.
     """
+    if rows.gap:
+        stretches = np.array_split(np.arange(len(rows)), FOLDS)
+        yield from ((_apart_from(held, rows), held) for held in stretches)
+        return
     own = np.argsort(_shuffled(len(rows), seed)) % FOLDS
     first, kinds = distinct_rows(rows.values)
     for fold in range(FOLDS):
@@ -49,10 +59,21 @@ def rank_out_of_fold(rows: TypedRows, steps: MethodSteps, seed: int) -> Ranking:
     return ranking
 
 
-def _shuffled(n_rows: int, seed: int) -> np.ndarray:
+def _apart_from(held: np.ndarray, rows: TypedRows) -> np.ndarray:
+    """Return the rows of a series that share no window with any of these."""
+    everyone = np.arange(len(rows))
+    first, last = held.searchsorted([everyone - rows.gap, everyone + rows.gap + 1])
+    return everyone[first == last]
+
+
+def check_rows(n_rows: int) -> None:
     if n_rows < FEWEST_ROWS:
         raise QadError(
             f"A detector needs at least {FEWEST_ROWS} rows to learn from, and got {n_rows} "
             "sample(s)."
         )
+
+
+def _shuffled(n_rows: int, seed: int) -> np.ndarray:
+    check_rows(n_rows)
     return np.random.default_rng(seed).permutation(n_rows)

@@ -1,9 +1,10 @@
 """A fitted and calibrated method. Nothing here imports scikit-learn, which takes a second."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -23,16 +24,16 @@ from qad_core.detector.settings import DetectorSettings
 from qad_core.encoders.columns import ColumnEncoder
 from qad_core.encoders.reading import typed_rows
 from qad_core.encoders.rows import as_rows
-from qad_core.pipeline.method import Method, leading_names
+from qad_core.pipeline.method import Method, Ranking, leading_names
 from qad_core.quantum.circuit import Circuit
-
-KIND = "detector"
 
 _reasons = lru_cache(maxsize=2)(Reasons)  # It learns as it goes which columns go together.
 
 
 @dataclass(frozen=True, eq=False)
 class DetectorModel:
+    kind: ClassVar[str] = "detector"
+
     settings: DetectorSettings
     name: str
     """Of its method, as in a run."""
@@ -59,7 +60,7 @@ class DetectorModel:
         rows, settings = typed_rows(rows), settings or DetectorSettings()
         choice, steps = (choice or MethodChoice.of(settings)).settled(rows, settings.known_normal)
         seed = settings.random_state
-        kept, held = training_and_calibration(len(rows), steps, seed)
+        kept, held = training_and_calibration(rows, steps, seed)
         method = steps.fit(rows[kept], seed)
         if len(held):
             scores = method.rank(rows[held]).scores
@@ -74,7 +75,7 @@ class DetectorModel:
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
-        return load_model(path, KIND, cls, upgrade=upgrade, check=cls._try_one_row)
+        return load_model(path, cls.kind, cls, upgrade=upgrade, check=cls._try_one_row)
 
     def save(self, path: Path | str) -> None:
         scorer = self.method.scorer
@@ -85,7 +86,7 @@ class DetectorModel:
                     f"The step {type(step).__name__} cannot be saved. Make it a dataclass of "
                     "arrays and plain values, and give it a tag with `@stored`."
                 )
-        save_model(path, KIND, self)
+        save_model(path, self.kind, self)
 
     @property
     def columns(self) -> ColumnEncoder:
@@ -124,15 +125,24 @@ class DetectorModel:
     ) -> Detection:
         """Score, explain and flag rows. A rate given here replaces the model's own rule."""
         settings = self.settings.with_rates(false_alarm_rate, false_discovery_rate)
-        ranking = self.method.rank(as_rows(rows))
+        return self._judged(rows, self.method.rank(as_rows(rows)), settings)
+
+    def _judged(
+        self, rows: Any, ranking: Ranking, settings: DetectorSettings, skip: Sequence[int] = ()
+    ) -> Detection:
+        """The columns at the positions `skip` get no reasons."""
+        columns = self.method.columns
         p = conformal.p_values(self.calibration, ranking.scores)
-        names, m = leading_names(ranking.leading, self.columns), len(self.calibration)
+        names, m = leading_names(ranking.leading, columns), len(self.calibration)
         expected = np.full(names.shape, "", dtype=object)
         if self.reference:
             wanted = p <= max(EXPLAINED, settings.rate)
-            expected = _reasons(self.reference, self.columns).expected(
-                rows, ranking.leading, wanted
+            leading = (
+                np.where(np.isin(ranking.leading, skip), -1, ranking.leading)
+                if skip
+                else ranking.leading
             )
+            expected = _reasons(self.reference, columns).expected(rows, leading, wanted)
         drift = conformal.drift(p, m, settings, leaders=conformal.leaders(p, names, m, settings))
         return Detection(
             ranking.scores,
@@ -148,6 +158,6 @@ class DetectorModel:
 
     def _try_one_row(self) -> None:
         """Raise `ValueError` if the steps of a loaded model do not fit each other."""
-        self.method.rank_cells(np.zeros((1, len(self.columns.names))))
+        self.method.rank_cells(np.zeros((1, len(self.method.columns.names))))
         if self.reference:
-            self.reference.check(self.columns)
+            self.reference.check(self.method.columns)

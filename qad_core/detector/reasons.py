@@ -73,10 +73,10 @@ class Reasons:
         if n := len(peers):
             low, middle, high = peers[n // 10], peers[(n - 1) // 2], peers[-1 - n // 10]
             if not low <= value <= high:
-                return f"expected about {_rounded(middle, value)} {where}"
+                return f"expected about {rounded(middle, value)} {where}"
         if not (usual := self._usual(i)):
             return "expected an empty cell"
-        low, middle, high = (_rounded(each, value) for each in usual)
+        low, middle, high = (rounded(each, value) for each in usual)
         return (
             f"expected {low}"
             if low == high
@@ -127,7 +127,7 @@ class Reasons:
         return self._reference.spellings[i][int(place)][:_LONGEST] or "empty"
 
 
-def _rounded(expected: float, value: float) -> str:
+def rounded(expected: float, value: float) -> str:
     """Give three digits, or as many more as tell the two apart."""
     digits = 3
     while (

@@ -38,6 +38,8 @@ class DetectorComparison(BaseModel):
     """Classical detectors that could not be fitted, since their training rows were all the same."""
     verdict: Verdict | None
     """None if too few rows can be compared."""
+    blocks: int | None = None
+    """With a context, the interval counts blocks of rows. This many are of the rarer class."""
 
     def lines(self) -> list[str]:
         ranked = sorted(self.results.items(), key=lambda item: -item[1])
@@ -58,6 +60,11 @@ class DetectorComparison(BaseModel):
         ]
 
     def conclusion(self) -> list[str]:
+        if self.verdict is None and self.blocks is not None:
+            return [
+                f"No verdict: neighbouring rows count as one block, one class has {self.blocks}, "
+                f"and it takes {FEWEST_PER_CLASS} of each."
+            ]
         if self.verdict is None:
             return [f"No verdict on {self._compared}: it takes {FEWEST_PER_CLASS} of each class."]
         unfitted = (

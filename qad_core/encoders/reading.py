@@ -14,7 +14,7 @@ from qad_core.base.errors import QadError
 from qad_core.data.cells import Spelling, as_decimals, category_text, read_cell
 from qad_core.data.columns import find_columns, list_names, name_order, numbered_names
 from qad_core.data.kinds import as_typed_rows, find_kind, identifier, long_codes, typed_column
-from qad_core.data.reading import FileOptions
+from qad_core.data.reading import ContextOptions, FileOptions
 from qad_core.data.typed import Kind, TypedRows
 from qad_core.data.whole_columns import as_cells, distinct_cells, is_mixed, read_column
 from qad_core.encoders.rows import are_records, as_rows, column_at, names_of
@@ -25,8 +25,13 @@ if TYPE_CHECKING:
 _CELL_BY_CELL = 16  # Up to this many rows, Python is quicker than a call into Arrow per column.
 
 
-def typed_rows(rows: Any, ignore: Sequence[str] = ()) -> TypedRows:
-    """Find each column's kind, leave out identifiers, and read the rest in order of name."""
+def typed_rows(
+    rows: Any, ignore: Sequence[str] = (), context: ContextOptions | None = None
+) -> TypedRows:
+    """Find each column's kind, leave out identifiers, and read the rest in order of name.
+
+    The columns that a `context` names are never taken for identifiers.
+    """
     if isinstance(rows, TypedRows):
         return rows
     rows = pd.DataFrame(rows) if are_records(rows) else as_rows(rows)
@@ -36,11 +41,19 @@ def typed_rows(rows: Any, ignore: Sequence[str] = ()) -> TypedRows:
     left_out = {names[i]: "ignored" for i in find_columns(names, ignore, "")}
     if not len(rows):
         raise QadError("There are no rows to fit on.")
-    columns = {}
+    columns, context = {}, context or ContextOptions()
+    by, time = (
+        find_columns(names, [name] if name else [], f"See --{key}.")
+        for key, name in (("by", context.by), ("time", context.time))
+    )
     for i, name in sorted(enumerate(names), key=lambda pair: name_order(pair[1])):
         if name not in left_out:
-            values = _typed(column_at(rows, i), name)
-            if found and (reason := identifier(values, name)):
+            values = _typed(column_at(rows, i), name, i in by)
+            if (
+                found
+                and i not in by + time
+                and (reason := identifier(values, name, context.in_series))
+            ):
                 left_out[name] = reason
             else:
                 columns[name] = values
@@ -129,9 +142,9 @@ def _read_cells(encoder: "ColumnEncoder", rows: Any, first_row: int) -> Floats:
     return np.array(values, np.float64).reshape(len(rows), len(encoder.columns))
 
 
-def _typed(column: pd.Series | NDArray, name: str) -> pd.Series:
+def _typed(column: pd.Series | NDArray, name: str, category: bool) -> pd.Series:
     cells = as_cells(column)
-    if isinstance(column.dtype, pd.CategoricalDtype):
+    if category or isinstance(column.dtype, pd.CategoricalDtype):
         return pd.Series(typed_column(cells, name, "category"))
     if column.dtype.kind in "biuf":
         kind: Kind = "category" if long_codes(cells) else "number"

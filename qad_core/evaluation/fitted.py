@@ -9,6 +9,7 @@ among them (Bonferroni).
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -26,16 +27,21 @@ def decide_fitted(
     quantum: str,
     classical: Sequence[str],
     unentangled: str | None = None,
+    blocks: np.ndarray | None = None,
 ) -> Verdict:
-    """Compare one quantum method with the best classical one, on distinct rows in random order."""
+    """Compare one quantum method with the best classical one, on distinct rows in random order.
+
+    Rows with one number in `blocks`, which are of one class, count as one in the interval.
+    """
+    difference = partial(_paired, blocks=np.arange(len(labels)) if blocks is None else blocks)
     anomalous = labels == 1
     own = placements(labels, scores[quantum])
     rival, chosen = _best_placements(anomalous, [scores[name] for name in classical])
     rivals = [placements(labels, scores[name]) for name in classical]
     leader = max(rivals, key=lambda placed: placed[anomalous].mean())
-    leads = [_difference(anomalous, leader, placed) for placed in rivals]
+    leads = [difference(anomalous, leader, placed) for placed in rivals]
     contenders = sum(lead.mean <= (lead.half_width or 0) for lead in leads)
-    gap = _difference(anomalous, own, rival, contenders)
+    gap = difference(anomalous, own, rival, contenders)
     # The choices do not belong to seeds, but the record counts them in the same place.
     counts = dict(Counter(classical[number] for number in chosen).most_common())
     sides = (
@@ -44,7 +50,7 @@ def decide_fitted(
     )
 
     def ablation() -> Difference:
-        return _difference(anomalous, own, placements(labels, scores[str(unentangled)]))
+        return difference(anomalous, own, placements(labels, scores[str(unentangled)]))
 
     advice = "it takes more labelled rows, above all of the rarer class, to settle it"
     return word_verdict(gap, sides, lambda: advice, ablation if unentangled else None)
@@ -83,11 +89,17 @@ def _right_by_fold(own: Floats, others: Floats, k: int) -> Floats:
     )
 
 
-def _difference(anomalous: np.ndarray, first: Floats, second: Floats, tries: int = 1) -> Difference:
+def _paired(
+    anomalous: np.ndarray, first: Floats, second: Floats, tries: int = 1, *, blocks: np.ndarray
+) -> Difference:
     from scipy.special import stdtrit
 
-    gaps = [(first - second)[side] for side in (anomalous, ~anomalous)]
-    squares = np.concatenate([(g - g.mean()) ** 2 / (len(g) * (len(g) - 1)) for g in gaps])
+    def squared_pulls(side: np.ndarray) -> Floats:
+        gaps, which = (first - second)[side], np.unique(blocks[side], return_inverse=True)[1]
+        pulls = np.bincount(which, gaps - gaps.mean()) / len(gaps)
+        return pulls**2 * len(pulls) / (len(pulls) - 1)
+
+    squares = np.concatenate([squared_pulls(anomalous), squared_pulls(~anomalous)])
     half_width = 0.0
     if squares.sum() > 1e-24:
         # The rows count as few when a few of them dominate, as in the interval over seeds.

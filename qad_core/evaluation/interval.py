@@ -34,6 +34,7 @@ class Difference:
     seed_variance: float = 0.0  # of one seed's difference, as far as seeds are independent
     floor: float = 0.0  # the half-width that no number of seeds gets below
     level: float = LEVEL
+    in_blocks: bool = False  # whether `anomalies` and `normal` count blocks of rows
 
     @property
     def mean(self) -> float:
@@ -66,23 +67,26 @@ def paired_difference(
     from scipy.special import stdtrit
 
     n_seeds = len(trials)
-    roc_aucs, pulls = np.empty((2, n_seeds)), []
+    roc_aucs, units = np.empty((2, n_seeds)), []
     for seed, (trial, a, b) in enumerate(zip(trials, first, second, strict=True)):
         roc_aucs[0, seed], pull_a = row_influence(trial.test, a)
         roc_aucs[1, seed], pull_b = row_influence(trial.test, b)
-        pulls.append(pull_a - pull_b)
+        units.append(_by_block(trial.test, pull_a - pull_b))
     means = roc_aucs.mean(axis=1).tolist()
-    labels = np.concatenate([t.test.labels for t in trials])
-    index = np.concatenate([t.test.index for t in trials])
+    indexes, classes, pulls = zip(*units, strict=True)
+    labels, index = np.concatenate(classes), np.concatenate(indexes)
     _, first_seen, row = np.unique(index, return_index=True, return_inverse=True)
     normal, anomalies = np.bincount(labels[first_seen], minlength=2).tolist()
-    found = Difference(means[0], means[1], None, anomalies, normal, level=level)
+    in_blocks = trials[0].test.blocks is not None
+    found = Difference(
+        means[0], means[1], None, anomalies, normal, level=level, in_blocks=in_blocks
+    )
     if n_seeds == 1 or min(normal, anomalies) < FEWEST_PER_CLASS:
         return found
 
     # A seed's only row of a class has no others to stand out from, so it is held against all seeds.
-    for trial, own, gap in zip(trials, pulls, roc_aucs[0] - roc_aucs[1], strict=True):
-        alone = np.bincount(trial.test.labels)[trial.test.labels] == 1
+    for own_labels, own, gap in zip(classes, pulls, roc_aucs[0] - roc_aucs[1], strict=True):
+        alone = np.bincount(own_labels)[own_labels] == 1
         own[alone] = gap - found.mean
     pull = np.concatenate(pulls)
     per_row = np.bincount(row, pull) ** 2
@@ -136,6 +140,16 @@ def provable_roc_auc(n_rows: int, level: float = LEVEL) -> float:
     could be ranked by chance.
     """
     return 0.5 + 0.5 * ((1 - level) / 2) ** (1 / max(n_rows, 1))
+
+
+def _by_block(rows: ScoredRows, pulls: Floats) -> tuple[np.ndarray, np.ndarray, Floats]:
+    """Return the identity, label and pull of each row or, if rows come in blocks, of each block."""
+    if rows.blocks is None:
+        return rows.index, rows.labels, pulls
+    blocks, first, which = np.unique(rows.blocks, return_index=True, return_inverse=True)
+    labels = rows.labels[first]
+    count = np.bincount(labels)[labels]
+    return blocks, labels, np.bincount(which, pulls) * np.sqrt(count / np.maximum(count - 1, 1))
 
 
 def _overlap(seeds: Sequence[np.ndarray]) -> float:

@@ -16,6 +16,8 @@ class ScoredRows:
     index: np.ndarray
     labels: np.ndarray
     scores: Mapping[str, np.ndarray]
+    blocks: np.ndarray | None = None
+    """Rows with one number, which are of one class, count as one in an interval."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +32,12 @@ class Trial:
         """Take each method's scores of the validation rows followed by the test rows."""
         n_val = len(rows.val.index)
         val, test = (
-            ScoredRows(part.index, part.labels, {name: both[span] for name, both in scores.items()})
+            ScoredRows(
+                part.index,
+                part.labels,
+                {name: both[span] for name, both in scores.items()},
+                part.blocks,
+            )
             for part, span in ((rows.val, slice(n_val)), (rows.test, slice(n_val, None)))
         )
         return cls(rows.train.index, val, test, rows.labelled.index if rows.labelled else None)

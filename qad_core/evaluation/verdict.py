@@ -143,12 +143,15 @@ def _describe(side: Side, digits: int) -> str:
 
 def what_would_settle(gap: Difference, n_seeds: int) -> str:
     anomalies = "1 anomaly" if gap.anomalies == 1 else f"{gap.anomalies:,} anomalies"
+    normal = count(gap.normal, "normal block" if gap.in_blocks else "normal row")
+    if gap.in_blocks:
+        anomalies = f"{count(gap.anomalies, 'block')} of anomalies"
     tested = f"the test rows hold {anomalies} in all"
     if n_seeds == 1:
         return "one seed gives no interval, so run 10 or more"
     if gap.half_width is None:
         return (
-            f"{tested} and {count(gap.normal, 'normal row')}, and an interval takes "
+            f"{tested} and {normal}, and an interval takes "
             f"{FEWEST_PER_CLASS} of each, so it takes more labelled rows to settle it"
         )
     # Today's gap may be mostly noise. An interval this narrow names a winner or a tie, whatever

@@ -113,7 +113,7 @@ class Method:
             if blame is None:  # The scorer does not say, so the columns furthest out are named.
                 blame = np.zeros(rows.encoded.shape)
                 blame[:, self.encoding.used] = np.square(rows.standard)
-            ranking.put(slice(top, top + step), Ranking(scores, self._leading(blame)))
+            ranking.put(slice(top, top + step), Ranking(scores, self.leading(blame)))
         return ranking
 
     def _kernel_values(self, latents: Floats) -> KernelValues | None:
@@ -129,7 +129,7 @@ class Method:
         assert self.kernel
         return self.kernel.against(self.landmarks)
 
-    def _leading(self, encoded_blame: Floats) -> np.ndarray:
+    def leading(self, encoded_blame: Floats) -> np.ndarray:
         blame = np.add.reduceat(encoded_blame, self.columns.starts, axis=1)
         leading, everyone = np.empty((len(blame), LEADING), np.int32), np.arange(len(blame))
         least = _LEAST_SHARE * blame.max(axis=1)

@@ -36,12 +36,42 @@ def page(summary: ScoreSummary, overview: Overview) -> Page:
     heading = f"{summary.flagged:,} of {count(summary.rows, 'row')} flagged"
     finding = Finding("alerts", title, scope, sentence, None, " ".join(summary.notes), heading)
     sections = [
-        PageSection("Alerts", [_alerts(summary), _in_order(summary, overview)]),
+        PageSection(
+            "Alerts", [*_incidents(summary), _alerts(summary), _in_order(summary, overview)]
+        ),
         PageSection("Columns", [*_leading(summary, overview), _drift(overview)]),
     ]
     if summary.comparison:
         sections.append(_comparison(summary.comparison))
     return Page(title, scope, finding, sections)
+
+
+def _incidents(summary: ScoreSummary) -> list[PageTable]:
+    if not summary.incidents:
+        return []
+    named = ["Of"] * (summary.incidents[0].entity is not None)
+    rows: list[list[Value]] = [
+        [
+            *[each.entity or ""] * len(named),
+            *each.span,
+            each.peak_row,
+            each.alerts,
+            each.score,
+            "; ".join(each.phrases),
+        ]
+        for each in summary.incidents
+    ]
+    columns = [
+        *map(Column, [*named, "Start", "End"]),
+        Column("Peak row", "d"),
+        Column("Alerts", "d"),
+    ]
+    columns += [Column("Score", ".4g"), Column("Reasons")]
+    about = "Neighbouring alerts make one incident. Its score and reasons are those of its peak."
+    thinned = f"Shows {len(rows):,} of {summary.n_incidents:,}." * (
+        len(rows) != summary.n_incidents
+    )
+    return [PageTable("Incidents", about, columns, rows, thinned=thinned)]
 
 
 def _alerts(summary: ScoreSummary) -> PageTable:

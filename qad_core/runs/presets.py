@@ -6,7 +6,8 @@ from functools import cache
 from pathlib import Path
 
 from qad_core.base.trees import Tree, dotted_keys, given_keys, validated
-from qad_core.data.datasets import DATASETS, load_table
+from qad_core.context.tables import load_table
+from qad_core.data.datasets import DATASETS
 from qad_core.pipeline.methods import with_circuit
 from qad_core.runs.repeating import named_run, run_tree
 from qad_core.runs.sizes import fitted_tree, normal_rows, run_width

@@ -8,7 +8,8 @@ import numpy as np
 
 from qad_core.base.errors import QadError
 from qad_core.base.trees import Tree
-from qad_core.data.datasets import OWN_FILE, load_table
+from qad_core.context.tables import load_table
+from qad_core.data.datasets import OWN_FILE
 from qad_core.data.split import largest_size
 from qad_core.data.table import Table
 from qad_core.data.typed import TypedRows

@@ -9,7 +9,7 @@ flow's subclass of `Stages` makes each `step` a task.
 
 from typing import Any
 
-from qad_core.data.datasets import load_table
+from qad_core.context.tables import load_table
 from qad_core.data.split import Split, split_table
 from qad_core.data.table import Table
 from qad_core.pipeline.runner import StageRunner

@@ -1,5 +1,6 @@
 """Find the unusual rows of a file in one step."""
 
+from functools import partial
 from pathlib import Path
 
 from qad_core.base.progress import Progress, unheard
@@ -13,15 +14,20 @@ from qad_core.data.reading import Reading
 from qad_core.data.table import check_labels
 from qad_core.detector.choice import MethodChoice
 from qad_core.detector.comparison import compare
+from qad_core.detector.context_comparison import compare_in_context
+from qad_core.detector.context_folds import detect_in_context
 from qad_core.detector.folds import detect_out_of_fold
+from qad_core.detector.in_context import fit_detector
+from qad_core.detector.incidents import within_budget
 from qad_core.detector.model import DetectorModel
 from qad_core.encoders.columns import ColumnEncoder
-from qad_core.scoring.alerts import Alerts
+from qad_core.encoders.reading import typed_rows
 from qad_core.scoring.fit import normal_examples
-from qad_core.scoring.output import check_scores_output, open_scores
+from qad_core.scoring.output import check_scores_output
 from qad_core.scoring.overview import Overview
 from qad_core.scoring.score import score_rows, unused_columns
 from qad_core.scoring.summary import Rates, ScoreSummary
+from qad_core.scoring.whole import write_found
 
 
 def detect_file(
@@ -36,6 +42,7 @@ def detect_file(
     spec: Tree | None = None,
     progress: Progress = unheard,
     overview: Overview | None = None,
+    budget: int | None = None,
 ) -> ScoreSummary:
     """Score every row against the known-good rows of `train` or, without them, out of fold.
 
@@ -53,22 +60,26 @@ def detect_file(
         normal, examples = None, read_examples(table, reading)
         if examples.labels is not None:
             check_labels(examples.labels)
-        found = detect_out_of_fold(examples.frame, settings, choice)
+        if reading.context:
+            found = detect_in_context(examples.frame, reading, settings, choice)
+        else:
+            found = detect_out_of_fold(examples.frame, settings, choice)
         examples = examples.without(found.left_out)
         if overview:
-            overview.start(ColumnEncoder.fit(examples.frame), None)
+            overview.start(ColumnEncoder.fit(typed_rows(examples.frame, context=reading)), None)
     else:
         normal = normal_examples(known, _as_far_as_it_goes(reading, known, table))
         table.usual = known.options
-        model = DetectorModel.fit(normal.frame, settings, choice)
+        model = fit_detector(normal.frame, settings, choice, reading)
         normal = normal.without(model.columns.left_out)
         if not _has_label(table, reading):
-            summary = score_rows(model, table, target, Rates(), top, progress, overview)
+            summary = score_rows(model, table, target, Rates(), top, progress, overview, budget)
             return summary.model_copy(update={"notes": _once(normal.notes, summary.notes)})
         examples = _labelled(table, reading, model, normal)
         found = model.detect(examples.frame)
         if overview:
             overview.start(model.columns, model.training_cells)
+    found = within_budget(found, budget)
     if overview:
         overview.add(0, examples.frame, found)
 
@@ -76,28 +87,13 @@ def detect_file(
     if examples.labels is not None:
         progress(30, 100)
         training = None if normal is None else normal.frame
-        comparison = compare(examples.frame, examples.labels, found, settings, training, choice)
+        judge = partial(compare_in_context, options=reading) if reading.context else compare
+        comparison = judge(examples.frame, examples.labels, found, settings, training, choice)
     progress(90, 100)
     kinds: dict[str, str] = {name: kind_of(column) for name, column in examples.frame.items()}
-    with open_scores(target, table, kinds) as writer:
-        alerts = Alerts(table, writer, top, examples.left_out)
-        for rows in table.blocks({}):
-            alerts.add(rows, found.part(slice(rows.first_row, rows.first_row + len(rows.frame))))
+    summary = write_found(found, table, target, kinds, examples.left_out, top, examples.notes)
     progress(100, 100)
-    return ScoreSummary(
-        file=table.title,
-        out=str(target) if target else None,
-        rows=alerts.rows,
-        flagged=alerts.flagged,
-        columns=kinds,
-        left_out=examples.left_out,
-        meaning=found.meaning,
-        drift=found.drift,
-        name_column=alerts.name_column,
-        alerts=alerts.top,
-        comparison=comparison,
-        notes=[*examples.notes, *writer.notes],
-    )
+    return summary.model_copy(update={"comparison": comparison})
 
 
 def _labelled(

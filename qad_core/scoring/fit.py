@@ -12,11 +12,11 @@ from qad_core.data.examples import Examples, read_examples
 from qad_core.data.kinds import as_typed_rows
 from qad_core.data.labels import anomaly_labels
 from qad_core.data.reader import Files, TableFile
-from qad_core.data.reading import FileOptions, Reading
+from qad_core.data.reading import ContextOptions, FileOptions, Reading
 from qad_core.data.typed import Kind, TypedRows
 from qad_core.detector import conformal
 from qad_core.detector.choice import MethodChoice
-from qad_core.detector.model import DetectorModel
+from qad_core.detector.in_context import ContextModel, fit_detector
 from qad_core.detector.settings import DetectorSettings
 from qad_core.encoders.reading import typed_rows
 from qad_core.scoring.output import check_output
@@ -33,6 +33,7 @@ def fit_file(
     seed: int = 0,
     spec: Tree | None = None,
     method: str | None = None,
+    confirmed: Path | None = None,
     progress: Progress = unheard,
 ) -> FitSummary:
     """Fit a detector on a file's rows, or on those labelled normal, and save it as `out`.
@@ -42,13 +43,15 @@ def fit_file(
     reading, choice = reading or Reading(), MethodChoice.from_keys(spec or {}, method)
     settings = (rates or Rates()).for_fit(known_normal, seed)
     table = TableFile(file, reading)
-    check_output(out := Path(out).expanduser(), *table.paths)
+    check_output(out := Path(out).expanduser(), *table.paths, confirmed)
     progress(0, 2)
     examples = normal_examples(table, reading)
     progress(1, 2)
-    rows = typed_rows(examples.frame)
+    rows = typed_rows(examples.frame, context=reading)
     examples = examples.without(rows.left_out)
-    summary = fit_and_save(rows, settings, choice, table.title, table.options, out)
+    summary = fit_and_save(
+        rows, settings, choice, table.title, table.options, out, reading, confirmed
+    )
     progress(2, 2)
     return summary.model_copy(
         update={"left_out": examples.left_out, "notes": [*examples.notes, *summary.notes]}
@@ -62,8 +65,14 @@ def fit_and_save(
     source: str,
     reading: FileOptions,
     out: Path,
+    context: ContextOptions | None = None,
+    confirmed: Path | None = None,
 ) -> FitSummary:
-    model = DetectorModel.fit(rows, settings, choice).remembering(reading)
+    cleared = None if confirmed is None else TableFile(confirmed, None, reading).read_as(rows.kinds)
+    model = fit_detector(rows, settings, choice, context, cleared).remembering(reading)
+    said = [model.context.sentence] if isinstance(model, ContextModel) else []
+    if cleared is not None:
+        said += [f"Rows like the {len(cleared):,} that were confirmed normal no longer alert."]
     model.save(out)
     exact = "The model computes its kernel exactly, without the shots or noise of the run."
     return FitSummary(
@@ -76,7 +85,10 @@ def fit_and_save(
         qubits=model.n_qubits,
         landmarks=model.n_landmarks,
         meaning=conformal.meaning(len(model.calibration), settings),
-        notes=[exact] * bool(model.circuit and choice.spec.quantum.measured),
+        notes=[
+            *filter(None, said),
+            *[exact] * bool(model.circuit and choice.spec.quantum.measured),
+        ],
     )
 
 
@@ -109,7 +121,7 @@ def normal_rows_as(
         reading = reading.model_copy(update={"label": earlier.label, "normal": earlier.normal})
     if kinds is None:
         examples = normal_examples(table, reading)
-        return typed_rows(examples.frame), examples.notes
+        return typed_rows(examples.frame, context=reading), examples.notes
     label = [table.find_one(reading.label)] if reading.label else []
     frame = table.read_as({**kinds, **dict.fromkeys(label, "category")})
     labels = anomaly_labels(frame.pop(label[0]), reading.normal) if label else None

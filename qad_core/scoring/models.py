@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qad_core.base.model_file import load_model, model_kind
+from qad_core.detector.in_context import load_detector
 from qad_core.detector.model import DetectorModel
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ def load_any(path: Path) -> "DetectorModel | ClassifierModel":
 
         # The EEG study's file holds a classifier among other things.
         return load_model(path, kind, ClassifierModel, part="model" if kind == "eeg" else None)
-    return DetectorModel.load(path)
+    return load_detector(path)
 
 
 def classify(model: "ClassifierModel", rows: Any) -> tuple[NDArray[np.object_], NDArray]:

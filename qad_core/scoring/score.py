@@ -16,13 +16,15 @@ from qad_core.data.reader import Files, RowBlock, TableFile
 from qad_core.data.reading import FileOptions
 from qad_core.detector import conformal
 from qad_core.detector.detection import RowResults
+from qad_core.detector.in_context import ContextModel
 from qad_core.detector.model import DetectorModel
 from qad_core.encoders.columns import ColumnEncoder
 from qad_core.scoring.alerts import Alerts
 from qad_core.scoring.models import classify, load_any
-from qad_core.scoring.output import check_scores_output, open_scores
+from qad_core.scoring.output import check_output, check_scores_output, open_scores
 from qad_core.scoring.overview import Overview
 from qad_core.scoring.summary import Rates, ScoreSummary
+from qad_core.scoring.whole import score_whole
 
 if TYPE_CHECKING:
     from qad_core.variational.model import ClassifierModel
@@ -39,18 +41,37 @@ def score_file(
     top: int = 10,
     progress: Progress | None = None,
     overview: Overview | None = None,
+    budget: int | None = None,
+    state: Path | str | None = None,
+    next_state: Path | None = None,
 ) -> ScoreSummary:
-    """Write every row of `file` to `out`, with a saved detector's or classifier's results."""
+    """Write every row of `file` to `out`, with a saved detector's or classifier's results.
+
+    A model that remembers rows goes on from the file `state`, and then rewrites it or `next_state`.
+    """
     model, rates = Path(model).expanduser(), rates or Rates()
     reading = (reading or FileOptions()).model_copy(update={"sheet": sheet} if sheet else {})
     fitted = load_any(model)
     table = TableFile(file, reading, fitted.columns.reading)
     target = check_scores_output(out, model, *table.paths)
+    remembers = isinstance(fitted, ContextModel) and fitted.remembers
+    state = Path(state).expanduser() if state else None
+    if state:
+        if not remembers:
+            raise QadError(f"{model} was fitted without --window or --adapt, so it has no --state.")
+        check_output(state, model, *table.paths, option="--state")
+        if target and state.resolve() == target.resolve():
+            raise QadError("--state and --out name the same file. Give each its own.")
     if isinstance(fitted, DetectorModel):
-        return score_rows(fitted, table, target, rates, top, progress, overview)
+        states = state, next_state or state if remembers else None
+        summary = score_rows(fitted, table, target, rates, top, progress, overview, budget, states)
+        lost = "To go on from these rows with the next file, give --state FILE."
+        return summary.model_copy(
+            update={"notes": summary.notes + [lost] * (remembers and not states[1])}
+        )
     if overview:
         raise QadError(f"{model} is a classifier, which raises no alerts, so it takes no --report.")
-    if rates != Rates():
+    if rates != Rates() or budget:
         raise QadError(f"{model} is a classifier, which flags nothing, so it takes no rate.")
     return _classify_rows(fitted, table, target, progress)
 
@@ -63,6 +84,8 @@ def score_rows(
     top: int,
     progress: Progress | None,
     overview: Overview | None,
+    budget: int | None = None,
+    states: tuple[Path | None, Path | None] = (None, None),
 ) -> ScoreSummary:
     model = replace(model, settings=rates.applied(model.settings))
     unused = unused_columns(model.columns, table)
@@ -71,6 +94,8 @@ def score_rows(
     m = len(model.calibration)
     if overview:
         overview.start(model.columns, model.training_cells)
+    if budget is not None or isinstance(model, ContextModel):
+        return score_whole(model, table, out, unused, top, overview, budget, *states)
 
     def tally() -> tuple[np.ndarray, np.ndarray]:
         return np.array(list(counts)), np.array(list(counts.values()))

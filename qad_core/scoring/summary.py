@@ -3,6 +3,7 @@
 from pydantic import BaseModel, Field
 
 from qad_core.base.fields import Section
+from qad_core.detector.incidents import Incident
 from qad_core.detector.records import DetectorComparison
 from qad_core.detector.settings import DetectorSettings, Rate
 
@@ -68,5 +69,8 @@ class ScoreSummary(BaseModel):
     drift: str | None = Field(default=None, description="Set if far too many rows are unusual.")
     name_column: str | None = Field(default=None, description="The identifier that names rows.")
     alerts: list[Alert] = Field(default=[], description="The highest scores, flagged or not.")
+    n_incidents: int | None = Field(default=None, description="With a context or a budget.")
+    incidents: list[Incident] = Field(default=[], description="Those with the highest peaks.")
+    state: str | None = Field(default=None, description="Where the next file goes on from.")
     comparison: DetectorComparison | None = Field(default=None, description="Given a label column.")
     notes: list[str]

@@ -14,7 +14,8 @@ from qad_core.base.errors import QadError
 from qad_core.base.fields import AutoOrPositive, Section, Several, among, either
 from qad_core.base.text import count
 from qad_core.base.trees import Tree, given_keys
-from qad_core.data.datasets import OWN_FILE, load_table
+from qad_core.context.tables import load_table
+from qad_core.data.datasets import OWN_FILE
 from qad_core.data.table import Table
 from qad_core.encoders.angles import fit_angles
 from qad_core.evaluation.trials import Trial

@@ -6,6 +6,7 @@ from pathlib import Path
 from qad_app.terminal.parts import new_table, plain_console
 from qad_core.base.text import count, printable
 from qad_core.data.columns import list_names
+from qad_core.detector.incidents import Incident
 from qad_core.scoring.summary import Alert, FitSummary, ScoreSummary
 
 _CELL = 30  # characters
@@ -33,6 +34,9 @@ def show_scores(summary: ScoreSummary, as_json: bool) -> None:
         _say(*(f"{name}: {count(n, 'row')}" for name, n in summary.classes.items()))
     if summary.alerts:
         _show_alerts(summary.alerts, summary.name_column)
+    if summary.incidents:
+        _say(f"The alerts make {count(summary.n_incidents or 0, 'incident')}. The highest:")
+        _show_incidents(summary.incidents)
     if summary.flagged is not None:
         _say(f"Flagged {summary.flagged:,} of {summary.rows:,}. {summary.meaning}")
     if summary.drift:
@@ -41,6 +45,8 @@ def show_scores(summary: ScoreSummary, as_json: bool) -> None:
         _say("", *summary.comparison.lines())
     if summary.out != "-":
         _say(f"Saved in {summary.out}" if summary.out else "Give --out FILE.csv to save every row.")
+    if summary.state:
+        _say(f"State: {summary.state}")
     if summary.report:
         _say(f"Report: {summary.report}")
 
@@ -57,6 +63,22 @@ def _show_alerts(alerts: list[Alert], name_column: str | None) -> None:
             f"{alert.p_value:.2g}",
             "yes" if alert.flag else "no",
             "\n".join(map(printable, alert.reasons(_CELL))),
+        )
+    plain_console().print(table)
+
+
+def _show_incidents(incidents: list[Incident]) -> None:
+    named = ["Of"] * (incidents[0].entity is not None)
+    table = new_table(
+        *named, "Start", "End", "Peak row", "Alerts", "Reasons", numbers=("Peak row", "Alerts")
+    )
+    for each in incidents:
+        table.add_row(
+            *[printable((each.entity or "(empty)")[:_CELL])] * len(named),
+            *each.span,
+            f"{each.peak_row:,}",
+            f"{each.alerts:,}",
+            "\n".join(map(printable, each.phrases)),
         )
     plain_console().print(table)
 

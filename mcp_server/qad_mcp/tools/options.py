@@ -86,7 +86,7 @@ class OptionTools:
     ) -> DataSize:
         """Count the data's rows, anomalies and columns, and check that a sweep of this spec and
         grid is possible. It returns no value of any row."""
-        from qad_core.data.datasets import load_table
+        from qad_core.context.tables import load_table
         from qad_core.runs.pools import fit_to_pools, pools
         from qad_core.runs.presets import load_spec
 

@@ -11,6 +11,7 @@ from qad_core.encoders.columns import ColumnEncoder
 from qad_core.encoders.scaling import changed, varying_columns
 from qad_core.numerics.distances import squared_distances
 from qad_core.scorers.detector.checklist import Checklist
+from qad_core.scorers.detector.history import HistoryTerm
 from qad_core.scorers.detector.landmarks import Landmarks, Process
 from qad_core.scorers.detector.rarity import Rarity
 from qad_core.scorers.inputs import Features, FittedScorer, KernelValues, Scored, Training
@@ -103,6 +104,7 @@ class DetectorScorer(FittedScorer):
     terms: Terms | None
     """None if every column was constant."""
     checklist: Checklist | None = None
+    history: HistoryTerm | None = None
 
     def __post_init__(self) -> None:
         width = len(self.penalties)
@@ -133,7 +135,8 @@ class DetectorScorer(FittedScorer):
         penalties = np.where(columns.of_category, 0, penalty)
         penalties[varying] = 0
         checklist = Checklist.fit(training.cells, columns, scores)
-        return cls(rows[0].copy(), penalties, varying, terms, checklist)
+        history = HistoryTerm.fit(rows, columns, scores)
+        return cls(rows[0].copy(), penalties, varying, terms, checklist, history)
 
     def score(self, rows: Features, kernel: KernelValues | None) -> Scored:
         """Score each row by itself."""
@@ -149,6 +152,8 @@ class DetectorScorer(FittedScorer):
             scores = of_terms + scores
         if self.checklist:
             scores = self.checklist.raised(rows.cells, scores, blame)
+        if self.history:
+            scores = self.history.raised(encoded, scores, blame)
         return Scored(scores, blame)
 
     def _process(self, landmarks: Landmarks, kernel: KernelValues) -> Process | None:

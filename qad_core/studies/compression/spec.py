@@ -46,6 +46,10 @@ class CompressionData(Reading):
         about_file = self.model_dump(include=set(Reading.model_fields), exclude_defaults=True)
         if (self.path or about_file) and not (self.path and self.label):
             raise QadError("Your own table needs its class column too: --data FILE --label COLUMN.")
+        if self.context:
+            raise QadError(
+                f"This study judges each row alone, so it takes no {', '.join(self.context)}."
+            )
         if self.path and self.model_dump(include={"boards", "flip"}, exclude_defaults=True):
             raise QadError("data.boards and data.flip are for checkerboards, not for a table.")
         return self

@@ -87,7 +87,7 @@ def test_a_common_kind_of_row_is_never_flagged_whole(seed):
 def test_many_rows_are_split_and_keep_both_rates():
     rng, settings = np.random.default_rng(0), DetectorSettings(n_landmarks=200)
     _, steps = MethodChoice.of(settings).settled(typed_rows(np.eye(4)), known_normal=True)
-    kept, held = training_and_calibration(8000, steps, seed=0)
+    kept, held = training_and_calibration(typed_rows(np.zeros((8000, 1))), steps, seed=0)
     assert sorted([*kept, *held]) == list(range(8000))
     model = DetectorModel.fit(rng.normal(size=(8000, 4)), settings)
     assert (model.n_landmarks, len(model.calibration)) == (200, 4000)
