@@ -39,7 +39,7 @@ def settled_options(rows: TypedRows, options: ContextOptions) -> ContextOptions:
     if window == "auto":
         each = len(rows) / len(np.unique(entities))
         # An adapting reference sees a sudden change in the row itself, so its mean can be slower.
-        length = _ADAPTING_WINDOW if options.adapt else np.clip(round(each ** (1 / 3)), 4, 24)
+        length = _ADAPTING_WINDOW if options.adapt else np.clip(round((each / 3) ** (1 / 3)), 4, 24)
         window = max(int(min(length, len(rows) // FEWEST_WINDOWS)), 2)
     elif isinstance(window, str):
         window = _rows_in(window, usual_step(times, entities), seconds_per_unit(rows, time))
