@@ -47,6 +47,10 @@ FalseDiscoveries = Annotated[
 Budget = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Flag only each day's top N incidents.")
 ]
+StateFile = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Go on from the rows scored before, and save these too."),
+]
 Seed = Annotated[int, typer.Option(min=0, metavar="N", help="Decides folds and landmarks.")]
 Top = Annotated[int, typer.Option(min=0, max=1000, metavar="N", help="How many rows to print.")]
 
@@ -163,10 +167,7 @@ def score(
     false_alarm_rate: FalseAlarms = None,
     false_discovery_rate: FalseDiscoveries = None,
     budget: Budget = None,
-    state: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Go on from the rows scored before, and save these too."),
-    ] = None,
+    state: StateFile = None,
     top: Top = 10,
     cron: Cron = None,
     timezone: Timezone = None,
@@ -220,11 +221,19 @@ def serve(
     access_log: Annotated[
         bool, typer.Option(help="Log each request on stderr. Failed ones are always logged.")
     ] = True,
+    state: StateFile = None,
 ) -> None:
     """Score rows over HTTP with a saved detector or classifier."""
     from qad_app.service.server import serve_model
 
-    serve_model(model.expanduser(), host, port, round(max_request_mb * 1e6), access_log)
+    serve_model(
+        model.expanduser(),
+        host,
+        port,
+        round(max_request_mb * 1e6),
+        access_log,
+        state and state.expanduser(),
+    )
 
 
 def _show(summary: "ScoreSummary", out: Path | None, as_json: bool) -> None:

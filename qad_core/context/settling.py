@@ -53,7 +53,7 @@ def settled_options(rows: TypedRows, options: ContextOptions) -> ContextOptions:
     )
 
 
-def times_of(rows: TypedRows, time: str | None, before: float = 0.0) -> Floats:
+def times_of(rows: TypedRows, time: str | None, before: float = 0.0, first_row: int = 0) -> Floats:
     """Return each row's time or, with no such column, its number after `before` others."""
     if time is None:
         return before + np.arange(1.0, len(rows) + 1)
@@ -62,7 +62,7 @@ def times_of(rows: TypedRows, time: str | None, before: float = 0.0) -> Floats:
     times = rows.values[:, list(rows.kinds).index(time)]
     if (empty := np.isnan(times)).any():
         raise QadError(
-            f"{cell_name(int(empty.argmax()), time)} is empty, so the row has no place in time. "
+            f"{cell_name(first_row + int(empty.argmax()), time)} is empty, so the row has no place in time. "
             "Fill the cell or remove the row."
         )
     return times

@@ -46,7 +46,7 @@ class Windows:
 
     The level follows slow drift, but not while a window's mean is unusual, so a fault is not
     followed. A column that wanders in training has no usual level: its level is that of the
-    window before the row.
+    window before the row, unless that has jumped by more than the column ever wandered.
     """
 
     length: int
@@ -161,7 +161,8 @@ def _facts(values: Floats, same: np.ndarray, length: int, span: int) -> tuple[fl
         return float((sums[rows:] - sums[:-rows]).std() / rows) if rows < len(filled) else 0.0
 
     wanders = spread(span) ** 2 > _WANDERS * filled.var()
-    return level, _GATE * spread(length), steps.mean() if len(steps) else 0.0, wanders
+    gate = _GATE * (filled.std() if wanders else spread(length))
+    return level, gate, steps.mean() if len(steps) else 0.0, wanders
 
 
 @njit(nogil=True, error_model="numpy")
@@ -196,7 +197,10 @@ def _slide(
                 tail[i] = tail[i + 1] if i + 1 < length and not fresh else np.nan
             tail[-1] = value
             if wanders[column]:
-                level = before / count if count else value
+                recent = before / count if count else value
+                near = max(abs(recent - level), abs(value - recent)) <= gates[column]
+                if near or not (count or np.isnan(value)):
+                    level = shifts[entity, column] = recent
             mean, moved = 0.0, 0.0
             for i in range(length):
                 if not np.isnan(tail[i]):

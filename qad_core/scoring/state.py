@@ -22,8 +22,8 @@ class _SavedState:
     state: ScoringState | None
 
 
-def resumed(model: ContextModel, path: Path, rows: pd.DataFrame) -> ContextModel:
-    """Return the model as the state at `path` has it, if there is one yet, to score these rows."""
+def load_state(model: ContextModel, path: Path) -> ContextModel:
+    """Return the model as the state at `path` has it, if there is one yet."""
     if not path.exists():
         return model
 
@@ -32,8 +32,13 @@ def resumed(model: ContextModel, path: Path, rows: pd.DataFrame) -> ContextModel
             raise QadError(f"The state {path} is of another model. Give --state a new file.")
         return replace(model, state=saved.state)
 
-    model = joined(load_model(path, _KIND, _SavedState, check=joined))
-    time = model.context.options.time
+    return joined(load_model(path, _KIND, _SavedState, check=joined))
+
+
+def resumed(model: ContextModel, path: Path, rows: pd.DataFrame) -> ContextModel:
+    """As `load_state`, but refuse rows that the state has behind it."""
+    model = load_state(model, path)
+    time = model.state and model.context.options.time
     late = time and (times_of(rows_as(model.columns, rows), time) < model.end).mean() > _LATE
     if late or model.has_just_scored(rows):
         raise QadError(

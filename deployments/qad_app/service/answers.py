@@ -17,10 +17,14 @@ from qad_app.service.records import (
     Score,
     Scores,
 )
+from qad_app.service.series import RunningSeries
 from qad_core.base.errors import QadError
 from qad_core.base.text import printable
+from qad_core.context.reading import rows_as
+from qad_core.context.settling import times_of
 from qad_core.data.columns import column_key
 from qad_core.data.kinds import named_as_identifier
+from qad_core.detector.in_context import ContextModel
 from qad_core.detector.model import DetectorModel
 from qad_core.scoring.models import classify
 
@@ -46,7 +50,9 @@ class ScoringReply(NamedTuple):
     """How many rows were `flagged`, `not_flagged`, `classified` or `bad`."""
 
 
-def answer(model: "Model", request: ScoringRequest) -> ScoringReply:
+def answer(
+    model: "Model", request: ScoringRequest, series: RunningSeries | None = None
+) -> ScoringReply:
     """Raise `QadError` for a bad request, of which no row is then scored."""
     rows, options = _rows_of(request), request.options
     if options.bad_rows == "report":
@@ -54,7 +60,7 @@ def answer(model: "Model", request: ScoringRequest) -> ScoringReply:
     else:
         errors = {}
         _check_shapes(rows, 0, options)
-    found = _score(model, [row for i, row in enumerate(rows) if i not in errors], options)
+    found = _score(model, [row for i, row in enumerate(rows) if i not in errors], options, series)
     scored = iter(found.rows)
     answers: list[Any] = [
         BadRow(error=errors[i]) if i in errors else next(scored) for i in range(len(rows))
@@ -70,7 +76,14 @@ def answer(model: "Model", request: ScoringRequest) -> ScoringReply:
 
 def warm_up(model: "Model") -> None:
     """Load or compile the code that scores, ahead of the first request."""
-    _score(model, [dict.fromkeys(model.columns.names)], RowOptions())
+    row: Row = dict.fromkeys(model.columns.names)
+    if time := _time_column(model):
+        row[time] = "2000-01-01" if model.columns.kinds[time] == "date" else 0
+    _score(model, [row], RowOptions())
+
+
+def _time_column(model: "Model") -> str | None:
+    return model.context.options.time if isinstance(model, ContextModel) else None
 
 
 def id_column(model: "Model") -> str:
@@ -79,12 +92,16 @@ def id_column(model: "Model") -> str:
     return names[0] if len(names) == 1 else "id"
 
 
-def _score(model: "Model", rows: list[Row], options: RowOptions) -> Scores | Classifications:
+def _score(
+    model: "Model", rows: list[Row], options: RowOptions, series: RunningSeries | None = None
+) -> Scores | Classifications:
     """The service's one call to a model."""
     if isinstance(model, DetectorModel):
         if not rows:
             return Scores(rows=[], drift=None)
-        found = model.detect(rows, **options.model_dump(exclude=set(RowOptions.model_fields)))
+        found = (series or model).detect(
+            rows, **options.model_dump(exclude=set(RowOptions.model_fields))
+        )
         arrays = found.scores, found.p_values, found.flags, found.leading, found.expected
         columns = (array.tolist() for array in arrays)
         return Scores(
@@ -149,6 +166,8 @@ def _errors(model: "Model", rows: list[Any], options: RowOptions) -> dict[int, s
         try:
             _check_shapes(rows[start:stop], start, options)
             model.columns.read(rows[start:stop], start)
+            if time := _time_column(model):
+                times_of(rows_as(model.columns, rows[start:stop]), time, first_row=start)
         except QadError as error:
             return printable(str(error))
         return ""

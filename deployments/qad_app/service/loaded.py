@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 from qad_app.service.answers import id_column, warm_up
 from qad_app.service.records import Description
+from qad_app.service.series import RunningSeries
 from qad_core.base.errors import QadError
 from qad_core.detector import conformal
+from qad_core.detector.in_context import ContextModel
 from qad_core.detector.model import DetectorModel
 from qad_core.scoring.models import load_any
 
@@ -24,9 +26,11 @@ class LoadedModel:
     description: Description
     pickled: bytes
     """For the batch process, which must get this very model even if the file has changed since."""
+    series: RunningSeries | None
+    """For a model with a window, or one that adapts."""
 
     @classmethod
-    def load(cls, path: Path) -> Self:
+    def load(cls, path: Path, state: Path | None = None) -> Self:
         """Return the model, ready to score, or raise `QadError`."""
         facts = _file_facts(path)
         model = load_any(path)
@@ -45,7 +49,11 @@ class LoadedModel:
             loaded_at=datetime.now(UTC),
             **facts,
         )
-        return cls(model, description, pickled)
+        if isinstance(model, ContextModel) and model.remembers:
+            return cls(model, description, pickled, RunningSeries(model, state))
+        if state:
+            raise QadError(f"{path} was fitted without --window or --adapt, so it has no --state.")
+        return cls(model, description, pickled, None)
 
 
 def _file_facts(path: Path) -> dict[str, Any]:

@@ -29,25 +29,32 @@ _IN_METRICS = {"kind", "sha256", "saved_at"}
 class ScoringService:
     """Small requests are scored here and large ones in a second process, each in its own queue."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, state: Path | None) -> None:
+        self._state = state
         self._path, self._reloading = path, asyncio.Lock()
         self._small, self._large = RequestQueue("small"), RequestQueue("large")
         self._batches = BatchProcess()
-        self._use(LoadedModel.load(path))
+        self._use(LoadedModel.load(path, state))
 
     @asynccontextmanager
     async def running(self, _: FastAPI) -> AsyncIterator[None]:
         threading.Thread(target=self._batches.prepare, args=[self.loaded], daemon=True).start()
         yield
         self._batches.stop()
+        if self.loaded.series:
+            self.loaded.series.save()
 
     async def score(self, request: Request, is_batch: bool, options: RowOptions) -> Response:
         job = ScoringRequest([chunk async for chunk in request.stream()], is_batch, options)
-        small = _is_small(job)
+        small = _is_small(job) or self.loaded.series is not None
 
         def work() -> tuple[ScoringReply, str]:
             loaded = self.loaded  # Read once, so that a reload cannot split a request.
-            reply = answer(loaded.model, job) if small else self._batches.answer(loaded, job)
+            reply = (
+                answer(loaded.model, job, loaded.series)
+                if small
+                else self._batches.answer(loaded, job)
+            )
             return reply, loaded.description.sha256
 
         reply, sha256 = await (self._small if small else self._large).run(request, work)
@@ -58,7 +65,11 @@ class ScoringService:
         async with self._reloading:
             kind = self.loaded.description.kind
             try:
+                if self._state:
+                    raise QadError("A state belongs to one model. Restart with a new --state.")
                 loaded = await run_in_threadpool(LoadedModel.load, self._path)
+                if (loaded.series is None) != (self.loaded.series is None):
+                    raise QadError("A change of --window or --adapt needs a restart.")
                 if loaded.description.kind != kind:
                     raise QadError(f"{self._path} is no longer a {kind}. That needs a restart.")
             except QadError as error:
@@ -78,8 +89,8 @@ def _is_small(job: ScoringRequest) -> bool:
     return sum(chunk.count(b"{") for chunk in job.chunks) - job.is_batch <= SMALL_ROWS
 
 
-def scoring_app(path: Path) -> FastAPI:
-    service = ScoringService(path)
+def scoring_app(path: Path, state: Path | None = None) -> FastAPI:
+    service = ScoringService(path, state)
     app = new_app("qad scoring service", service.running)
     app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
     options: Any = RowOptions

@@ -21,7 +21,14 @@ class ServeSettings(Settings):
     serve_token: SecretStr | None = None
 
 
-def serve_model(path: Path, host: str, port: int, max_bytes: int, access_log: bool = True) -> None:
+def serve_model(
+    path: Path,
+    host: str,
+    port: int,
+    max_bytes: int,
+    access_log: bool = True,
+    state: Path | None = None,
+) -> None:
     settings = ServeSettings()
     with web.listen(port, host) as listener:
         address, port = listener.getsockname()[:2]
@@ -29,7 +36,7 @@ def serve_model(path: Path, host: str, port: int, max_bytes: int, access_log: bo
         needed = settings.serve_token or not local
         token = web.bearer_token("serve", settings.serve_token) if needed else None
         shown = f"[{address}]" if ":" in address else address
-        application = guarded(create_app(path), max_bytes, token, shown)
+        application = guarded(create_app(path, state), max_bytes, token, shown)
         print(f"Serving {path} at http://{shown}:{port}", file=sys.stderr, flush=True)
         if token:
             source = "QAD_SERVE_TOKEN" if settings.serve_token else settings.home / "serve-token"
@@ -37,14 +44,14 @@ def serve_model(path: Path, host: str, port: int, max_bytes: int, access_log: bo
         web.serve(monitored(application, access_log), listener)
 
 
-def create_app(path: Path) -> ASGIApp:
-    if model_kind(path) == "eeg":
+def create_app(path: Path, state: Path | None = None) -> ASGIApp:
+    if model_kind(path) == "eeg" and state is None:
         from qad_app.eeg import api
 
         return api.create_app(path)
     from qad_app.service.routes import scoring_app
 
-    return scoring_app(path)
+    return scoring_app(path, state)
 
 
 def guarded(application: ASGIApp, max_bytes: int, token: str | None, address: str) -> ASGIApp:
