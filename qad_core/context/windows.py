@@ -11,7 +11,7 @@ from qad_core.numerics.compiling import njit
 
 _WANDERS = 0.6  # of a column's variance, if its slow part holds that much
 _GATE = 3  # standard deviations of a window's mean
-_FOLLOWING = 0.07  # of a gap in level is closed in each window
+_FOLLOWING = 0.03  # of a gap in level is closed in each window
 _STILL = 0.25  # of the usual step: below this, less movement counts little more
 _PAUSE = 10  # windows without a row, after which a series starts afresh
 

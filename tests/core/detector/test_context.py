@@ -125,6 +125,16 @@ def test_a_lasting_change_alerts_once():
     assert adapting.flags[300:].sum() <= 5
 
 
+def test_a_wandering_column_is_followed_but_not_through_a_jump():
+    rows = series()
+    rows["heat"] += 10 * np.sin(np.arange(1200) / 150) + np.arange(1200) / 20
+    rows.loc[800:899, "heat"] += 200
+    found = QuantumDetector(time="at", **SMALL).fit(rows[:400]).detect(rows[400:])
+    assert "wander" in found.notes[0]
+    assert found.flags[400:500].all()
+    assert np.delete(found.flags, slice(400, 510)).mean() < 0.05
+
+
 def test_a_glitch_does_not_hide_what_follows():
     rows = series()
     rows.loc[[100, 500], "flow"], rows.loc[900, "flow"] = 1e12, 130
