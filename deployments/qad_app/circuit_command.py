@@ -111,13 +111,11 @@ def _source(name: str, n_features: int) -> tuple[Any, int]:
 
 def _fitted_circuit(path: Path) -> Any:
     """Return a model's circuit, or that of a run's first seed."""
-    from qad_core.detector.model import DetectorModel
+    from qad_core.detector.in_context import load_detector
     from qad_core.runs.store import SavedRun
 
     found = (
-        SavedRun(path).manifest().get("circuit")
-        if path.is_dir()
-        else DetectorModel.load(path).circuit
+        SavedRun(path).manifest().get("circuit") if path.is_dir() else load_detector(path).circuit
     )
     if not found:
         raise QadError(f"{path} holds no circuit. Give a run, or a model of a quantum method.")

@@ -62,8 +62,8 @@ def times_of(rows: TypedRows, time: str | None, before: float = 0.0, first_row: 
     times = rows.values[:, list(rows.kinds).index(time)]
     if (empty := np.isnan(times)).any():
         raise QadError(
-            f"{cell_name(first_row + int(empty.argmax()), time)} is empty, so the row has no place in time. "
-            "Fill the cell or remove the row."
+            f"{cell_name(first_row + int(empty.argmax()), time)} is empty, so the row has no "
+            "place in time. Fill the cell or remove the row."
         )
     return times
 

@@ -33,6 +33,7 @@ def _read(path: Path, reading: "SplitReading") -> Table:
     import pandas as pd
 
     from qad_core.context.blocks import block_numbers
+    from qad_core.context.past import Past
     from qad_core.context.settling import times_of
     from qad_core.context.step import Context
     from qad_core.data.examples import read_examples
@@ -48,26 +49,26 @@ def _read(path: Path, reading: "SplitReading") -> Table:
     order = np.argsort(times, kind="stable")
     parts = split_parts(pd.Series(times[order], name=reading.time), by_time=True)
     rows, labels = rows[order], examples.labels[order]
-    training, later = np.flatnonzero((parts == 0) & (labels == 0)), np.flatnonzero(parts > 0)
+    training = np.flatnonzero((parts == 0) & (labels == 0))
     if not len(training):
         raise QadError("The earliest half of the rows holds no normal one to train on.")
     context, learned = Context.fit(rows[training], reading)
-    scored = context.apply(rows[later], context.start, learn=False)
-    places = np.r_[training, later]
-    parts, labels = parts[places], labels[places]
-    # The last rows of a part share their windows with the first of the next.
-    starts = np.r_[np.flatnonzero(np.diff(parts)) + 1, len(parts) + context.gap]
-    kept = (
-        starts[starts.searchsorted(np.arange(len(parts)), "right")] - np.arange(len(parts))
-        > context.gap
+    # The early anomalies are there for `data.n_labelled`. Their windows need the rows around them.
+    early = context.apply(
+        rows[parts == 0], Past.empty(len(context.numbers), context.length), learn=True
     )
-    seen, order_by = learned.rows, f"By {reading.time!r}" if reading.time else "In the file"
+    early.rows.values[training] = learned.rows.values
+    every = early.followed_by(context.apply(rows[parts > 0], context.start, learn=False))
+    # The last rows of a part share their windows with the first of the next.
+    places = np.arange(len(parts))
+    kept = parts == parts[np.minimum(places + context.gap, places[-1])]
+    seen, order_by = every.rows, f"By {reading.time!r}" if reading.time else "In the file"
     notes = [*examples.notes, context.sentence]
     notes += [f"{order_by}, training rows come before validation rows, and those before test rows."]
     if context.gap:
         notes += [f"A gap of {context.gap:,} rows parts them, and intervals count blocks of rows."]
     table = make_table(
-        np.vstack([seen.values, scored.rows.values])[kept],
+        seen.values[kept],
         labels[kept],
         list(seen.kinds),
         seen.categories,
@@ -76,7 +77,6 @@ def _read(path: Path, reading: "SplitReading") -> Table:
         parts=parts[kept],
         notes=notes,
     )
-    entities = np.r_[learned.entities, scored.entities]
-    blocks = block_numbers(labels, entities, context.length)[kept][table.source_rows]
-    source_rows = order[places][kept][table.source_rows]
+    blocks = block_numbers(labels, every.entities, context.length)[kept][table.source_rows]
+    source_rows = order[kept][table.source_rows]
     return replace(table, source_rows=source_rows, blocks=blocks)

@@ -13,6 +13,7 @@ from qad_core.data.labels import anomaly_labels
 from qad_core.data.reader import TableFile
 from qad_core.data.reading import Reading
 from qad_core.data.table import check_labels
+from qad_core.detector.in_context import ContextModel
 from qad_core.detector.model import Detection, DetectorModel
 from qad_core.devices.cost import SHOT_SECONDS
 from qad_core.devices.names import calibration_for
@@ -41,6 +42,11 @@ def simulate_model(request: SimulationRequest, progress: Progress = unheard) -> 
     model = load_any(path := request.model.expanduser())
     if not isinstance(model, DetectorModel):
         raise QadError(f"{path} is a classifier. Give a detector that `qad fit` wrote.")
+    if isinstance(model, ContextModel):
+        raise QadError(
+            f"{path} has a context or confirmed rows, which this does not simulate. Use `qad run` "
+            "with --by or --window, and a quantum.noise."
+        )
     if not isinstance(kernel := model.method.kernel, CircuitKernel):
         raise QadError(f"{path} holds {model.name}, which runs no circuit and needs no device.")
     table = TableFile(request.file, request.reading, model.columns.reading)

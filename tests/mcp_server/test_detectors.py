@@ -41,11 +41,15 @@ def test_a_model_on_a_device_equals_the_library(call, files):
     direct = simulate_model(SimulationRequest(**given, rows=30, mitigations="none"))
     answer = call("simulate_model", **given, rows=30, mitigations=["none"])
     assert answer["simulated"] == direct.model_dump(mode="json")
+
+
 def test_a_state_goes_on_from_call_to_call(call, files):
     model = call("fit_detector", file="normal.csv", reading={"adapt": True})["fitted"]["out"]
     first = call("score_rows", model=model, file="new.csv", budget=1)["scored"]
     assert [incident["peak_row"] for incident in first["incidents"]] == [18]
-    assert "already past" in call.error("score_rows", model=model, file="new.csv", state=first["state"])
+    assert "already past" in call.error(
+        "score_rows", model=model, file="new.csv", state=first["state"]
+    )
 
 
 def test_options_are_used_or_refused(call, files):
