@@ -58,7 +58,12 @@ def decide_fitted(
 
 def fitted_difference(labels: np.ndarray, first: Floats, second: Floats) -> Difference:
     """Compare two methods' scores of the same rows."""
-    return _difference(labels == 1, placements(labels, first), placements(labels, second))
+    return _paired(
+        labels == 1,
+        placements(labels, first),
+        placements(labels, second),
+        blocks=np.arange(len(labels)),
+    )
 
 
 def _best_placements(anomalous: np.ndarray, methods: list[Floats]) -> tuple[Floats, np.ndarray]:
