@@ -19,8 +19,8 @@ Between = Callable[[Floats, Floats], Floats]
 _TRAINING_ROWS = 2000
 _BLOCK = 512
 _SAME = 1e-12  # 1 − k of two rows that differ by rounding only
-_FLOOR = 0.07  # of a column's range in training; a step far below that is never news
-_KERNEL_FLOOR = 0.1
+_FLOOR = 0.12  # of a column's range in training; a step far below that is never news
+_KERNEL_FLOOR = 0.2
 ECHO_WINDOWS = 4
 
 
@@ -73,8 +73,10 @@ class Memory:
     calm: float
     """What an echo is lowered to: the training rows' 90th percentile."""
     size: int = 4000
-    cap: float = 3.0
+    cap: float = 10.0
     """A distance raises the record at most this many times, or one glitch would hide all else."""
+    power: float = 0.4
+    """Below 1, it lets several modest distances outweigh a single larger one."""
     kernel_weight: float = 0.25
     echo: int = 0
     """A row is an echo if one this close before it scored as high for the same column."""
@@ -180,11 +182,10 @@ class Memory:
         return Recalled(scores, blame), latest
 
     def _scores(self, ratios: Floats) -> tuple[Floats, Floats, Integers]:
-        """The roots let several modest distances outweigh a single larger one."""
-        blame = np.sqrt(ratios[:, :-1]) * self.weights
+        blame = ratios[:, :-1] ** self.power * self.weights
         starts = np.flatnonzero(np.diff(self.groups, prepend=-1))
         sums = np.add.reduceat(blame, starts, axis=1)
-        scores = sums.max(axis=1) + self.kernel_weight * np.sqrt(ratios[:, -1])
+        scores = sums.max(axis=1) + self.kernel_weight * ratios[:, -1] ** self.power
         return scores, ratios[:, :-1] * self.weights, self.sources[starts][sums.argmax(axis=1)]
 
 

@@ -222,7 +222,7 @@ def test_a_memory_forgets_and_matches_a_plain_loop():
         for i in range(680)
     ]
     assert found.scores == pytest.approx(
-        np.sqrt(both / (records + memory.floors)) @ [1, 0.25], abs=1e-3
+        (both / (records + memory.floors)) ** 0.4 @ [1, 0.25], abs=1e-3
     )
 
 
