@@ -9,6 +9,7 @@ import sys
 from statistics import fmean
 
 from qad_core import run
+from qad_core.pipeline.spec import GRAM_SCORERS
 from qad_core.runs.presets import load_spec
 from qad_core.runs.summary import Summary
 
@@ -17,6 +18,7 @@ FACTORS = (0.25, 0.5, 1, 2, 4)
 
 def measure(seeds: int = 10, **quantum: object) -> Summary:
     path = sys.argv[1] if len(sys.argv) > 1 else None
+    quantum |= {"scorers": GRAM_SCORERS}
     given = {"seeds": seeds, "data.path": path, "quantum": quantum, "baselines": ["knn"]}
     return run(load_spec("kdd", given), out=None)
 
