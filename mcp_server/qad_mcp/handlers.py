@@ -42,8 +42,7 @@ def _fit(progress: Progress, **given: Any) -> Outcome:
     }
 
 
-def _simulate(progress: Progress, out: object, **given: Any) -> Outcome:
-    """Every job is told where to write, but this one writes nothing."""
+def _simulate(progress: Progress, **given: Any) -> Outcome:
     return {"simulated": simulate_model(validated(SimulationRequest, given), progress)}
 
 

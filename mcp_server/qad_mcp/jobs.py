@@ -16,7 +16,7 @@ from qad_mcp.records import JobRecord, Records
 from qad_mcp.results import UNDER_WAY, Kind, Run, RunLine, State, of_saved
 from qad_mcp.workspace import Workspace
 
-_NO_FLOW = "download", "detect", "fit", "score"
+_NO_FLOW = "download", "detect", "fit", "score", "simulate"
 _KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)} | {"discover": "discovery"}
 _FLOW_STATES: dict[str, State] = {
     "SCHEDULED": "queued",
