@@ -43,6 +43,9 @@ deployments:
     entrypoint: qad_flows.studies.compression
     work_pool: *pool
   - name: team
+    entrypoint: qad_flows.studies.benchmark
+    work_pool: *pool
+  - name: team
     entrypoint: qad_agents.flow.agent
     work_pool: *pool
   - name: team

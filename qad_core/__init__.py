@@ -12,6 +12,7 @@ _EXPORTS = {
     "QuantumKernel": "qad_core.pipeline.transformer",
     "RunSpec": "qad_core.runs.spec",
     "discover": "qad_core.experiments",
+    "benchmark": "qad_core.experiments",
     "gram": "qad_core.quantum.kernel",
     "run": "qad_core.experiments",
     "study": "qad_core.experiments",

@@ -1,5 +1,6 @@
 """Runs, sweeps and studies as users call them: each saves a folder with its report."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from qad_core.runs.pipeline import run_comparison
 from qad_core.runs.presets import Source
 from qad_core.runs.questions import Asked, read_questions
 from qad_core.runs.stages import Stages
-from qad_core.runs.study_summary import StudySummary
+from qad_core.runs.study_summary import BenchmarkSummary, StudySummary
 from qad_core.runs.summary import Summary
 from qad_core.runs.sweep_summary import SweepSummary
 from qad_core.sweeps import search
@@ -103,6 +104,23 @@ def study(
     from qad_core.studies.running import run_study
 
     return run_study(name, spec, overrides, Path(out), execution or Execution(), _write_pages)
+
+
+def benchmark(
+    paths: str | Path | Sequence[str | Path],
+    label: str,
+    spec: Tree | None = None,
+    *,
+    out: str | Path = "runs",
+    execution: Execution | None = None,
+) -> BenchmarkSummary:
+    """Run one comparison on each file, or on each file of a folder, and rank the methods.
+
+    `spec` takes a run's keys. Datasets that `out` already holds are not computed again.
+    """
+    keys = {"data.path": paths, "data.label": label}
+    summary = study("benchmark", spec or {}, keys, out=out, execution=execution)
+    return BenchmarkSummary(**dict(summary))
 
 
 def _write_pages(folder: Path) -> None:

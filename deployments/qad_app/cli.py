@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 import typer
 
 from qad_app import agent_command, circuit_command, detector_command, papers_command
+from qad_app.benchmark_command import benchmark
 from qad_app.data_command import data
 from qad_app.discover_command import discover
 from qad_app.machines import vm_commands
@@ -43,6 +44,7 @@ for command in (
     sweep,
     discover,
     study,
+    benchmark,
     *detector_command.COMMANDS,
     simulate,
     *agent_command.COMMANDS,

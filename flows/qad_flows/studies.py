@@ -1,6 +1,6 @@
 """A flow for each study."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -54,5 +54,33 @@ def _study_flow(name: str) -> Flow:
     return flow(name=f"qad-study-{name}", description=f"{STUDIES[name]}.")(study)
 
 
-FLOWS = tuple(map(_study_flow, STUDIES))
-globals().update(zip(STUDIES, FLOWS, strict=True))
+@flow(name="qad-study-benchmark")
+def benchmark(
+    data: Sequence[str] = (),
+    label: str = "",
+    spec: Mapping[str, Any] = {},
+    dask_address: str = "",
+    out: str = "runs",
+    folder: str = ".",
+) -> State:
+    """Run one comparison on many datasets, and get ranks, tests and one verdict.
+
+    Args:
+        data: Files, or folders of them. Each file is one dataset.
+        label: The column that marks anomalies.
+        spec: Any keys of a run's spec, such as {"seeds": 3}.
+        dask_address: A Dask scheduler whose workers compare the methods.
+        out: The folder of runs.
+        folder: Where relative paths start, on the machine that runs the flow.
+    """
+    keys = {key: value for key, value in (("data.path", data), ("data.label", label)) if value}
+    return carry_out(
+        lambda how: experiments.study("benchmark", keys, spec, out=out, execution=how),
+        folder,
+        dask_address or None,
+    )
+
+
+_FIXED = {name: _study_flow(name) for name in STUDIES if name != "benchmark"}
+globals().update(_FIXED)
+FLOWS = (*_FIXED.values(), benchmark)

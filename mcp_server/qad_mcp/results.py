@@ -32,6 +32,7 @@ UNDER_WAY: tuple[State, ...] = "queued", "running", "awaiting_approval"
 class MethodScores(BaseModel):
     roc_auc: float
     average_precision: float
+    background_rejection: float | None
 
 
 class CellLine(BaseModel):

@@ -36,7 +36,7 @@ def of_study(workspace: Workspace, name: str, preset: str, spec: Tree | None) ->
 
     study = find_study(name)
     # Paths are confined first, since checking a spec may read its file.
-    tree = confined(workspace, given_keys(preset, study.presets, spec))
+    tree = confined(workspace, given_keys(lookup(study.presets, preset, "preset"), {}, spec))
     study.load(tree)
     return tree
 

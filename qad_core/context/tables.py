@@ -1,5 +1,6 @@
 """A user's labelled file as a table of rows in context, for runs and sweeps."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,11 +17,14 @@ if TYPE_CHECKING:
 
 
 def load_table(
-    name: str, path: Path | str | None = None, reading: "SplitReading | None" = None
+    name: str,
+    path: Path | str | None = None,
+    reading: "SplitReading | None" = None,
+    ignore: Sequence[str] = (),
 ) -> Table:
     """As `datasets.load_table`, and with the context that a reading asks for."""
     if reading is None or path is None or not (reading.by or reading.window):
-        return datasets.load_table(name, path, reading)
+        return datasets.load_table(name, path, reading, ignore)
     code = source_digest(Path(__file__).parent)
     return datasets.own_table(Path(path).expanduser(), reading, _read, code)
 

@@ -1,7 +1,7 @@
 """The table of datasets, and the two things to do with one: fetch it and load it."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -13,7 +13,7 @@ from qad_core.data.cache import cached_table
 from qad_core.data.download import Remote, download
 from qad_core.data.paths import check_file, naming_file
 from qad_core.data.sources import demo, fraud, kdd, lhc, lhc_latent, sanity
-from qad_core.data.table import Table
+from qad_core.data.table import Table, without_columns
 
 if TYPE_CHECKING:
     from qad_core.data.reading import SplitReading
@@ -63,12 +63,20 @@ def fetch(name: str) -> Path:
 
 
 def load_table(
-    name: str, path: Path | str | None = None, reading: "SplitReading | None" = None
+    name: str,
+    path: Path | str | None = None,
+    reading: "SplitReading | None" = None,
+    ignore: Sequence[str] = (),
 ) -> Table:
     """Load a dataset from `path`, or else from its built-in or downloaded copy.
 
-    With a `reading`, `path` is a user's own labelled file.
+    With a `reading`, `path` is a user's own labelled file. `ignore` leaves columns out.
     """
+    if ignore:
+        from qad_core.data.columns import find_named
+
+        whole = load_table(name, path, reading)
+        return without_columns(whole, find_named(whole.columns, ignore))
     if reading is not None and path is not None:
         return own_table(Path(path).expanduser(), reading)
     dataset = lookup(DATASETS, name, "dataset")

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -115,6 +115,23 @@ def make_table(
         array.setflags(write=False)
     facts = len(values), digest.hexdigest(), parts, tuple(notes), tuple(dates)
     return Table(kept_values, kept_labels, tuple(columns), categories, first, *facts)
+
+
+def without_columns(table: Table, names: Sequence[str]) -> Table:
+    """Rows that differed only in these columns become duplicates, and are dropped as such."""
+    kept = [name for name in table.columns if name not in names]
+    narrow = make_table(
+        table.values[:, [table.columns.index(name) for name in kept]],
+        table.labels,
+        kept,
+        {name: levels for name, levels in table.categories.items() if name in kept},
+        dates=[name for name in table.dates if name in kept],
+        gaps=True,
+        parts=table.parts,
+        notes=[*table.notes, f"Left out as asked: {', '.join(names)}."],
+    )
+    rows = table.source_rows[narrow.source_rows]
+    return replace(narrow, source_rows=rows, n_source_rows=table.n_source_rows)
 
 
 def cell_name(row: int, column: str) -> str:

@@ -1,6 +1,8 @@
 """Metrics of one set of scores. Label 1 is an anomaly, and a higher score is more anomalous."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,6 +45,12 @@ class Curve:
         alerts = np.append(0, self.caught + self.false_alarms)
         return float(np.interp(n_alerts, alerts, np.append(0, self.caught)))
 
+    def false_alarm_rate_at(self, recall: float) -> float:
+        """Return the least rate that reaches this recall, on the ROC curve's straight lines."""
+        x, y = np.append(0, self.recall), np.append(0, self.false_alarm_rate)
+        after = int(x.searchsorted(recall))
+        return float(np.interp(recall, x[after - 1 : after + 1], y[after - 1 : after + 1]))
+
     def sic(self) -> tuple[Floats, Floats]:
         """Return recall, and recall / √(false-alarm rate), where enough background survives."""
         kept = self.false_alarms >= MIN_BACKGROUND
@@ -52,6 +60,11 @@ class Curve:
         """Return the best significance improvement, or None with too few normal rows."""
         _, sic = self.sic()
         return float(sic.max()) if len(sic) else None
+
+
+def rejection(false_alarm_rates: Sequence[float]) -> float | None:
+    """Return 1 over the seeds' mean rate, or None if no normal row passed in any of them."""
+    return 1 / fmean(false_alarm_rates) if any(false_alarm_rates) else None
 
 
 def curve(labels: np.ndarray, scores: Floats) -> Curve:

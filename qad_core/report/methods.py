@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from qad_core.base.text import percent
 from qad_core.evaluation.verdict import outcome_of
 from qad_core.report import charts
 from qad_core.report.blocks import Column, Figure, Json, PageSection, PageTable, first
@@ -90,10 +91,17 @@ def results_table(summary: Summary) -> PageTable:
         "max_sic": Column("Max SIC", ".2f"),
         "val_roc_auc": Column("Validation ROC-AUC", ".3f"),
     }
+    rejection = ""
+    if efficiency := summary.data.signal_efficiency:
+        metrics["background_rejection"] = Column("Rejection", ",.1f")
+        rejection = (
+            f" Rejection is 1 / false-alarm rate where {percent(efficiency)} of the anomalies are "
+            "caught, and empty if no normal row passed."
+        )
     return PageTable(
         "Metrics",
         "Means over seeds, on test rows unless named otherwise; sd is the spread of ROC-AUC over "
-        "seeds. Seeds chosen counts the seeds in which the verdict used the method.",
+        "seeds. Seeds chosen counts the seeds in which the verdict used the method." + rejection,
         [Column("Method"), *metrics.values(), Column("Seeds chosen", ","), Column("Family")],
         [
             [

@@ -35,6 +35,9 @@ class _Drawn(Section):
         description="Labelled anomalies that both sides may learn from, apart from the other rows.",
     )
     anomaly_rate: float = Field(default=0.1, gt=0, lt=1, description="In validation and test rows.")
+    signal_efficiency: float = Field(
+        default=0.5, gt=0, le=1, description="The recall at which background rejection is read."
+    )
     digest: str | None = Field(
         default=None, description="A run's data_hash. The result says so if this data differs."
     )
@@ -46,7 +49,9 @@ class DataSpec(SplitReading, _Drawn):
     @property
     def source(self) -> tuple:
         """The arguments of `load_table`."""
-        return self.name, self.path, self.reading if self.name == OWN_FILE else None
+        if self.name == OWN_FILE:
+            return self.name, self.path, self.reading
+        return self.name, self.path, None, self.ignore
 
     @property
     def title(self) -> str:
@@ -88,7 +93,8 @@ class DataSpec(SplitReading, _Drawn):
                 "A comparison on your own file needs the file and the column that marks anomalies: "
                 "--data FILE --label COLUMN. Without labels, use `qad detect FILE`."
             )
-        if self.name != OWN_FILE and (keys := self.reading.model_dump(exclude_defaults=True)):
+        keys = self.reading.model_dump(exclude_defaults=True, exclude={"ignore"})
+        if self.name != OWN_FILE and keys:
             raise QadError(
                 f"{', '.join(keys)} cannot be set for the dataset {self.name!r}, whose columns are "
                 "fixed. For your own file, give --data FILE --label COLUMN and no dataset."

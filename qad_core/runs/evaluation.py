@@ -5,7 +5,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 from qad_core.evaluation.interval import LEVEL, paired_difference
-from qad_core.evaluation.metrics import curve
+from qad_core.evaluation.metrics import curve, rejection
 from qad_core.evaluation.sides import sides
 from qad_core.evaluation.trials import Trial
 from qad_core.evaluation.verdict import decide
@@ -28,8 +28,12 @@ def evaluate(
     quantum, classical, product = sides(list(trials[0].test.scores))
     if chosen:
         quantum, classical = [chosen[0]], [chosen[1]]
+    efficiency = job.spec.data.signal_efficiency
     metrics = {
-        method: [{"seed": r.seed, "method": method} | _measure(r.trial, method) for r in results]
+        method: [
+            {"seed": r.seed, "method": method} | _measure(r.trial, method, efficiency)
+            for r in results
+        ]
         for method in trials[0].test.scores
     }
     probe = next(result.probe for result in results if result.probe)
@@ -63,13 +67,14 @@ def mean_kernels(seeds: Sequence[Mapping[str, Mapping[str, float]]]) -> dict[str
     }
 
 
-def _measure(trial: Trial, method: str) -> dict[str, Any]:
+def _measure(trial: Trial, method: str, efficiency: float) -> dict[str, Any]:
     test = curve(trial.test.labels, trial.test.scores[method])
     return {
         "roc_auc": test.roc_auc(),
         "average_precision": test.average_precision(),
         "max_sic": test.max_sic(),
         "val_roc_auc": curve(trial.val.labels, trial.val.scores[method]).roc_auc(),
+        "background_efficiency": test.false_alarm_rate_at(efficiency),
     }
 
 
@@ -81,6 +86,7 @@ def _average(rows: list[dict[str, Any]]) -> MethodResult:
         average_precision=fmean(column["average_precision"]),
         max_sic=None if None in column["max_sic"] else fmean(column["max_sic"]),
         val_roc_auc=fmean(column["val_roc_auc"]),
+        background_rejection=rejection(column["background_efficiency"]),
     )
 
 
@@ -93,7 +99,9 @@ def _data_used(job: Job, trials: list[Trial]) -> DataUsed:
     distinct_rows, columns = job.table.values.shape
     return DataUsed(
         name=job.spec.data.title,
-        **job.spec.data.model_dump(include={"n_train", "n_val", "n_test", "n_labelled"}),
+        **job.spec.data.model_dump(
+            include={"n_train", "n_val", "n_test", "signal_efficiency", "n_labelled"}
+        ),
         distinct_rows=distinct_rows,
         duplicate_rows=job.table.n_source_rows - distinct_rows,
         columns=columns,

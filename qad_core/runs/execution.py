@@ -27,7 +27,9 @@ class Execution:
     executor: "Executor | None" = None
     """Measures on the spec's paid device. A flow passes it in, once a person has approved."""
     cluster: "Client | None" = None
-    """A Dask client, whose workers measure a sweep's cells."""
+    """A Dask client, whose workers measure a sweep's cells or a benchmark's datasets."""
+    out: Path | None = None
+    """The folder of runs, where a study keeps what it can resume from."""
 
     def step(self, name: str, work: Callable[[], R], label: str = "") -> R:
         """Do and time one large piece of work. In a flow it is a task, which costs about 10 ms."""

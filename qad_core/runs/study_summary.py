@@ -1,8 +1,8 @@
 """The summary of a study: what `summary.json` holds and `qad study --json` prints."""
 
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, cast
 
-from pydantic import JsonValue
+from pydantic import JsonValue, computed_field
 
 from qad_core.evaluation.verdict import Verdict
 from qad_core.runs.summary import FORMAT_VERSION, ResultSummary, Row, keep_command
@@ -47,3 +47,11 @@ class StudySummary(ResultSummary):
 
     def main_table(self) -> list[Row]:
         return next(iter(self.tables.values()), [])
+
+
+class BenchmarkSummary(StudySummary):
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def mean_ranks(self) -> dict[str, float]:
+        """By method, with the best first. Rank 1 is the highest ROC-AUC on a dataset."""
+        return cast(dict[str, float], self.results["mean_ranks"])

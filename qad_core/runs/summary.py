@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
+from qad_core.base.text import percent
 from qad_core.diagnostics.records import Diagnostics
 from qad_core.evaluation.verdict import Verdict
 
@@ -54,6 +55,7 @@ class MethodResult(Record):
     average_precision: float
     max_sic: float | None  # None with fewer than 26 normal test rows
     val_roc_auc: float
+    background_rejection: float | None = None  # None if no normal row passed
 
 
 class TwinGap(Record):
@@ -125,6 +127,7 @@ class DataUsed(Record):
     n_test: int
     n_labelled: int = 0  # anomalies that the methods may learn from
     test_anomalies: int
+    signal_efficiency: float | None = None  # None in a run of qad 0.1.0, which has no rejection
     notes: tuple[str, ...] = ()  # columns that were left out, and how the rows were split
 
 
@@ -164,6 +167,21 @@ class Summary(ResultSummary):
         """The detector's width, if it has a kernel beside the main one."""
         own = self.kernels.get(f"quantum:{self.feature_map}:detector")
         return round(own.qubits) if own and own.qubits else None
+
+    def rejection_sentences(self) -> list[str]:
+        """Give the background rejection of the verdict's two methods."""
+        if self.data.signal_efficiency is None:
+            return []
+        normal = self.seeds * (self.data.n_test - self.data.test_anomalies)
+        figures = []
+        for side in self.verdict.quantum, self.verdict.classical:
+            found = self.results[side.method].background_rejection
+            shown = f"over {normal:,} (no normal row passed)" if found is None else f"{found:,.1f}"
+            figures.append(f"{shown} for {side.method}")
+        efficiency = percent(self.data.signal_efficiency)
+        return [
+            f"Background rejection at {efficiency} signal efficiency: {', and '.join(figures)}."
+        ]
 
     def keeping(self, source: str) -> list[str]:
         won = self.verdict.outcome in ("classical", "quantum")

@@ -20,6 +20,7 @@ class Validation(Record):
     val_roc_auc: float
     val_roc_auc_std: float | None  # over seeds; None for one seed
     val_average_precision: float
+    val_background_rejection: float | None = None  # None if no normal row passed
 
 
 class CellResult(Record):

@@ -92,8 +92,10 @@ def _drawn(
     table: TableFile, reading: Reading, model: DetectorModel, most: int, seed: int
 ) -> tuple[Any, np.ndarray | None, list[str]]:
     """Draw rows at random. Anomalies are rare, so they get up to half of the places."""
-    if reading.ignore or reading.categories:
-        raise QadError("The model says which columns are read, so drop --ignore and --category.")
+    if reading.ignore or reading.categories or reading.context:
+        raise QadError(
+            "The model says which columns are read. Give only the label and the file's format."
+        )
     label = [table.find_one(reading.label)] if reading.label else []
     frame = table.read_as(model.columns.kinds | dict.fromkeys(label, "category"))
     if len(frame) < 10:

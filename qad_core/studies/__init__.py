@@ -15,6 +15,7 @@ STUDIES = {
     "advantage": "Data sets that are built to favour a quantum kernel",
     "eeg": "A variational classifier on EEG band powers",
     "compression": "How many entanglers a Bayesian learner needs",
+    "benchmark": "Quantum and classical detectors on many datasets",
 }
 
 

@@ -1,6 +1,7 @@
 """Run a study, and write its folder whole or not at all."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,7 @@ def run_study(
     definition = find_study(name)
     checked = definition.load(study_source(name, spec, out), overrides)
     check_writable(out)
-    findings = definition.compute(checked, context)
+    findings = definition.compute(checked, replace(context, out=out))
     return context.step("report", lambda: _save(name, checked, findings, context, out, write_pages))
 
 
@@ -52,10 +53,11 @@ def _save(
     out: Path,
     write_pages: PageWriter,
 ) -> StudySummary:
+    path = getattr(getattr(spec, "data", None), "path", None)  # A benchmark has several.
     manifest: dict[str, Any] = new_manifest(f"study-{name}", context.flow_run_id) | {
         "kind": "study",
         "spec": spec.model_dump(mode="json"),
-        **data_origin(getattr(getattr(spec, "data", None), "path", None), findings.data_hash),
+        **data_origin(path if isinstance(path, Path) else None, findings.data_hash),
         "seconds": dict(context.stages.seconds),
     }
     target = out.absolute() / manifest["run_id"]

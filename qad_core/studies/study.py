@@ -34,12 +34,12 @@ class Study(Generic[Spec]):
     """`--data` sets `data.path`. Its page is the module of its name in `report.studies`."""
 
     spec: type[Spec]
-    reference: Tree  # the keys that give the published protocol
+    reference: Tree | None  # the keys that give the published protocol, if there is one
     compute: Callable[[Spec, Execution], Findings]
 
     @property
     def presets(self) -> dict[str, Tree]:
-        return {"default": {}, "reference": self.reference}
+        return {"default": {}} | ({} if self.reference is None else {"reference": self.reference})
 
     def load(self, source: Tree | str | Path, overrides: Tree | None = None) -> Spec:
         return validated(self.spec, given_keys(source, self.presets, overrides))

@@ -25,7 +25,8 @@ FIRST_WORKER_SECONDS = 60
 
 def run_batches(cells: SweepCells, stages: Stages, cluster: "Client | None") -> None:
     """Measure and record all that is left, with one `search` step per batch."""
-    batches = _on_cluster(cells, cluster) if cluster else map(measure, cells.batches())
+    workers = _workers(cluster) if cluster else 1
+    batches = as_finished(cluster, _measure_batch if cluster else measure, cells.batches(workers))
     for number, outcomes in enumerate(batches, 1):
         stages.step("search", f"batch {number}", partial(cells.record, outcomes))
 
@@ -54,22 +55,24 @@ def connect(
         yield client
 
 
-def _on_cluster(cells: SweepCells, cluster: "Client") -> Iterator[Iterator[Outcome]]:
-    """Keep every worker busy, with few batches in memory, and yield each as it finishes."""
+def as_finished(cluster: "Client | None", do: Callable[[W], R], works: Iterator[W]) -> Iterator[R]:
+    """Keep every worker busy, with few works in memory, and yield each result as it finishes."""
+    if cluster is None:
+        yield from map(do, works)
+        return
     from distributed import as_completed
 
-    workers = sum(cluster.nthreads().values()) or 1
-    left, running = cells.batches(workers), as_completed(loop=cluster.loop)
-
-    def next_finished() -> Iterator[Outcome]:
-        yield from _result(next(running))
-
+    most, running = 2 * _workers(cluster), as_completed(loop=cluster.loop)
     while True:
-        for batch in islice(left, 2 * workers - running.count()):
-            running.add(_submit(cluster, _measure_batch, batch))
+        for work in islice(works, most - running.count()):
+            running.add(_submit(cluster, do, work))
         if running.is_empty():
             return
-        yield next_finished()
+        yield _result(next(running))
+
+
+def _workers(cluster: "Client") -> int:
+    return sum(cluster.nthreads().values()) or 1
 
 
 def each_on(cluster: "Client | None", do: Callable[[W], R], works: Sequence[W]) -> list[R]:

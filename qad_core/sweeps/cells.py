@@ -10,6 +10,7 @@ from typing import Any
 from qad_core.base.errors import QadError
 from qad_core.base.progress import Progress
 from qad_core.data.table import Table
+from qad_core.evaluation.metrics import rejection
 from qad_core.pipeline.identity import content_key, installed_version
 from qad_core.pipeline.methods import methods_of
 from qad_core.runs.evaluation import mean_kernels
@@ -146,9 +147,10 @@ def _cut(items: list, size: int) -> list[list]:
 
 
 def _average(seeds: Sequence[Sequence[float]]) -> Validation:
-    roc_aucs, precisions = zip(*seeds, strict=True)
+    roc_aucs, precisions, false_alarm_rates = zip(*seeds, strict=True)
     return Validation(
         val_roc_auc=fmean(roc_aucs),
         val_roc_auc_std=stdev(roc_aucs) if len(seeds) > 1 else None,
         val_average_precision=fmean(precisions),
+        val_background_rejection=rejection(false_alarm_rates),
     )

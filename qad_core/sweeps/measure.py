@@ -57,9 +57,12 @@ def measure(batch: Sequence[Work]) -> Iterator[Outcome]:
             except Exception as error:
                 yield Outcome(cell.number, work.seed, error=describe(error))
                 continue
-            val = scored.trial.val
+            val, efficiency = scored.trial.val, cell.spec.data.signal_efficiency
             curves = {name: curve(val.labels, scores) for name, scores in val.scores.items()}
-            metrics = {name: (c.roc_auc(), c.average_precision()) for name, c in curves.items()}
+            metrics = {
+                name: (c.roc_auc(), c.average_precision(), c.false_alarm_rate_at(efficiency))
+                for name, c in curves.items()
+            }
             result = {"metrics": metrics, "kernels": scored.kernels}
             yield Outcome(cell.number, work.seed, result, dict(stages.seconds))
 

@@ -82,7 +82,16 @@ def save_confirmation(
 def _write_metrics(path: Path, cells: SweepCells) -> None:
     with path.open("w", newline="", encoding="utf-8") as stream:
         lines = csv.writer(stream)
-        lines.writerow(["cell", "seed", "method", "val_roc_auc", "val_average_precision"])
+        lines.writerow(
+            [
+                "cell",
+                "seed",
+                "method",
+                "val_roc_auc",
+                "val_average_precision",
+                "val_background_efficiency",
+            ]
+        )
         for number, cell in cells.cells.items():
             for seed, result in cells.results(cell).items():
-                lines.writerows([number, seed, m, *pair] for m, pair in result["metrics"].items())
+                lines.writerows([number, seed, m, *own] for m, own in result["metrics"].items())

@@ -9,6 +9,9 @@ import pytest
 import requests
 from sklearn.datasets import load_breast_cancer
 
+from qad_core.data.datasets import load_table
+from qad_core.runs.store import find_run
+
 QUICK = "--set", "seeds=2"
 
 
@@ -198,3 +201,12 @@ def test_the_command_line_imports_no_science_until_it_is_used():
 def test_an_error_spells_out_control_characters(qad):
     result = qad("run", "--data", "a\x1b[2Jb.csv", "--label", "y")
     assert result.code == 2 and "a\\x1b[2Jb.csv" in result.err
+
+
+def test_a_built_in_dataset_takes_ignore_and_a_run_gives_background_rejection(qad):
+    whole = load_table("demo")
+    keys = "--set", "seeds=1", "--set", "data.signal_efficiency=1", "--set", "quantum.scorers=gp"
+    found = qad("run", "--ignore", ",".join(whole.columns[:25]), *keys, "--set", "quantum.qubits=3")
+    assert "5 columns" in found.out and "rejection at 100% signal efficiency" in found.out
+    assert find_run().manifest()["columns"] == list(whole.columns[25:])
+    assert "missing: 'size'" in qad("run", "--ignore", "size").err

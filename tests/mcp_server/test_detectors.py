@@ -100,3 +100,17 @@ def test_data_is_described_by_counts(call):
     rows.assign(y=np.arange(900) % 6 == 0).to_csv(call.workspace / "marked.csv", index=False)
     size = call("describe_data", spec={"data.path": "marked.csv", "data.label": "y"})
     assert (size["rows"], size["anomalies"], size["columns"]) == (900, 150, 2)
+
+
+def test_a_benchmark_takes_files_of_the_workspace_alone(stdio, tmp_path):
+    rng, y = np.random.default_rng(0), np.arange(200) < 30
+    (stdio.workspace / "sets").mkdir()
+    for name in "ab":
+        np.savez(stdio.workspace / f"sets/{name}.npz", X=rng.normal(size=(200, 2)), y=y)
+    spec = {"data.path": "sets", "data.label": "y", "seeds": 1}
+    assert (
+        "raw:knn"
+        in stdio("run_study", name="benchmark", spec=spec)["study"]["results"]["mean_ranks"]
+    )
+    outside = spec | {"data.path": ["sets", str(tmp_path)]}
+    assert "outside the workspace" in stdio.error("run_study", name="benchmark", spec=outside)

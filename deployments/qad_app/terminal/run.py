@@ -43,6 +43,8 @@ def show_run(summary: Summary) -> None:
     console.print()
     # A terminal wraps at words; a pipe gets each sentence on one line.
     console.print(summary.answer, style="bold", soft_wrap=not console.is_terminal)
+    for sentence in summary.rejection_sentences():
+        console.print(printable(sentence), soft_wrap=not console.is_terminal)
     show_cost(summary.simulation)
 
 

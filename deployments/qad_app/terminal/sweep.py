@@ -69,4 +69,6 @@ def _show_comparison(summary: SweepSummary, comparison: Comparison) -> None:
     if confirmed := comparison.confirmation:
         console.print()
         console.print(confirmed.answer, style="bold", soft_wrap=not console.is_terminal)
+        for sentence in confirmed.rejection_sentences():
+            console.print(printable(sentence), soft_wrap=not console.is_terminal)
         show_cost(confirmed.simulation)

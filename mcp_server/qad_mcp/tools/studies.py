@@ -30,7 +30,7 @@ class StudyTools(WaitingTools):
             dict[str, Any] | None,
             Field(
                 description="Changes to the preset; list_options with `study` has the keys. "
-                "data.path is a file in the workspace."
+                "data.path is a file in the workspace; for benchmark, files or a folder."
             ),
         ] = None,
         wait_seconds: Wait = WAIT_SECONDS,

@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from qad_core.base.errors import QadError
-from qad_core.evaluation.metrics import curve, placements
+from qad_core.evaluation.metrics import curve, placements, rejection
 from qad_core.noise.shots import concentration
 
 
@@ -45,3 +45,11 @@ def test_concentration_of_uniform_rotations():
     angles = np.random.default_rng(0).uniform(-np.pi, np.pi, (1000, 4))
     gram = (np.cos((angles[:, None] - angles) / 2) ** 2).prod(axis=2)
     assert concentration(gram) == pytest.approx((2**-4, 0.015869), rel=0.02)
+
+
+def test_background_efficiency_is_read_from_the_roc_curve():
+    labels = np.array([1, 0, 1, 0, 0, 1, 1, 0])
+    distinct, tied = curve(labels, -np.arange(8.0)), curve(labels, np.zeros(8))
+    assert [distinct.false_alarm_rate_at(r) for r in (0.25, 0.5, 0.6, 1)] == [0, 0.25, 0.75, 0.75]
+    assert tied.false_alarm_rate_at(0.3) == pytest.approx(0.3)
+    assert (rejection([0, 0.25]), rejection([0, 0])) == (8, None)
