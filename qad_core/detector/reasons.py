@@ -108,6 +108,8 @@ class Reasons:
         known = known[:: len(known) // 1000 + 1]
         hour = np.mean(np.abs((known - seconds + _DAY / 2) % _DAY - _DAY / 2) <= _HOUR)
         weekday = np.mean(known // _DAY % 7 == seconds // _DAY % 7)
+        if min(12 * hour, 7 * weekday if column.n_cycles > 2 else 1) > 0.5:  # of an even share
+            return f"expected another time {_SUCH_ROWS}"
         if column.n_cycles > 2 and 7 * weekday < 12 * hour:
             return (
                 f"{weekday:.1%} of rows are on a {calendar.day_name[int(seconds // _DAY + 3) % 7]}"

@@ -24,6 +24,7 @@ _MOST_PAIRS = 16
 _LEAST_GAIN = {"category": 0.4, "number": 0.8}  # by the kind of the given column
 _WEIGHT = 2  # The checks get one alert for every two of the terms, which see gross faults.
 _SHARES = np.array([0.1, 0.03, 0.01, 0.003, 0.001])
+_WORTH_NAMING = 4.0  # the surprise of one row in 55
 _FAR = 1e4  # a surprise beyond any other
 
 
@@ -57,8 +58,9 @@ class Checklist:
         if not fitted:
             return None
         worst = Tail.fit(np.max([each.surprises for each in fitted], axis=0))
-        high, surprises = np.quantile(scores, 1 - _SHARES), -np.log(_SHARES / _WEIGHT)
-        slope = max((high[-1] - high[0]) / (surprises[-1] - surprises[0]), 1)
+        shares = _SHARES[_SHARES * max(len(scores), 10) >= 1]
+        high, surprises = np.quantile(scores, 1 - shares), -np.log(shares / _WEIGHT)
+        slope = max((high[-1] - np.median(scores)) / surprises[-1], 1)
         high += 1e-3 * surprises  # Rising, even if all training rows have one score.
         lifts = np.array([scores.min() - 3, *high, high[-1] + slope * _FAR])
         checks, starts = tuple(each.check for each in fitted), tuple(columns.starts.tolist())
@@ -68,9 +70,11 @@ class Checklist:
         """Return the higher of each score and its checks', and add to `blame` where they lead."""
         surprises = np.array([check.surprise(cells) for check in self.checks])
         worst = surprises.max(axis=0)
-        together = np.minimum(worst, self.worst.surprise_of(worst))
+        greatest = self.worst.values[-1]
+        among_training = self.worst.surprise_of(np.minimum(worst, greatest))
+        together = np.minimum(worst, among_training + np.maximum(worst - greatest, 0))
         lifts = np.interp(together, self.surprises, self.scores)
-        leads = np.flatnonzero((together > self.surprises[2]) & (lifts > np.abs(scores) / 2))
+        leads = np.flatnonzero((together > _WORTH_NAMING) & (lifts > np.abs(scores) / 2))
         if len(leads):
             blame[leads] *= (scores[leads] / lifts[leads]).clip(0, 1)[:, None] ** 2
             parts = surprises[:, leads] / np.maximum(worst[leads], 1e-9)

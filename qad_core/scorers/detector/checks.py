@@ -15,6 +15,8 @@ from qad_core.base.arrays import Floats, Integers, check_floats
 from qad_core.base.stored import stored
 
 _CONCENTRATIONS = np.geomspace(1e-3, 1e2, 11)
+# Where levels are few and hardly ever new, a new one says more than its chance alone.
+_SETTLED, _NEW_AMONG_FEW = 0.05, 4.0  # share of new levels × levels; surprise
 _TAIL_DEGREES = 4  # of the Student's t that a number is taken to follow within a level
 
 
@@ -55,6 +57,8 @@ class LevelCheck(Check):
         own = -np.log((np.arange(len(levels) + 1) + 0.5) / len(levels))
         as_rare = (np.bincount(others, minlength=len(own)).cumsum() + 0.5) / (len(levels) + 0.5)
         by_count = np.minimum(own - own[others].mean(), -1.5 * np.log(as_rare)).clip(0)
+        if as_rare[0] * np.count_nonzero(counts > 1) < _SETTLED:
+            by_count[0] += _NEW_AMONG_FEW
         return FittedCheck(cls(column, None, by_count[(counts - 1).clip(0)]), by_count[others])
 
     def surprise(self, cells: Floats) -> Floats:

@@ -186,3 +186,9 @@ def test_a_few_huge_training_values_do_not_make_another_ordinary():
     rows = readings(2000, 0)
     rows.loc[:3, ["volts", "amps"]] = [[230, 90], [230.5, 91], [229.5, 89], [231, 90]]
     assert QuantumDetector().fit(rows).detect([{"volts": 230.1, "amps": 90.2}]).flags.all()
+
+
+@pytest.mark.parametrize("n", [120, 400])
+def test_a_new_level_among_few_is_flagged_after_little_training(n):
+    rows = readings(n + 50, n, phase=np.resize([*"abc"], n + 50))
+    assert QuantumDetector().fit(rows[:n]).detect(rows[n:].assign(phase="d")).flags.all()
