@@ -2,11 +2,13 @@
 
     python benchmarks/agents.py noise   [--llm-url URL] [--model NAME] [--searches 40] [--first 0]
     python benchmarks/agents.py planted [--llm-url URL] [--model NAME] [--searches 6] [--first 0]
+    python benchmarks/agents.py answers [--llm-url URL] [--model NAME] [--searches 20] [--first 0]
     python benchmarks/agents.py speed kddcup.data_10_percent.gz [--llm-url URL] [--model NAME]
 
 `noise` counts the winners on rows whose labels mean nothing. `planted` hides the anomalies in one
-principal component, and holds the search's best against the whole grid's. `speed` times the
-command, directly and through a `qad up` of its own.
+principal component, and holds the search's best against the whole grid's. `answers` asks each
+kind of question on rows with a known answer, and on rows with no effect. `speed` times a goal of each
+kind, directly and through a `qad up` of its own.
 """
 
 import argparse
@@ -26,6 +28,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import hadamard
 from timing import shown
 
 from qad_agents.request import new_request
@@ -48,6 +51,13 @@ GRID = {
     "quantum.bandwidth": ["auto", 0.1, 1.0, 2.0],
     "encoder.kind": ["pca"],
 }
+CLAIMS = "quantum", "classical", "first", "second", "reached", "survives", "degrades"
+TIMED = (
+    "Does iqp beat classical detectors on KDD?",
+    "Projected or fidelity on KDD?",
+    "How few qubits reach 0.98 on KDD?",
+    "Does it still work on fake_fez with 1,000 shots on KDD?",
+)
 N_CELLS = math.prod(map(len, GRID.values()))
 
 Search = Callable[..., Answer | None]
@@ -79,9 +89,9 @@ def searching(out: Path, decider: dict[str, Any]) -> Iterator[Search]:
     """Yield a function that runs a search. All of them share one MCP server."""
     with connect(out) as toolbox:
 
-        def search(**fields: Any) -> Answer | None:
+        def search(goal: str = GOAL.format("my file"), **fields: Any) -> Answer | None:
             store = Store(out, secrets.token_hex(4))
-            request = new_request(out, goal=GOAL.format("my file"), **decider, **fields)
+            request = new_request(out, goal=goal, **decider, **fields)
             try:
                 investigate(store, request, toolbox=toolbox)
             except QadError as error:
@@ -124,39 +134,89 @@ def planted(out: Path, seeds: range, decider: dict[str, Any]) -> None:
             )
 
 
+def write_known(path: Path, seed: int, component: int | None) -> Path:
+    """Write four columns whose anomalies differ in one principal component, or in nothing."""
+    rng = np.random.default_rng([seed, 2])
+    rows, labels = rng.standard_normal((2400, 4)), rng.random(2400) < 0.25
+    if component is not None:
+        rows[labels, component - 1] += 5 * rng.choice([-1, 1], labels.sum())
+    table = pd.DataFrame(rows * [12, 6, 1.5, 1] @ hadamard(4)).add_prefix("x")
+    table.assign(label=labels.astype(int)).to_csv(path, index=False)
+    return path
+
+
+def known_answers(seed: int) -> dict[str, tuple[str, str, Any]]:
+    """Return each kind's goal, with its right outcome and value. Odd seeds turn some round."""
+    n, odd = 2 + seed % 2, seed % 2
+    pair = f"{n} qubits or {n - 1}" if odd else f"{n - 1} qubits or {n}"
+    shots, fate = ("1 shot", "degrades") if odd else ("1,000,000 shots", "survives")
+    return {
+        "best": (f"With {n - 1} qubits, does quantum win?", "classical", None),
+        "compare": (f"Which is better, {pair}?", "first" if odd else "second", n),
+        "least": ("How few qubits reach 0.7?", "reached", n),
+        "survives": (f"Does it survive {shots}?", fate, None),
+    }
+
+
+def answers(out: Path, seeds: range, decider: dict[str, Any]) -> None:
+    data = {"n_train": 50, "n_val": 100, "n_test": 300, "anomaly_rate": 0.25, "label": "label"}
+    options = {
+        "spec": {"seeds": 8, "data": data, "baselines": ["knn"]},
+        "grid": {"quantum.scorers": ["gp", "knn"], "encoder.kind": ["pca"]},
+        "limits": {"rounds": 2, "trials_per_round": 2},
+    }
+    right, claims = Counter[str](), Counter[str]()
+    with searching(out, decider) as search:
+        for seed in seeds:
+            planted = write_known(out / f"known-{seed}.csv", seed, 2 + seed % 2)
+            null = write_known(out / f"null-{seed}.csv", seed, None)
+            for kind, (goal, *expected) in known_answers(seed).items():
+                # With no effect every value has 0.5, so a mark just above that is the hardest.
+                goals = (goal, planted), (goal.replace("0.7", "0.501"), null)
+                found, empty = (search(text, data=path, **options) for text, path in goals)
+                assert found and empty
+                [found], [empty] = found.questions, empty.questions
+                right[kind] += [found.outcome, found.value] == expected
+                claims[kind] += empty.outcome in CLAIMS
+                print(seed, kind, found.outcome, found.value, expected, empty.outcome, flush=True)
+    for kind in right:
+        print(f"{kind}: {right[kind]} of {len(seeds)} right; {claims[kind]} claims with no effect")
+
+
 def speed(out: Path, data: Path, decider: dict[str, Any]) -> None:
     qad = [sys.executable, "-m", "qad_app"]
     options = [f"--{name.replace('_', '-')}={value}" for name, value in decider.items() if value]
 
-    def timed(title: str, *more: str) -> None:
-        command = [*qad, "agent", GOAL.format("KDD"), f"--data={data}", *options, *more, "--json"]
+    def timed(title: str, goal: str, *more: str) -> None:
+        command = [*qad, "agent", goal, f"--data={data}", *options, *more, "--json"]
         start = perf_counter()
         done = subprocess.run(
-            [*command, f"--out={out / title}"], check=True, stdout=subprocess.PIPE
+            [*command, f"--out={out / secrets.token_hex(4)}"], check=True, stdout=subprocess.PIPE
         )
         seconds, answer = perf_counter() - start, json.loads(done.stdout)
         usage = answer["usage"]
         print(
-            f"{title}: {shown(seconds - usage['model_seconds'])} apart from the model, for "
+            f"{title}, {goal} {shown(seconds - usage['model_seconds'])} apart from the model, for "
             f"{count(usage['rounds'], 'round')} and {len(answer['trials'])} trials",
             flush=True,
         )
 
-    timed("One round, which also parses the data and indexes the papers", "--max-rounds=1")
-    timed("Direct")
+    timed("One round, which also parses the data", TIMED[0], "--max-rounds=1")
+    for goal in TIMED:
+        timed("Direct", goal)
     with subprocess.Popen([*qad, "up", "--port=0"], cwd=out, stdout=subprocess.DEVNULL) as up:
         try:
             while up.poll() is None and not find_server():
                 sleep(0.2)
-            if up.poll() is None:
-                timed("As a flow")
+            for goal in TIMED * (up.poll() is None):
+                timed("As a flow", goal)
         finally:
             up.terminate()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["noise", "planted", "speed"])
+    parser.add_argument("what", choices=["noise", "planted", "answers", "speed"])
     parser.add_argument("kdd", nargs="?", type=Path)
     parser.add_argument("--llm-url")
     parser.add_argument("--model")
@@ -171,7 +231,11 @@ def main() -> None:
         if args.what == "speed":
             speed(out, args.kdd or parser.error("speed needs KDD's file."), decider)
         else:
-            measure, usual = {"noise": (noise, 40), "planted": (planted, 6)}[args.what]
+            measure, usual = {
+                "noise": (noise, 40),
+                "planted": (planted, 6),
+                "answers": (answers, 20),
+            }[args.what]
             measure(out, range(args.first, args.first + (args.searches or usual)), decider)
 
 

@@ -42,7 +42,9 @@ class Setting(BaseModel):
         return Setting(**dict(self) | values)
 
     def __str__(self) -> str:
-        others = (value_words(*item) for item in (self.model_extra or {}).items() if item[1])
+        others = (
+            value_words(*item) for item in (self.model_extra or {}).items() if item[1] is not None
+        )
         width = "its own width" if self.qubits == "auto" else count(self.qubits, "qubit")
         first = f"{self.encoder} to {width}, {self.feature_map}, bandwidth {self.bandwidth}"
         return ", ".join([first, self.scorer, *others])

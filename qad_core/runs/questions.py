@@ -41,6 +41,8 @@ def value_words(key: str, value: Any) -> str:
         value = value["name"]
     if key == ENTANGLERS:
         return "entanglement" if value else "no entanglement"
+    if key == "quantum.train.loss" and value in ("auto", "none"):
+        return "a trained kernel" if value == "auto" else "an untrained kernel"
     if key in _NOUNS and isinstance(value, int):
         return count(value, _NOUNS[key])
     if key == NOISE and isinstance(value, int | float):

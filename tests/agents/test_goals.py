@@ -17,6 +17,8 @@ GOALS |= {
     "Does it still work on fake_fez with 1,000 shots?": [
         "survives quantum.device=fake_fez quantum.shots=1000"
     ],
+    "Does training the kernel help?": ["compare quantum.train.loss=auto,none"],
+    "Does a trained iqp kernel win?": ["best quantum.train.loss=auto quantum.feature_map=iqp"],
     "Compare scoring.nu=0.05,0.2": ["compare scoring.nu=0.05,0.2"],
     "Find a 6-qubit circuit for this file": ["design qubits=6"],
     "Design a circuit that fits fake_fez, starting from mine.qasm": [

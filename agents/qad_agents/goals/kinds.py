@@ -12,6 +12,7 @@ from qad_agents.goals.terms import (
     MITIGATION,
     PATTERN,
     TOLERANCE,
+    TRAINING,
     Phrase,
 )
 from qad_core.base.circuit_files import is_circuit_file
@@ -44,7 +45,7 @@ _FEWEST = (
 )
 _SURVIVES = r"surviv\w+|still|works?|holds?|robust\w*|tolerat\w+|lose|loss|degrad\w+|withstand|cope"
 # With one of these named alone, the other side is the default.
-_DEFAULTS = {KERNEL: "fidelity", ENCODER: "pca"}
+_DEFAULTS = {KERNEL: "fidelity", ENCODER: "pca", TRAINING: "none"}
 _MOST_COMPARED = 3
 
 

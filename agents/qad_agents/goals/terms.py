@@ -25,7 +25,7 @@ from qad_core.runs.questions import (
 )
 
 ENCODER, KERNEL, MITIGATION = "encoder.kind", "quantum.kernel", "quantum.mitigation"
-PATTERN = "quantum.entanglement"
+PATTERN, TRAINING = "quantum.entanglement", "quantum.train.loss"
 MARK, TOLERANCE = "mark", "tolerance"
 TERM = "§"
 """What stands in the text for each term that was found."""
@@ -200,6 +200,12 @@ def _names() -> Iterator[tuple[str, Reader]]:
         ),
         (rf"{entanglement}|entangled", ENTANGLERS, None),
         (mitigation, MITIGATION, None),
+        (r"untrained", TRAINING, "none"),
+        (
+            r"(?:trained|trainable)(?! on| with)|training(?= (?:the |a )?(?:kernel|circuit|help))",
+            TRAINING,
+            "auto",
+        ),
         (r"kernel pca", SCORER, "kpca"),
         (r"quantum auto-?encoders?", SCORER, "qae"),
         (r"quantum svm", SCORER, "qsvm"),
@@ -242,7 +248,7 @@ def _without_numbers() -> Iterator[tuple[str, Reader]]:
 @cache
 def _leaves() -> dict[str, str]:
     """Return the keys by their last word, where that is no everyday word."""
-    everyday = "kind", "error", "noise", "kernel", "train", "device", "baselines"
+    everyday = "kind", "error", "noise", "kernel", "loss", "rows", "device", "baselines"
     leaves = {key.rpartition(".")[2]: key for key in (*dotted_keys(MethodsSpec), N_TRAIN)}
     return {leaf: key for leaf, key in leaves.items() if leaf not in everyday}
 
