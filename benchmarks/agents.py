@@ -7,8 +7,8 @@
 
 `noise` counts the winners on rows whose labels mean nothing. `planted` hides the anomalies in one
 principal component, and holds the search's best against the whole grid's. `answers` asks each
-kind of question on rows with a known answer, and on rows with no effect. `speed` times a goal of each
-kind, directly and through a `qad up` of its own.
+kind of question on rows with a known answer, and on rows with no effect.
+`speed` times a goal of each kind, directly and through a `qad up` of its own.
 """
 
 import argparse

@@ -81,7 +81,7 @@ tuning:
     []
   "Summarise the literature on quantum kernels.":
     []
-held_aside:
+  # These were held aside at first, until two of them showed faults.
   "How does a 6-qubit dense map stack up against the baselines?":
     ["best quantum.qubits=6 quantum.feature_map=dense"]
   "Is IQP better than the best classical method on KDD?":
@@ -161,4 +161,85 @@ held_aside:
   "Why does the quantum kernel lose on KDD?":
     []
   "Does iqp have a better F1 score than classical detectors?":
+    []
+held_aside:
+  "On the fraud set, is a quantum kernel more accurate than classical detectors?":
+    ["best"]
+  "Can the covariant map outperform the classical baselines with 6 qubits?":
+    ["best quantum.feature_map=covariant quantum.qubits=6"]
+  "quantum vs classical on lhc":
+    ["best"]
+  "Does a quantum kernel do any better than a one-class SVM?":
+    ["best against=rbf_ocsvm"]
+  "Please test whether the angle map wins on my table.":
+    ["best quantum.feature_map=angle"]
+  "Is the dense map competitive with traditional methods on fake_fez?":
+    ["best quantum.feature_map=dense quantum.device=fake_fez"]
+  "Should our team bother with quantum kernels, or stick to classical ones?":
+    ["best"]
+  "Does zz lose to isolation forest?":
+    ["best quantum.feature_map=zz against=isolation_forest"]
+  "Is entanglement really necessary for KDD?":
+    ["compare entanglers"]
+  "Fidelity versus projected kernel at 4 qubits":
+    ["compare quantum.kernel=fidelity,projected quantum.qubits=4"]
+  "Which encoder should I pick, the autoencoder or PCA?":
+    ["compare encoder.kind=autoencoder,pca"]
+  "Does the covariant map outperform hardware_efficient?":
+    ["compare quantum.feature_map=covariant,hardware_efficient"]
+  "Are 12 qubits any better than 6 qubits?":
+    ["compare quantum.qubits=12,6"]
+  "Does kernel PCA or the quantum SVM score higher?":
+    ["compare quantum.scorers=kpca,qsvm"]
+  "Is iqp worse off without its entanglers?":
+    ["compare entanglers quantum.feature_map=iqp"]
+  "Do I get better results with 200 or 500 training rows?":
+    ["compare data.n_train=200,500"]
+  "What is the minimal qubit count that achieves an AUC of 0.9?":
+    ["least quantum.qubits mark=0.9"]
+  "How many training samples before ROC-AUC passes 0.95?":
+    ["least data.n_train mark=0.95"]
+  "Fewest shots for 0.85 with the zz map?":
+    ["least quantum.shots mark=0.85 quantum.feature_map=zz"]
+  "Can I reach 0.9 with just 2 qubits?":
+    ["least quantum.qubits=2 mark=0.9"]
+  "How little data can I train on and keep 0.9?":
+    ["least data.n_train mark=0.9"]
+  "We want 95% ROC-AUC on fraud. What is the smallest number of qubits?":
+    ["least quantum.qubits mark=0.95"]
+  "How many qubits does the projected kernel require for 0.93?":
+    ["least quantum.qubits mark=0.93 quantum.kernel=projected"]
+  "Would the kernel hold up on ibm_marrakesh?":
+    ["survives quantum.device=fake_marrakesh"]
+  "How much worse does it get at 50 shots?":
+    ["survives quantum.shots=50"]
+  "Does dense withstand 0.5% gate error with 2,000 shots?":
+    ["survives quantum.noise=0.005 quantum.shots=2000 quantum.feature_map=dense"]
+  "Is this usable on today's noisy devices?":
+    ["survives quantum.device=fake_fez"]
+  "Run it on fake_sherbrooke with 8k shots and tell me what is lost.":
+    ["survives quantum.device=fake_sherbrooke quantum.shots=8000"]
+  "Will a 3-qubit iqp circuit still work with 10000 shots?":
+    ["survives quantum.shots=10000 quantum.qubits=3 quantum.feature_map=iqp"]
+  "Does it cope with a two-qubit error of 1%?":
+    ["survives quantum.noise.two_qubit=0.01"]
+  "Does zz beat classical methods, and will it work on IBM?":
+    ["best quantum.feature_map=zz", "survives quantum.device=fake_fez quantum.feature_map=zz"]
+  "iqp or dense? And how few qubits reach 0.85?":
+    ["compare quantum.feature_map=iqp,dense", "least quantum.qubits mark=0.85"]
+  "Does entanglement matter, and how long does the simulation take?":
+    ["compare entanglers"]
+  "Is quantum better than classical here? If so, does it survive 500 shots?":
+    ["best", "survives quantum.shots=500"]
+  "How few training rows reach 0.9, and does the autoencoder help?":
+    ["least data.n_train mark=0.9", "compare encoder.kind=autoencoder,pca"]
+  "Write me a poem about qubits.":
+    []
+  "Does quantum outperform a random forest?":
+    []
+  "What recall does the iqp kernel get on KDD?":
+    []
+  "How many shots should I use?":
+    []
+  "Is a Rigetti chip better than fake_fez?":
     []

@@ -199,8 +199,8 @@ def _best(phrase: Phrase) -> list[Keys]:
     quantum = Phrase("", tuple(term for term in phrase.terms if term.rival not in rivals))
     within = _values(quantum)
     if not _is_about_classical(phrase):
-        if any(term.key not in (SHOTS, DEVICE) for term in phrase.after("beats?|than|vs|versus")):
-            raise QadError("it sets two things against each other that are not of one setting")
+        if phrase.has(r"(?:beats?|outperforms?|than|vs|versus|against) [\w§]+"):
+            raise QadError("it compares with something that is no classical method or like setting")
         if phrase.has(r"(?:which|what)(?! side)"):
             raise QadError("it names no values to choose between")
     elif not (phrase.has("quantum|it|either|we|kernels?|circuits?") or within):

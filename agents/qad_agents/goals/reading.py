@@ -17,6 +17,7 @@ _ASKING = (
 _SENTENCE_END = re.compile(r"(?<=[?!;])\s+|(?<!\bvs\.)(?<=\.)\s+", re.IGNORECASE)
 _NEXT_QUESTION = re.compile(rf",? (?:and|but|then)(?: also| then|,)? (?=(?:{_ASKING})\b)", re.I)
 _IS_ASKING = re.compile(rf"^(?:\w+,? )?(?:{_ASKING})\b|\b(?:whether|know|wonder)\b|\?", re.I)
+_IS_STATING = re.compile(r"(?:i|we|my|our)\b", re.IGNORECASE)
 
 
 class GoalReading(NamedTuple):
@@ -34,8 +35,15 @@ def by_rules(_part: str, phrase: Phrase) -> str | None:
 
 def read_goal(goal: str, classify: Classifier = by_rules) -> GoalReading:
     """Return the goal's questions, or refuse a goal that has none."""
-    parts = [p for s in _SENTENCE_END.split(goal) for p in _NEXT_QUESTION.split(s) if p.strip()]
-    asking = [part for part in parts if _IS_ASKING.search(part)] or parts
+    sentences = [_NEXT_QUESTION.split(each) for each in _SENTENCE_END.split(goal)]
+    parts = [part for own in sentences for part in own if part.strip()]
+    asking = [
+        part
+        for own in sentences
+        for part in own
+        # "PCA or the autoencoder, and does it win?" asks twice, but "I use iqp, and …" once.
+        if _IS_ASKING.search(part) or (len(own) > 1 and not _IS_STATING.match(part))
+    ] or parts
     questions: list[Question] = []
     left_out, unknown = [], []
     stated: list[Term] = []  # by sentences that ask nothing, such as "I use iqp."

@@ -157,7 +157,7 @@ def _with_numbers() -> Iterator[tuple[str, Reader]]:
     yield rf"{span} (?:{sized})", up_to
     for key, noun in _COUNTED.items():
         # The last part is for "4 qubits or 8".
-        ending = rf"(?:,? (?:or|vs\.?|versus|than) {_NUMBER}(?=[?.!,]? ?$| on | for ))?"
+        ending = rf"(?:,? (?:or|vs\.?|versus|(?:better |worse )?than) {_NUMBER}(?=[?.!,]? ?$| on | for ))?"
         yield rf"{_NUMBERS}[ -](?:{noun}){ending}", numbers(key)
     for leaf, key in _leaves().items():
         yield rf"{_spelt(leaf)}s?(?: of)? {_NUMBERS}", numbers(key)
@@ -240,6 +240,7 @@ def _without_numbers() -> Iterator[tuple[str, Reader]]:
     )
     for key, noun in _COUNTED.items():
         yield noun, lambda _, key=key: Term(key)  # type: ignore[misc]
+    yield r"how (?:narrow|wide)", lambda _: Term(QUBITS)
     machine = r"hardware|devices?|qpus?|quantum computers?|chips?|processors?"
     somewhere = rf"ibm(?:'s)?|nisq|noisy|noise|{machine}|(?:real|actual) (?:machine|back ?end)"
     yield somewhere, lambda _: Term(DEVICE)
