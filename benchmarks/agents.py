@@ -3,12 +3,14 @@
     python benchmarks/agents.py noise   [--llm-url URL] [--model NAME] [--searches 40] [--first 0]
     python benchmarks/agents.py planted [--llm-url URL] [--model NAME] [--searches 6] [--first 0]
     python benchmarks/agents.py answers [--llm-url URL] [--model NAME] [--searches 20] [--first 0]
-    python benchmarks/agents.py speed kddcup.data_10_percent.gz [--llm-url URL] [--model NAME]
+    python benchmarks/agents.py sweeps  [--searches 60] [--first 0]
+    python benchmarks/agents.py speed kddcup.data_10_percent.gz [--flow] [--llm-url URL]
 
 `noise` counts the winners on rows whose labels mean nothing. `planted` hides the anomalies in one
 principal component, and holds the search's best against the whole grid's. `answers` asks each
-kind of question on rows with a known answer, and on rows with no effect.
-`speed` times a goal of each kind, directly and through a `qad up` of its own.
+kind of question on rows with a known answer, and on rows with no effect. `sweeps` asks the same
+of a plain sweep, which is quicker. `speed` times a goal of each kind, directly or through a
+`qad up` of its own.
 """
 
 import argparse
@@ -20,7 +22,8 @@ import subprocess
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter, sleep
@@ -31,6 +34,7 @@ import pandas as pd
 from scipy.linalg import hadamard
 from timing import shown
 
+from qad_agents.goals.reading import read_goal
 from qad_agents.request import new_request
 from qad_agents.session import investigate
 from qad_agents.store import Store
@@ -39,6 +43,7 @@ from qad_core import sweep
 from qad_core.base.errors import QadError
 from qad_core.base.text import count
 from qad_core.runs.answer_summary import Answer
+from qad_core.runs.sweep_summary import SweepSummary
 from qad_flows.presence import find_server
 
 GOAL = "Does a quantum kernel beat classical detectors on {}? Search as widely as you can."
@@ -52,6 +57,7 @@ GRID = {
     "encoder.kind": ["pca"],
 }
 CLAIMS = "quantum", "classical", "first", "second", "reached", "survives", "degrades"
+FOUR_WIDTHS = {"values": [1, 2, 3, 4]}
 TIMED = (
     "Does iqp beat classical detectors on KDD?",
     "Projected or fidelity on KDD?",
@@ -158,15 +164,24 @@ def known_answers(seed: int) -> dict[str, tuple[str, str, Any]]:
     }
 
 
-def answers(out: Path, seeds: range, decider: dict[str, Any]) -> None:
+def answers(out: Path, seeds: range, decider: dict[str, Any], by_sweep: bool = False) -> None:
     data = {"n_train": 50, "n_val": 100, "n_test": 300, "anomaly_rate": 0.25, "label": "label"}
-    options = {
+    options: dict[str, Any] = {
         "spec": {"seeds": 8, "data": data, "baselines": ["knn"]},
         "grid": {"quantum.scorers": ["gp", "knn"], "encoder.kind": ["pca"]},
         "limits": {"rounds": 2, "trials_per_round": 2},
     }
     right, claims = Counter[str](), Counter[str]()
-    with searching(out, decider) as search:
+
+    def swept(goal: str, data: Path, spec: dict[str, Any], **_: Any) -> SweepSummary:
+        keys = spec | {"data.path": data, "quantum.qubits": 4, "quantum.scorers": ["gp", "knn"]}
+        questions = [
+            q.model_copy(update=FOUR_WIDTHS) if q.kind == "least" else q
+            for q in read_goal(goal).questions
+        ]
+        return sweep(keys, {"quantum.reps": [1, 2]}, questions=questions, out=None)
+
+    with nullcontext(swept) if by_sweep else searching(out, decider) as search:
         for seed in seeds:
             planted = write_known(out / f"known-{seed}.csv", seed, 2 + seed % 2)
             null = write_known(out / f"null-{seed}.csv", seed, None)
@@ -183,7 +198,7 @@ def answers(out: Path, seeds: range, decider: dict[str, Any]) -> None:
         print(f"{kind}: {right[kind]} of {len(seeds)} right; {claims[kind]} claims with no effect")
 
 
-def speed(out: Path, data: Path, decider: dict[str, Any]) -> None:
+def speed(out: Path, data: Path, decider: dict[str, Any], as_flow: bool) -> None:
     qad = [sys.executable, "-m", "qad_app"]
     options = [f"--{name.replace('_', '-')}={value}" for name, value in decider.items() if value]
 
@@ -201,9 +216,15 @@ def speed(out: Path, data: Path, decider: dict[str, Any]) -> None:
             flush=True,
         )
 
-    timed("One round, which also parses the data", TIMED[0], "--max-rounds=1")
-    for goal in TIMED:
-        timed("Direct", goal)
+    subprocess.run(
+        [*qad, "run", "kdd", f"--data={data}", "--set=seeds=1", f"--out={out}"],
+        check=True,
+        stdout=subprocess.DEVNULL,
+    )  # It parses the data.
+    if not as_flow:
+        for goal in TIMED:
+            timed("Direct", goal)
+        return
     with subprocess.Popen([*qad, "up", "--port=0"], cwd=out, stdout=subprocess.DEVNULL) as up:
         try:
             while up.poll() is None and not find_server():
@@ -216,12 +237,13 @@ def speed(out: Path, data: Path, decider: dict[str, Any]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["noise", "planted", "answers", "speed"])
+    parser.add_argument("what", choices=["noise", "planted", "answers", "sweeps", "speed"])
     parser.add_argument("kdd", nargs="?", type=Path)
     parser.add_argument("--llm-url")
     parser.add_argument("--model")
     parser.add_argument("--searches", type=int)
     parser.add_argument("--first", type=int, default=0, help="The first dataset's seed.")
+    parser.add_argument("--flow", action="store_true")
     args = parser.parse_args()
     policy = "model" if args.llm_url or args.model else "rules"
     decider = {"policy": policy, "llm_url": args.llm_url, "model": args.model}
@@ -229,12 +251,13 @@ def main() -> None:
         os.environ["QAD_HOME"], out = f"{scratch}/home", Path(scratch, "runs")
         out.mkdir()
         if args.what == "speed":
-            speed(out, args.kdd or parser.error("speed needs KDD's file."), decider)
+            speed(out, args.kdd or parser.error("speed needs KDD's file."), decider, args.flow)
         else:
             measure, usual = {
                 "noise": (noise, 40),
                 "planted": (planted, 6),
                 "answers": (answers, 20),
+                "sweeps": (partial(answers, by_sweep=True), 60),
             }[args.what]
             measure(out, range(args.first, args.first + (args.searches or usual)), decider)
 

@@ -38,10 +38,11 @@ def main() -> None:
     parser.add_argument("--llm-url")
     parser.add_argument("--model")
     parser.add_argument("--half", choices=list(GOALS), default="held_aside")
+    parser.add_argument("--first", type=int, default=0, help="How many goals to skip.")
     args = parser.parse_args()
     policy = "model" if args.llm_url or args.model else "rules"
     tally: Counter[str] = Counter()
-    for goal, labelled in GOALS[args.half].items():
+    for goal, labelled in [*GOALS[args.half].items()][args.first :]:
         request = new_request(
             Path(), goal=goal, policy=policy, llm_url=args.llm_url, model=args.model
         )
@@ -57,8 +58,7 @@ def main() -> None:
             questions, said = [], str(error).partition(" Ask,")[0]
         found, right = ({*map(meaning, each)} for each in (questions, read_questions(labelled)))
         tally[score := "right" if found == right else "refused" if found < right else "wrong"] += 1
-        if score != "right":
-            print(f"{score}: {goal}\n    {said}", flush=True)
+        print(f"{score}: {goal}" + f"\n    {said}" * (score != "right"), flush=True)
     n = tally.total()
     print(", ".join(f"{tally[s]} {s} ({tally[s] / n:.1%})" for s in ("right", "wrong", "refused")))
 

@@ -119,9 +119,9 @@ class Turn:
         """Ask the model. A `QadError` from `check` goes back to it like any other slip."""
         schema = form.model_json_schema()
         shape = json.dumps(_without_titles(schema), separators=(",", ":"))
-        messages = [
-            {"role": "system", "content": f"{prompt}\nReply with one JSON object only: {shape}"},
-        ]
+        # Examples show the shape, and keep the start of every request the same for the cache.
+        system = prompt if examples else f"{prompt}\nReply with one JSON object only: {shape}"
+        messages = [{"role": "system", "content": system}]
         for text, reply in examples:
             messages.append({"role": "user", "content": text})
             messages.append({"role": "assistant", "content": reply.model_dump_json()})

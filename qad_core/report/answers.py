@@ -35,7 +35,7 @@ def findings(
                 scope,
                 answer.sentence,
                 None,
-                cost=answer.pool_sentence(),
+                cost=answer.pool_sentence() * (number == 1),
                 heading=answer.reply,
                 keeping=answer.keeping(sweep),
                 figure=figure,

@@ -68,14 +68,11 @@ class Question(Section):
         raise NotImplementedError
 
     def __str__(self) -> str:
-        return self.words() + f", with {self.scope}" * bool(self.within) + "?"
+        return self._within(self.within)
 
-    @property
-    def scope(self) -> str:
-        return " and ".join(
-            " or ".join(value_words(key, value) for value in values)
-            for key, values in self.within.items()
-        )
+    def _within(self, values: Values) -> str:
+        each = (" or ".join(value_words(key, value) for value in values[key]) for key in values)
+        return self.words() + f", with {' and '.join(each)}" * bool(values) + "?"
 
     def with_paths(self, change: Callable[[str, Any], Any]) -> Self:
         """Return the question with each file that it names passed through `change`."""
@@ -106,8 +103,17 @@ class BestQuestion(Question):
     def rival(self) -> str:
         return " or ".join(self.against) or "the best classical method"
 
+    @property
+    def subject(self) -> str:
+        maps = self.within.get(MAP, [])
+        return value_words(MAP, maps[0]) if len(maps) == 1 else "the best quantum kernel"
+
     def words(self) -> str:
-        return f"Does the best quantum kernel beat {self.rival}"
+        return f"Does {self.subject} beat {self.rival}"
+
+    def __str__(self) -> str:
+        rest = {k: own for k, own in self.within.items() if k != MAP or len(own) > 1}
+        return self._within(rest)
 
 
 class _AboutKey(Question):
@@ -315,7 +321,7 @@ class QuestionAnswer(Record):
         if self.keep is None:
             return []
         run, method = shlex.quote(f"{source}/{self.folder}"), shlex.quote(self.keep)
-        return [f"To keep it: qad fit --from {run} --method {method} --out model.qad"]
+        return [f"To keep {self.keep}: qad fit --from {run} --method {method} --out model.qad"]
 
 
 def listed(answers: Sequence[QuestionAnswer]) -> tuple[str, str]:

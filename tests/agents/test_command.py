@@ -41,3 +41,9 @@ def test_bad_input_is_refused_before_any_work(qad, arguments, cause):
 def test_only_a_known_search_resumes(qad, name, cause):
     result = qad("agent", "--resume", name)
     assert result.code == 2 and cause in result.err
+
+
+def test_a_goal_that_cannot_be_read_gives_examples_and_starts_nothing(qad):
+    result = qad("agent", "Is it sunny on the demo?", "--policy", "rules")
+    assert result.code == 2 and "How few qubits reach 0.9?" in result.err
+    assert not Path("runs").exists()

@@ -86,6 +86,8 @@ def test_a_curve_is_drawn_and_then_the_value_that_falls_short_is_tuned():
     trials = list(map(trial, curve, [0.6, 0.85, 0.97]))
     assert {each.qubits for each in tactic(trials, asked).next_round(6).settings} == {8}
     assert not tactic(trials, asked).settled()
+    found = [*trials, trial(at(scorer="gp"), 0.96)]
+    assert tactic(found, asked).next_round(6).settings[0] == at(qubits=4, scorer="gp")
     assert tactic([*trials, trial(at(qubits=4, scorer="gp"), 0.96)], asked).settled()
 
 
@@ -97,6 +99,25 @@ def test_a_search_is_settled_once_no_trial_could_change_its_answer(quantum, clas
     trials = [trial(s, quantum, classical=classical) for s in tactic([]).next_round(12).settings]
     settled = tactic(trials).settled()
     assert why in settled and bool(settled) == bool(why) and not tactic(trials[:3]).settled()
+
+
+def test_trials_are_measured_until_one_keeps_its_quality():
+    asked, unset = "survives quantum.shots=100", {"quantum.shots": None}
+    exact = [
+        trial(at(scorer=scorer, **unset), 0.999 - n / 1000, shots_needed=needed).model_copy(
+            update={"number": n, "round": n}
+        )
+        for n, (scorer, needed) in enumerate({"qsvm": 9000, "gp": 500, "knn": 50}.items())
+    ]
+
+    def after(*results):
+        measured = [trial(at(scorer=s, **{"quantum.shots": 100}), x) for s, x in results]
+        return tactic([*exact, *measured], asked, **{"quantum.shots": [None]})
+
+    assert [s.scorer for s in after().required(6, False).settings] == ["qsvm", "knn"]
+    poor = after(("qsvm", 0.8), ("knn", 0.9))
+    assert not poor.settled() and [s.scorer for s in poor.required(6, False).settings] == ["gp"]
+    assert after(("qsvm", 0.8), ("knn", 0.995)).settled()
 
 
 def test_too_few_anomalies_are_known_before_any_trial():

@@ -287,3 +287,23 @@ def test_a_design_starts_from_the_models_circuits_once_they_are_valid(search):
     assert list(found.starts) == ["1. proposal-1"] and found.starts["1. proposal-1"] > 0.8
     assert (design.kind, design.value, answer.verdict) == ("design", found.circuit, found.verdict)
     assert found.quantum.qubits <= 3 and design.reply in Path(answer.report).read_text()
+
+
+def test_a_search_that_is_interrupted_resumes_to_the_same_answer(search, monkeypatch):
+    goal, call = "Projected or fidelity? How few qubits reach 0.7?", search.toolbox.call
+    options = RULES | {"grid": {"quantum.qubits": [2, 3], "quantum.scorers": ["gp", "knn"]}}
+    whole = search(goal, **options)
+
+    def interrupted(tool, arguments, seconds):
+        if tool == "get_run" and search.tools().count("run_sweep") == 2:
+            call(tool, arguments, seconds)  # The round's work is done, and nobody hears of it.
+            raise KeyboardInterrupt
+        return call(tool, arguments, seconds)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(search.toolbox, "call", interrupted)
+        search(goal, **options)
+    search.resume()
+    again = search.store.answer()
+    assert [each.sides for each in again.questions] == [each.sides for each in whole.questions]
+    assert [t.setting for t in again.trials] == [t.setting for t in whole.trials]

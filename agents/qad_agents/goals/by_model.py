@@ -1,4 +1,4 @@
-"""A model names the kind of each part of a goal. The values come from the goal's own words."""
+"""A model names the kind of each part of a goal, among those that its words can fill."""
 
 from pydantic import create_model
 
@@ -31,13 +31,23 @@ class _NoReply(Exception):
     """Carries the model's failure past the reader, which would only leave that part out."""
 
 
+def _fits(kind: str, phrase: Phrase) -> bool:
+    try:
+        return bool(KINDS[kind].fill(phrase))
+    except QadError:
+        return False
+
+
 def read(turn: Turn) -> GoalReading:
     """Read the request's goal, with its model or else by the rules."""
 
-    def by_model(part: str, _phrase: Phrase) -> str | None:
+    def by_model(part: str, phrase: Phrase) -> str | None:
+        if not (fitting := [name for name in KINDS if _fits(name, phrase)]):
+            return by_rules(part, phrase)  # It is refused, in the words of its likeliest kind.
+        form = create_model("QuestionKind", __base__=Decision, kind=one_of([*fitting, _OTHER]))
         examples = [(text, _FORM.model_validate({"kind": name})) for text, name in _EXAMPLES]
         try:
-            kind = turn.decide(PROMPT, part, _FORM, examples=examples).model_dump()["kind"]
+            kind = turn.decide(PROMPT, part, form, examples=examples).model_dump()["kind"]
         except QadError as error:
             raise _NoReply(str(error)) from error
         return None if kind == _OTHER else kind

@@ -17,7 +17,7 @@ from qad_agents.goals.terms import (
 )
 from qad_core.base.circuit_files import is_circuit_file
 from qad_core.base.errors import QadError
-from qad_core.runs.questions import DEVICE, ENTANGLERS, MAP, MEASURING, NOISE, QUBITS, SHOTS
+from qad_core.runs.questions import DEVICE, ENTANGLERS, MAP, MEASURING, NOISE, QUBITS
 
 Keys = dict[str, Any]
 """Of one question."""
@@ -218,6 +218,9 @@ def _suggests_design(phrase: Phrase) -> bool:
 
 
 def _design(phrase: Phrase) -> list[Keys]:
+    if not phrase.has("circuits?|ansatz|maps?|embeddings?|encodings?"):
+        raise QadError("it asks for no circuit")
+    _no_rivals(phrase)
     values = _values(phrase)
     budget = {"qubits": max(values.pop(QUBITS, [None])), "couplings": values.pop(DEVICE, [None])[0]}
     if values.keys() - {MAP} or not all(map(is_circuit_file, values.get(MAP, ()))):

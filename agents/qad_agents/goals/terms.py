@@ -157,7 +157,8 @@ def _with_numbers() -> Iterator[tuple[str, Reader]]:
     yield rf"{span} (?:{sized})", up_to
     for key, noun in _COUNTED.items():
         # The last part is for "4 qubits or 8".
-        ending = rf"(?:,? (?:or|vs\.?|versus|(?:better |worse )?than) {_NUMBER}(?=[?.!,]? ?$| on | for ))?"
+        joint = r"or|vs\.?|versus|(?:better |worse )?than"
+        ending = rf"(?:,? (?:{joint}) {_NUMBER}(?=[?.!,]? ?$| on | for ))?"
         yield rf"{_NUMBERS}[ -](?:{noun}){ending}", numbers(key)
     for leaf, key in _leaves().items():
         yield rf"{_spelt(leaf)}s?(?: of)? {_NUMBERS}", numbers(key)
@@ -202,7 +203,7 @@ def _names() -> Iterator[tuple[str, Reader]]:
         (mitigation, MITIGATION, None),
         (r"untrained", TRAINING, "none"),
         (
-            r"(?:trained|trainable)(?! on| with)|training(?= (?:the |a )?(?:kernel|circuit|help))",
+            r"train(?:ed|able)(?! on| with)|training(?= (?:the |a )?(?:kernel|circuit|help))",
             TRAINING,
             "auto",
         ),

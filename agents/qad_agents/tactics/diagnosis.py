@@ -35,6 +35,8 @@ def remedies(
         yield from step("bandwidth", alike, why)
     elif shots and found.shots_needed and found.shots_needed > shots:
         why = f"Trial {trial.number} needs {found.shots_needed:,.0f} shots, and gets {shots:,}"
+        if found.kernel_mean > 0.5:  # Its values are too close to 1 to tell apart.
+            yield from step("bandwidth", True, why)
         yield from step("qubits", False, why)
 
 

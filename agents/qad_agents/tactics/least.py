@@ -1,11 +1,12 @@
 """How few: draw the curve once, then tune the largest value that still falls short."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 from qad_agents.records import axis_of
-from qad_agents.tactics.tactic import Tactic
+from qad_agents.tactics.tactic import Round, Tactic
 from qad_core.base.text import count
 from qad_core.evaluation.interval import provable_roc_auc
 from qad_core.runs.answer_summary import Setting
@@ -30,6 +31,14 @@ class LeastTactic(Tactic):
         missing = [value for value in self.question.values if value not in self._best]
         return [setting.changed({self._axis: value}) for value in missing or [self._focus]]
 
+    def n_choices(self, size: int) -> int:
+        return super().n_choices(size - len(self._carried))
+
+    def round_of(self, chosen: Sequence[Setting], why: str = "") -> Round:
+        settings, why = super().round_of(chosen, why)
+        why += " The setting that clears it is tried at the smaller values." * bool(self._carried)
+        return Round(list(dict.fromkeys([*self._carried, *settings])), why)
+
     def purpose(self) -> str:
         if len(self._best) < len(self.question.values):
             return "Draw the curve: one setting at every value."
@@ -43,7 +52,7 @@ class LeastTactic(Tactic):
             return ""
         if self._clearing and self._clearing[0] == min(self.question.values):
             return f"even {self._words(self._clearing[0])} clear the mark"
-        return self.no_gain(self.question.mark)
+        return "" if self._carried else self.no_gain(self.question.mark)
 
     def impossible(self, level: float) -> str:
         level, mark = 1 - (1 - level) / len(self.question.values), self.question.mark
@@ -66,6 +75,16 @@ class LeastTactic(Tactic):
     def _clearing(self) -> list[Any]:
         safe = self.question.mark + _CLEARANCE * self.resolution
         return sorted(value for value, best in self._best.items() if best >= safe)
+
+    @cached_property
+    def _carried(self) -> list[Setting]:
+        """The best setting at the least value that clears, where it is new at smaller values."""
+        if not self._clearing:
+            return []
+        least = self._clearing[0]
+        best = max((t for t in self.trials if t.setting[self._axis] == least), key=self.figure)
+        smaller = (best.setting.changed({self._axis: v}) for v in self.question.values if v < least)
+        return [each for each in smaller if each not in self.tried]
 
     @cached_property
     def _focus(self) -> Any:

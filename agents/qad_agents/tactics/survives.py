@@ -1,13 +1,14 @@
 """Does it survive: tune exactly, which is cheap, and then measure the most promising trials."""
 
+from functools import cached_property
 from typing import Any
 
 from qad_agents.tactics.tactic import Round, Tactic
 from qad_core.pipeline.spec import DETECTOR
 from qad_core.runs.answer_summary import AgentTrial, Setting
-from qad_core.runs.questions import MEASURING, SHOTS
+from qad_core.runs.questions import MEASURING
 
-_EXACT_ROUNDS = 2
+_EXACT_ROUNDS = _MEASURED_ROUNDS = _AT_A_TIME = 2
 
 
 class SurvivesTactic(Tactic):
@@ -24,30 +25,49 @@ class SurvivesTactic(Tactic):
         return "Find a setting worth measuring, on the exact kernel."
 
     def required(self, size: int, is_last: bool) -> Round | None:
-        tuned = len({trial.round for trial in self.trials}) >= _EXACT_ROUNDS or self.no_gain(0.0)
+        rounds = len({trial.round for trial in self.trials})
+        tuned = rounds >= _EXACT_ROUNDS or (self.no_gain(0.0) and not self.has_remedy())
         if self.leader is None or not (tuned or is_last or not self.next_round(size).settings):
             return None
-        best = self.leader
-        near = [t for t in self.trials if best.roc_auc - t.roc_auc <= self.question.tolerance]
-        sturdy = min(near, key=_burden)
-        why = f"Measure trial {best.number}, the best exact one, under {self.question.place}."
-        if sturdy is not best and size > 1:
-            why += f" Trial {sturdy.number} is as good with fewer qubits or shots, so it goes too."
-        shots = self.question.conditions.get(SHOTS)
-        if shots and best.validation and (needed := best.validation.shots_needed):
-            why += f" Trial {best.number} needs about {needed:,.0f} shots."
-        chosen = dict.fromkeys(self._measured(each.setting) for each in (best, sturdy))
-        return Round(list(chosen)[:size], why)
+        left = sorted(self._unmeasured(), key=_burden)
+        if self._measured:
+            chosen = left[:_AT_A_TIME]
+            why = f"Measured, the best has only {max(t.roc_auc for t in self._measured):.4f}. Try "
+            why += f"{_named(chosen)}: as good when exact, with the fewest shots needed."
+        else:
+            chosen = list({t.number: t for t in (self.leader, *left)}.values())[:_AT_A_TIME]
+            why = f"Measure {_named(chosen)} under {self.question.place}: the best exact one, and "
+            why += "of those as good, the one that needs the fewest shots."
+        return Round([self._under_conditions(each.setting) for each in chosen[:size]], why)
 
     def settled(self) -> str:
-        done = any(self._measured(trial.setting) in self.tried for trial in self.trials)
-        return "its best trials have been measured under those conditions" * done
+        if self.leader is None or not self._measured:
+            return ""
+        if self.leader.roc_auc - max(t.roc_auc for t in self._measured) <= self.question.tolerance:
+            return "a measured trial is as good as the best exact one"
+        done = len({t.round for t in self._measured}) >= _MEASURED_ROUNDS or not self._unmeasured()
+        return "its most promising trials have been measured" * done
 
-    def _measured(self, setting: Setting) -> Setting:
+    @cached_property
+    def _measured(self) -> list[AgentTrial]:
+        settings = {self._under_conditions(trial.setting) for trial in self.trials}
+        return [trial for trial in self.all_trials if trial.setting in settings]
+
+    def _unmeasured(self) -> list[AgentTrial]:
+        """Return the exact trials that are as good as the best, and have not been measured."""
+        enough = max(trial.roc_auc for trial in self.trials) - self.question.tolerance
+        good = (trial for trial in self.trials if trial.validation and trial.roc_auc >= enough)
+        return [each for each in good if self._under_conditions(each.setting) not in self.tried]
+
+    def _under_conditions(self, setting: Setting) -> Setting:
         return setting.changed(self.question.conditions)
 
 
-def _burden(trial: AgentTrial) -> tuple[float, float]:
+def _burden(trial: AgentTrial) -> float:
     """Noise grows with the qubits, and shot noise with the shots that a kernel needs."""
     qubits, found = trial.setting.qubits, trial.validation
-    return float("inf") if qubits == "auto" else qubits, (found and found.shots_needed) or 0.0
+    return float("inf") if qubits == "auto" else qubits * ((found and found.shots_needed) or 1.0)
+
+
+def _named(trials: list[AgentTrial]) -> str:
+    return " and ".join(f"trial {trial.number}" for trial in trials)

@@ -46,7 +46,7 @@ class Tactic:
     """Training an encoder takes longer than all the rest of a trial."""
 
     def __init__(self, question: Any, plan: Plan, trials: Sequence[AgentTrial]) -> None:
-        self.question, self.plan = question, plan
+        self.question, self.plan, self.all_trials = question, plan, trials
         self.tried = {trial.setting for trial in trials}
         self.within: Space = {axis_of(key): own for key, own in question.within.items()}
         self.trials = [trial for trial in trials if self.is_about(trial.setting)]
@@ -162,16 +162,18 @@ class Tactic:
         a = min(max(best, 0.5), 1.0)
         return math.sqrt(a * a * (1 - a) / (1 + a) / max(self.plan.anomalies or math.inf, 1))
 
+    def has_remedy(self) -> bool:
+        return any(self.allows(setting) for setting, _ in self._remedies)
+
     def no_gain(self, needed: float) -> str:
         """Say so if the aim cannot get near `needed`, or cannot get noticeably better."""
         if self.leader is None:
             return ""
         best, n = self.figure(self.leader), len(self.trials)
         hope = Surrogate(self._results, self._candidates).hope()
-        if n >= ENOUGH_NEAR_THE_TOP and hope - best < max(TIE_MARGIN, self.resolution) / 2:
-            return f"{best:.4f} leaves less to gain than the confirmation could see"
-        untried = any(self.allows(setting) for setting, _ in self._remedies)
-        if n >= ENOUGH_TO_GIVE_UP and hope < needed - TIE_MARGIN and not untried:
+        if n >= ENOUGH_NEAR_THE_TOP and hope - best < max(TIE_MARGIN, self.resolution / 2):
+            return f"{best:.4f} leaves less to gain than counts as a difference"
+        if n >= ENOUGH_TO_GIVE_UP and hope < needed - TIE_MARGIN and not self.has_remedy():
             return f"no setting that is left promises over {hope:.3f}, and it takes {needed:.3f}"
         return ""
 

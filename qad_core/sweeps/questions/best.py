@@ -1,7 +1,7 @@
 """`best`: the verdict, among the trials within the question's values."""
 
 from qad_core.base.errors import QadError
-from qad_core.runs.questions import MAP, BestQuestion, value_words
+from qad_core.runs.questions import BestQuestion
 from qad_core.sweeps.questions.examiner import Examiner, Found
 from qad_core.sweeps.questions.trials import SearchTrials, Sides, best_of
 
@@ -24,8 +24,7 @@ def sides(question: BestQuestion, trials: SearchTrials) -> Sides:
 
 def answer(question: BestQuestion, among: Sides, examiner: Examiner) -> Found:
     found = examiner.confirm(best_of(among["quantum"]), among["quantum"], among["classical"])
-    summary, maps = found.confirmation.evaluation.summary, question.within.get(MAP, [])
-    subject = value_words(MAP, maps[0]) if len(maps) == 1 else "the best quantum kernel"
+    summary, subject = found.confirmation.evaluation.summary, question.subject
     verdict, rival = summary.verdict, question.rival
     reply = {
         "quantum": f"Quantum wins: {subject} beats {rival}",
