@@ -27,6 +27,7 @@ def with_report(
     inputs = [
         *([files] if isinstance(files, str | Path) else files),
         given.get("train"),
+        given.get("anomalies"),
         given.get("model"),
     ]
     check_output(report, *(Path(path).expanduser() for path in inputs if path), option="--report")

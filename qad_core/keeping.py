@@ -14,6 +14,7 @@ from qad_core.context.tables import load_table
 from qad_core.data.datasets import OWN_FILE
 from qad_core.data.reader import TableFile
 from qad_core.data.reading import FileOptions, Reading
+from qad_core.data.table import Table
 from qad_core.data.typed import Kind, TypedRows
 from qad_core.detector.choice import MethodChoice
 from qad_core.discovery.designs import Design
@@ -25,6 +26,7 @@ from qad_core.runs.repeating import stored_kinds, stored_tree
 from qad_core.runs.sizes import normal_rows
 from qad_core.runs.store import SavedRun, find_run
 from qad_core.scoring.fit import fit_and_save, fit_file, normal_rows_as
+from qad_core.scoring.known import with_anomalies
 from qad_core.scoring.output import check_output
 from qad_core.scoring.summary import FitSummary, Rates
 from qad_core.studies import find_study
@@ -44,6 +46,7 @@ class FitRequest(Section):
     reading: Reading = Reading()
     rates: Rates = Rates()
     confirmed: Path | None = Field(default=None, description="Alerts that turned out normal.")
+    anomalies: Path | None = Field(default=None, description="Known ones; by default the run's.")
     known_normal: bool = True
     seed: int = Field(default=0, ge=0)
 
@@ -64,7 +67,9 @@ def fit_model(request: FitRequest, progress: Progress = unheard) -> FitSummary:
     choice, data, kinds = _compared(_find(request.run, request.runs), request.method, request.spec)
     out = request.out.expanduser()
     table = None if request.file is None else TableFile(request.file, request.reading, data)
-    check_output(out, *(table.paths if table else ()), data.path, request.confirmed)
+    check_output(
+        out, *(table.paths if table else ()), data.path, request.confirmed, request.anomalies
+    )
     progress(0, 2)
     # A run's `time` alone only split its rows.
     context = request.reading.context or (data.context if data.by or data.window else {})
@@ -81,6 +86,10 @@ def fit_model(request: FitRequest, progress: Progress = unheard) -> FitSummary:
     else:
         rows, notes = normal_rows_as(table, kinds, request.reading, data.reading)
         source, options = table.title, table.options
+    choice = with_anomalies(choice, request.anomalies, rows, reading, options)
+    if data.n_labelled and not request.anomalies and choice.settled(rows, True)[1].uses_anomalies:
+        own = _table_of_the_run(data, "Give its anomalies with --anomalies FILE.")
+        choice = choice.knowing(own.typed(own.anomaly_index), reading)
     progress(1, 2)
     settings = request.rates.for_fit(request.known_normal, request.seed)
     summary = fit_and_save(rows, settings, choice, source, options, out, reading, request.confirmed)
@@ -159,14 +168,18 @@ def _of_study(saved: SavedRun, name: str | None, changes: Tree) -> _Compared:
 def _rows_of_the_run(data: DataSpec, reading: Reading) -> tuple[TypedRows, list[str]]:
     if reading != Reading():
         raise QadError("The run's own rows are read as the run read them. For others, give a file.")
-    advice = "To fit on a file of your choice: qad fit FILE --from RUN."
+    table = _table_of_the_run(data, "To fit on a file of your choice: qad fit FILE --from RUN.")
+    return normal_rows(table), ["Its rows are the run's distinct normal rows."]
+
+
+def _table_of_the_run(data: DataSpec, advice: str) -> Table:
     try:
         table = load_table(*data.source)
     except QadError as error:
         raise QadError(f"{error} {advice}") from error
     if table.digest != data.digest:
         raise QadError(f"{data.path or data.name} no longer gives the run's rows. {advice}")
-    return normal_rows(table), ["Its rows are the run's distinct normal rows."]
+    return table
 
 
 def _options_of_the_run(data: DataSpec, rows: TypedRows) -> FileOptions:

@@ -51,6 +51,12 @@ StateFile = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Go on from the rows scored before, and save these too."),
 ]
+Anomalies = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="Known anomalies to learn from. Other kinds are still found."
+    ),
+]
 Seed = Annotated[int, typer.Option(min=0, metavar="N", help="Decides folds and landmarks.")]
 Top = Annotated[int, typer.Option(min=0, max=1000, metavar="N", help="How many rows to print.")]
 
@@ -66,6 +72,7 @@ def detect(
             metavar="NORMAL_FILE", help="Known-good rows. Without, FILE is taken as mostly normal."
         ),
     ] = None,
+    anomalies: Anomalies = None,
     reading: Mapping[str, Any] = {},
     false_alarm_rate: FalseAlarms = None,
     false_discovery_rate: FalseDiscoveries = None,
@@ -88,6 +95,7 @@ def detect(
             file=file,
             out=out,
             train=train,
+            anomalies=anomalies,
             reading=_reading(reading),
             rates=_rates(false_alarm_rate, false_discovery_rate),
             budget=budget,
@@ -121,6 +129,7 @@ def fit(
     mostly_normal: Annotated[
         bool, typer.Option("--mostly-normal", help="The rows may hold some unknown anomalies.")
     ] = False,
+    anomalies: Anomalies = None,
     confirmed: Annotated[
         Path | None,
         typer.Option(
@@ -149,6 +158,7 @@ def fit(
         reading=_reading(reading),
         rates=_rates(false_alarm_rate, false_discovery_rate),
         confirmed=confirmed,
+        anomalies=anomalies,
         known_normal=not mostly_normal,
         seed=seed,
     )

@@ -96,6 +96,7 @@ def fit(
     runs: str = "runs",
     folder: str = ".",
     confirmed: str = "",
+    anomalies: str = "",
 ) -> State:
     """Fit a detector on normal rows, or keep a method that a run compared, and save the model.
 
@@ -113,6 +114,7 @@ def fit(
         runs: The folder of runs.
         folder: Where relative paths start, on the machine that runs the flow.
         confirmed: A file of alerts that turned out normal. Their like stops alerting.
+        anomalies: A file of known anomalies to learn from.
     """
     rule = {"false_alarm_rate": false_alarm_rate, "false_discovery_rate": false_discovery_rate}
     fields = {"file": file or None, "run": from_run or None, "method": method or None, "runs": runs}
@@ -122,7 +124,8 @@ def fit(
             request = (
                 fields
                 | options
-                | {"confirmed": confirmed or None, "rates": rule, "out": _stamped(model)}
+                | {"confirmed": confirmed or None, "anomalies": anomalies or None}
+                | {"rates": rule, "out": _stamped(model)}
             )
             summary = fit_model(validated(FitRequest, request), ProgressArtifact())
     except QadError as error:

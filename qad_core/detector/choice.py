@@ -1,10 +1,11 @@
 """Which method a model is to hold: the detector, or any other that a spec names."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from qad_core.base.errors import QadError, lookup
 from qad_core.base.trees import Tree, given_keys, validated
+from qad_core.data.reading import ContextOptions
 from qad_core.data.typed import TypedRows
 from qad_core.detector.settings import DetectorSettings
 from qad_core.pipeline.extras import check_extras
@@ -29,6 +30,8 @@ class MethodChoice:
     """The training rows that a run gave it, where those are more than `scoring.landmarks`."""
     steps: MethodSteps | None = None
     """Those of a study's method, which no spec of a run describes."""
+    anomalies: Any = field(default=None, compare=False)
+    """Labelled rows to learn from, with the columns of the training rows."""
 
     @classmethod
     def of(cls, settings: DetectorSettings) -> Self:
@@ -67,6 +70,17 @@ class MethodChoice:
             name = "raw:" * name.startswith("raw:") + str(spec.baselines[0])
         return cls(spec, name)
 
+    def knowing(self, anomalies: Any, options: ContextOptions) -> Self:
+        """Return the choice with labelled rows to learn from."""
+        if not len(anomalies):
+            raise QadError("No anomaly was given. Give some, or leave out --anomalies.")
+        if options.context:
+            raise QadError(
+                "Labelled anomalies come without the rows before them, so a detector with --by, "
+                "--time, --window or --adapt cannot use them. Leave out those or --anomalies."
+            )
+        return replace(self, anomalies=anomalies)
+
     def settled(self, rows: TypedRows, known_normal: bool) -> tuple[Self, MethodSteps]:
         """Return the choice with its name and circuit, and the steps to fit on these rows."""
         spec = self.spec
@@ -86,7 +100,8 @@ class MethodChoice:
         steps = self.steps or lookup(methods_of(spec, width, self.rbf_scale), name, "method")
         encoder = replace(steps.encoder, most_rows=steps.encoder.most_rows or most)
         scorer = replace(steps.scorer, known_normal=known_normal)
-        return replace(self, spec=spec, name=name), replace(steps, encoder=encoder, scorer=scorer)
+        steps = replace(steps, encoder=encoder, scorer=scorer, anomalies=self.anomalies)
+        return replace(self, spec=spec, name=name), steps
 
 
 def keys_for(name: str | None) -> Tree:

@@ -40,7 +40,8 @@ def compare(
     """Judge a detection of `rows` by their labels, where 1 is an anomaly.
 
     It came from a detector with these settings, or from this `choice`, fitted on `train` or, if
-    that is None, out of fold. Every rival is fitted in the same way, and never sees a label.
+    that is None, out of fold. Every rival is fitted in the same way, and never sees these
+    labels. Rows that the detector was given as known anomalies are left out of the verdict.
     Rows with one number in `blocks` count as one. `others` are scores in place of those rivals.
     """
     rows, labels, settings = as_rows(rows), np.asarray(labels), settings or DetectorSettings()
@@ -52,7 +53,8 @@ def compare(
     learned, seed = rows if train is None else train, settings.random_state
     known_normal = settings.known_normal and train is not None
     rivals = Rivals(*(choice or MethodChoice.of(settings)).settled(learned, known_normal))
-    tested = _rows_to_compare(rows, labels, train, ColumnEncoder.fit(learned), seed)
+    seen = [some for some in (train, rivals.steps.anomalies) if some is not None]
+    tested = _rows_to_compare(rows, labels, seen, ColumnEncoder.fit(learned), seed)
     truth, results, verdict = labels[tested], {}, None
     blocks, n_blocks = None if blocks is None else blocks[tested], None
     if blocks is not None:
@@ -94,7 +96,7 @@ def compare(
 
 
 def _rows_to_compare(
-    rows: Any, labels: np.ndarray, train: Any, columns: ColumnEncoder, seed: int
+    rows: Any, labels: np.ndarray, seen: list[Any], columns: ColumnEncoder, seed: int
 ) -> np.ndarray:
     """Return their positions, in random order."""
 
@@ -103,7 +105,7 @@ def _rows_to_compare(
         return np.concatenate([pd.util.hash_pandas_object(b, index=False) for b in blocks])
 
     kinds, rng = hashes(rows), np.random.default_rng([seed, 1])
-    new = np.ones(len(rows), bool) if train is None else ~np.isin(kinds, hashes(train))
+    new = ~np.isin(kinds, np.concatenate([kinds[:0], *map(hashes, seen)]))
     chosen = []
     for label in (0, 1):
         members = np.flatnonzero(new & (labels == label))

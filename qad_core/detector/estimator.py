@@ -17,6 +17,7 @@ from qad_core.base.errors import QadError
 from qad_core.base.trees import validated
 from qad_core.data.reading import ContextOptions
 from qad_core.detector import conformal
+from qad_core.detector.choice import MethodChoice
 from qad_core.detector.detection import Detection
 from qad_core.detector.in_context import ContextModel, fit_detector, load_detector
 from qad_core.detector.incidents import within_budget
@@ -108,9 +109,12 @@ class QuantumDetector(OutlierMixin, BaseEstimator):
         self.adapt = adapt
         self.random_state = random_state
 
-    def fit(self, X: Any, y: object = None, *, confirmed: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: object = None, *, anomalies: Any = None, confirmed: Any = None
+    ) -> Self:
         """Learn from normal rows, and calibrate on held-out ones. `y` is not used.
 
+        `anomalies` holds known ones. Their like scores higher, and other kinds are still found.
         `confirmed` holds rows that alerted and turned out normal. Their like stops alerting.
         """
         seed = self.random_state
@@ -121,7 +125,10 @@ class QuantumDetector(OutlierMixin, BaseEstimator):
             ContextOptions, {key: given.pop(key) for key in ContextOptions.model_fields}
         )
         settings = DetectorSettings.of(**given)
-        return self._adopt(fit_detector(_checked(X), settings, None, options, confirmed))
+        choice = MethodChoice.of(settings)
+        if anomalies is not None:
+            choice = choice.knowing(as_rows(_checked(anomalies)), options)
+        return self._adopt(fit_detector(_checked(X), settings, choice, options, confirmed))
 
     def anomaly_scores(self, X: Any) -> Floats:
         """Return one score per row; higher is more anomalous, and a typical row gets about 0."""

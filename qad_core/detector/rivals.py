@@ -19,6 +19,7 @@ _BASELINE_ROWS, _MORE_ROWS = 4000, {"knn": 20_000, "isolation_forest": 20_000}
 class _TrainingAndQuery:
     training: TypedRows
     query: Any
+    anomalies: Any
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,14 @@ class Rivals:
             most = _MORE_ROWS.get(method.scorer.name, _BASELINE_ROWS)
             return replace(method, encoder=replace(method.encoder, most_rows=most))
 
-        return {name: limited(method) for name, method in raw_baselines(self.choice.spec).items()}
+        spec = self.choice.spec
+        if self.steps.anomalies is not None:
+            spec = spec.with_supervised_baselines()
+        return {name: limited(method) for name, method in raw_baselines(spec).items()}
 
     def scores(self, training: TypedRows, query: Any, seed: int) -> dict[str, Floats]:
         """Fit every method, but no baseline on rows that are all the same, and score `query`."""
-        contest = Contest({seed: _TrainingAndQuery(training, query)})
+        contest = Contest({seed: _TrainingAndQuery(training, query, self.steps.anomalies)})
         methods = self._with_kernels()
         for name, method in self.raw.items():
             n_rows = len(contest.encoded(method.encoder)[seed].training.latents)

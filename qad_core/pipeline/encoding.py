@@ -44,12 +44,14 @@ class Encoding:
         standard = self.encoder.inputs.transform(encoded.take(self.used, axis=1))
         return Features(cells, encoded, standard, self.latents(standard))
 
-    def features_of(self, rows: Any) -> Features:
-        """Take rows in any form that a `ColumnEncoder` does."""
-        return self.features(self.columns.read(rows))
-
-    def with_anomalies(self, training: Training, rows: TypedRows | None) -> Training:
-        return training if rows is None else replace(training, anomalies=self.features_of(rows))
+    def with_anomalies(self, training: Training, rows: Any, most: int | None = None) -> Training:
+        """Add labelled rows, if there are any: the distinct ones, or `most` spread among them."""
+        if rows is None:
+            return training
+        cells = self.columns.read(rows)
+        distinct = first_distinct(cells, len(cells))[0]
+        kept = np.linspace(0, len(distinct) - 1, min(most or len(distinct), len(distinct)))
+        return replace(training, anomalies=self.features(cells[distinct[kept.round().astype(int)]]))
 
     def latents(self, standard: Floats) -> Floats:
         latents = self.encoder.latents.transform(self.encoder.reduce(standard))

@@ -6,7 +6,7 @@ A baseline has no angles or kernel. Comparisons and saved models fit the very sa
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -23,9 +23,11 @@ from qad_core.pipeline.encoding import EncoderStep, Encoding
 from qad_core.pipeline.kernel_steps import KernelStep
 from qad_core.pipeline.kernels import Against, Kernel
 from qad_core.pipeline.scoring import ScorerStep
+from qad_core.pipeline.spec import DETECTOR
 from qad_core.quantum.circuit import Circuit
 from qad_core.scorers.inputs import FittedScorer, KernelValues
-from qad_core.scorers.settings import MOST_LANDMARKS
+from qad_core.scorers.settings import MOST_ANOMALIES, MOST_LANDMARKS
+from qad_core.scorers.supervised import Supervised
 
 LEADING = 3
 
@@ -39,17 +41,26 @@ class MethodSteps:
     encoder: EncoderStep
     kernel: KernelStep | None
     scorer: ScorerStep
+    anomalies: Any = field(default=None, compare=False)
+    """Labelled rows for `fit`, as a `ColumnEncoder` takes them. A comparison's come by seed."""
 
-    def fit(self, rows: TypedRows, seed: int, anomalies: TypedRows | None = None) -> "Method":
+    @property
+    def uses_anomalies(self) -> bool:
+        train = getattr(getattr(self.kernel, "settings", self.kernel), "train", None)
+        aligned = train is not None and train.loss in ("auto", "alignment")
+        supervised = isinstance(self.scorer.definition, Supervised)
+        return aligned or supervised or self.scorer.name == DETECTOR
+
+    def fit(self, rows: TypedRows, seed: int) -> "Method":
         """Fit on normal rows. The kernel is exact, whatever shots or noise its step names."""
         with blas_threads(len(rows)):
             encoding, training = self.encoder.fit(rows, seed)
-            training = encoding.with_anomalies(training, anomalies)
+            training = encoding.with_anomalies(training, self.anomalies, MOST_ANOMALIES)
             kernel, landmarks, gram = None, training.latents[:0], np.empty((0, 0))
             if self.kernel and self.scorer.on_kernel and training.latents.size:
                 kernel = self.kernel.fit(training.typical, training.labelled_latents, seed)
                 landmarks = self.scorer.landmarks(training)
-                gram = kernel.against(landmarks)(None)
+                gram = kernel.against(training.both_classes)(None)
             scorer = self.scorer.fit(training, encoding.columns, gram, 0.0, seed)
             return Method(encoding, kernel, landmarks, scorer.kept())
 
@@ -81,7 +92,8 @@ class Method:
 
     def __post_init__(self) -> None:
         check_floats(self, landmarks=(len(self.landmarks), self.landmarks.shape[1]))
-        if len(self.landmarks) > MOST_LANDMARKS:  # Their Gram would be far larger than the file.
+        # Their Gram would be far larger than the file.
+        if len(self.landmarks) > MOST_LANDMARKS + MOST_ANOMALIES:
             raise ValueError(f"it has more than {MOST_LANDMARKS:,} landmarks")
 
     @property

@@ -12,7 +12,7 @@ from qad_core.base.stored import stored
 from qad_core.encoders.columns import ColumnEncoder
 from qad_core.numerics.distances import in_blocks
 from qad_core.pipeline.autoencoders import Compressor
-from qad_core.pipeline.spec import BASELINE_NAMES, SCORER_NAMES
+from qad_core.pipeline.spec import BASELINE_NAMES, DETECTOR, SCORER_NAMES
 from qad_core.scorers.baselines import Baseline, RowScorer
 from qad_core.scorers.detector.scorer import DetectorScorer, Part
 from qad_core.scorers.estimators import OwnEstimator, depends_on_batch, is_estimator_name
@@ -94,7 +94,7 @@ class ScorerStep:
             self.definition.bottleneck(width, self.settings)
 
     def landmarks(self, training: Training) -> Floats:
-        """Return the latent values of the rows whose Gram it takes."""
+        """Return the latent values of the rows that it compares a row with."""
         return (
             training.both_classes if isinstance(self.definition, Supervised) else training.latents
         )
@@ -102,7 +102,7 @@ class ScorerStep:
     def fit(
         self, training: Training, columns: ColumnEncoder, gram: Floats, deficit: float, seed: int
     ) -> FittedScorer:
-        """`gram` is the kernel among the landmarks; its least eigenvalue was −`deficit`."""
+        """`gram` is that of `training.both_classes`; its least eigenvalue was −`deficit`."""
         definition, settings = self.definition, self.settings
         if isinstance(definition, Baseline):
             return OnLatents(definition.fit(training.latents, settings, seed))
@@ -113,13 +113,16 @@ class ScorerStep:
         if not self.on_kernel:
             source = definition if isinstance(definition, OwnEstimator) else self.name
             return OnLatents(Refitted(source, training.latents, settings, seed))
+        normal = gram[: len(training.latents), : len(training.latents)]
         if not callable(definition):
             part = cast(Part, self.name)
-            return DetectorScorer.fit(training, columns, gram, self.known_normal, part)
+            plain = DetectorScorer.fit(training, columns, normal, self.known_normal, part)
+            anomalies = training.anomalies if part == DETECTOR else None
+            return plain.knowing(training, anomalies, gram) if anomalies else plain
         # A negative eigenvalue shows how much noise the Gram holds. A Gaussian process must allow
         # for that much more, or it fails to factorise or fits the shots.
         noisier = settings.model_copy(update={"noise": settings.noise + deficit})
-        return OnKernel(definition(gram, noisier, seed))
+        return OnKernel(definition(normal, noisier, seed))
 
     def _fit_both_classes(
         self, definition: Supervised, training: Training, gram: Floats, seed: int

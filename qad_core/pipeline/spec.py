@@ -239,9 +239,13 @@ class MethodsSpec(Section):
 
     @property
     def baseline_names(self) -> tuple[Any, ...]:
-        """Labels bring rivals that use them, unless some are named, or the verdict is unfair."""
-        named = any(baseline in SUPERVISED_BASELINES for baseline in self.baselines)
-        return (*self.baselines, *(SUPERVISED_BASELINES if self.labelled and not named else ()))
+        return self.with_supervised_baselines().baselines if self.labelled else self.baselines
+
+    def with_supervised_baselines(self) -> Self:
+        """Add rivals that use labels, unless some are named. Without any, a verdict is unfair."""
+        if any(baseline in SUPERVISED_BASELINES for baseline in self.baselines):
+            return self
+        return self.model_copy(update={"baselines": (*self.baselines, *SUPERVISED_BASELINES)})
 
     def check_portable(self, why: str) -> None:
         """Refuse a spec that JSON cannot hold."""

@@ -42,7 +42,7 @@ def encode(rows: SeedRows, step: EncoderStep, seed: int) -> Encoded:
     with blas_threads(len(rows.training)):
         encoding, training = step.fit(rows.training, seed)
         training = encoding.with_anomalies(training, getattr(rows, "anomalies", None))
-        return Encoded(encoding, training, encoding.features_of(rows.query))
+        return Encoded(encoding, training, encoding.features(encoding.columns.read(rows.query)))
 
 
 def kernel(rows: Encoded, step: KernelStep, seed: int) -> Grams:
@@ -52,12 +52,11 @@ def kernel(rows: Encoded, step: KernelStep, seed: int) -> Grams:
 
 
 def score(grams: Grams, rows: Encoded, step: ScorerStep, seed: int) -> Floats:
-    grams = grams.of_first(len(step.landmarks(rows.training)))
-
     def scores() -> Floats:
         fitted = step.fit(rows.training, rows.encoding.columns, grams.train, grams.deficit, seed)
-        own = grams.query_diagonal, grams.train.diagonal()
-        values = KernelValues(grams.query, lambda: grams.train, *own) if grams.train.size else None
+        used = grams.of_first(len(step.landmarks(rows.training)))
+        own = used.query_diagonal, used.train.diagonal()
+        values = KernelValues(used.query, lambda: used.train, *own) if used.train.size else None
         return fitted.score(rows.query, values).scores
 
     with blas_threads(len(grams.train)):

@@ -3,6 +3,7 @@
 from pydantic import BaseModel, ConfigDict, Field
 
 MOST_LANDMARKS = 10_000  # Their kernel matrix, which scoring keeps in memory, is then 0.8 GB.
+MOST_ANOMALIES = 2_000  # that a model learns from
 
 
 class ScoringSpec(BaseModel):

@@ -60,7 +60,9 @@ def fit_two_class_svm(
 ) -> TwoClassSvm:
     from sklearn.svm import SVC
 
-    svm = SVC(C=settings.svm_c, kernel="precomputed", class_weight="balanced").fit(gram, labels)
+    # At the default tolerance, a Gram's rounding errors would move the scores by 0.001.
+    svm = SVC(C=settings.svm_c, kernel="precomputed", class_weight="balanced", tol=1e-6)
+    svm.fit(gram, labels)
     weights = np.zeros(len(gram))
     weights[svm.support_] = -svm.dual_coef_[0]
     return TwoClassSvm(weights, float(svm.intercept_[0]))

@@ -23,6 +23,7 @@ from qad_core.detector.model import DetectorModel
 from qad_core.encoders.columns import ColumnEncoder
 from qad_core.encoders.reading import typed_rows
 from qad_core.scoring.fit import normal_examples
+from qad_core.scoring.known import anomaly_notes, with_anomalies
 from qad_core.scoring.output import check_scores_output
 from qad_core.scoring.overview import Overview
 from qad_core.scoring.score import score_rows, unused_columns
@@ -43,6 +44,7 @@ def detect_file(
     progress: Progress = unheard,
     overview: Overview | None = None,
     budget: int | None = None,
+    anomalies: Path | str | None = None,
 ) -> ScoreSummary:
     """Score every row against the known-good rows of `train` or, without them, out of fold.
 
@@ -53,13 +55,15 @@ def detect_file(
     settings, choice = rates.for_fit(True, seed), MethodChoice.from_keys(spec or {})
     table = TableFile(file, reading)
     known = None if train is None else TableFile(train, reading)
-    target = check_scores_output(out, *table.paths, *(known.paths if known else ()))
+    others = [Path(path).expanduser() for path in (anomalies,) if path]
+    target = check_scores_output(out, *table.paths, *(known.paths if known else ()), *others)
     progress(0, 100)
 
     if known is None:
         normal, examples = None, read_examples(table, reading)
         if examples.labels is not None:
             check_labels(examples.labels)
+        choice = with_anomalies(choice, anomalies, examples.frame, reading, table.options)
         if reading.context:
             found = detect_in_context(examples.frame, reading, settings, choice)
         else:
@@ -70,11 +74,13 @@ def detect_file(
     else:
         normal = normal_examples(known, _as_far_as_it_goes(reading, known, table))
         table.usual = known.options
+        choice = with_anomalies(choice, anomalies, normal.frame, reading, known.options)
         model = fit_detector(normal.frame, settings, choice, reading)
         normal = normal.without(model.columns.left_out)
         if not _has_label(table, reading):
             summary = score_rows(model, table, target, Rates(), top, progress, overview, budget)
-            return summary.model_copy(update={"notes": _once(normal.notes, summary.notes)})
+            notes = _once(normal.notes, anomaly_notes(choice), summary.notes)
+            return summary.model_copy(update={"notes": notes})
         examples = _labelled(table, reading, model, normal)
         found = model.detect(examples.frame)
         if overview:
@@ -91,7 +97,8 @@ def detect_file(
         comparison = judge(examples.frame, examples.labels, found, settings, training, choice)
     progress(90, 100)
     kinds: dict[str, str] = {name: kind_of(column) for name, column in examples.frame.items()}
-    summary = write_found(found, table, target, kinds, examples.left_out, top, examples.notes)
+    notes = [*examples.notes, *anomaly_notes(choice)]
+    summary = write_found(found, table, target, kinds, examples.left_out, top, notes)
     progress(100, 100)
     return summary.model_copy(update={"comparison": comparison})
 

@@ -19,6 +19,7 @@ from qad_core.detector.choice import MethodChoice
 from qad_core.detector.in_context import ContextModel, fit_detector
 from qad_core.detector.settings import DetectorSettings
 from qad_core.encoders.reading import typed_rows
+from qad_core.scoring.known import anomaly_notes, with_anomalies
 from qad_core.scoring.output import check_output
 from qad_core.scoring.summary import FitSummary, Rates
 
@@ -34,6 +35,7 @@ def fit_file(
     spec: Tree | None = None,
     method: str | None = None,
     confirmed: Path | None = None,
+    anomalies: Path | None = None,
     progress: Progress = unheard,
 ) -> FitSummary:
     """Fit a detector on a file's rows, or on those labelled normal, and save it as `out`.
@@ -43,12 +45,13 @@ def fit_file(
     reading, choice = reading or Reading(), MethodChoice.from_keys(spec or {}, method)
     settings = (rates or Rates()).for_fit(known_normal, seed)
     table = TableFile(file, reading)
-    check_output(out := Path(out).expanduser(), *table.paths, confirmed)
+    check_output(out := Path(out).expanduser(), *table.paths, confirmed, anomalies)
     progress(0, 2)
     examples = normal_examples(table, reading)
     progress(1, 2)
     rows = typed_rows(examples.frame, context=reading)
     examples = examples.without(rows.left_out)
+    choice = with_anomalies(choice, anomalies, rows, reading, table.options)
     summary = fit_and_save(
         rows, settings, choice, table.title, table.options, out, reading, confirmed
     )
@@ -87,6 +90,7 @@ def fit_and_save(
         meaning=conformal.meaning(len(model.calibration), settings),
         notes=[
             *filter(None, said),
+            *anomaly_notes(choice),
             *[exact] * bool(model.circuit and choice.spec.quantum.measured),
         ],
     )

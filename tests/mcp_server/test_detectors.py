@@ -35,6 +35,14 @@ def test_fitting_then_scoring_equals_detecting_and_the_library(call, files, tmp_
     assert len({path.read_bytes() for path in outputs}) == 1
 
 
+def test_both_tools_learn_from_known_anomalies(call, files):
+    (call.workspace / "known.csv").write_text("a,b,c\n3,0,0\n4,1,0\n")
+    fitted = call("fit_detector", file="normal.csv", anomalies="known.csv")["fitted"]
+    scored = call("detect_anomalies", file="new.csv", anomalies="known.csv")["scored"]
+    for answer in fitted, scored:
+        assert "Labelled anomalies that it also learns from: 2." in answer["notes"]
+
+
 def test_a_model_on_a_device_equals_the_library(call, files):
     model = call("fit_detector", file="normal.csv")["fitted"]["out"]
     given = {"model": model, "file": str(call.workspace / "new.csv"), "device": "fake_manila"}

@@ -92,7 +92,7 @@ def test_every_listed_option_is_one_that_a_spec_takes(call):
     for name, key in options["spec"].items():
         for choice in key["choices"] or ():
             if choice != "file" and name != "data.decimal":  # which need a path and a label too
-                load_spec("demo", {"quantum.shots": 100, name: choice})
+                load_spec("demo", {"quantum.shots": 100, "data.n_labelled": 5, name: choice})
 
 
 def test_a_run_equals_the_direct_one_and_is_a_resource(call, small):

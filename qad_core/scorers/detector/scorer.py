@@ -12,6 +12,7 @@ from qad_core.encoders.scaling import changed, varying_columns
 from qad_core.numerics.distances import squared_distances
 from qad_core.scorers.detector.checklist import Checklist
 from qad_core.scorers.detector.history import HistoryTerm
+from qad_core.scorers.detector.known import KnownAnomalies
 from qad_core.scorers.detector.landmarks import Landmarks, Process
 from qad_core.scorers.detector.rarity import Rarity
 from qad_core.scorers.inputs import Features, FittedScorer, KernelValues, Scored, Training
@@ -105,6 +106,7 @@ class DetectorScorer(FittedScorer):
     """None if every column was constant."""
     checklist: Checklist | None = None
     history: HistoryTerm | None = None
+    known: KnownAnomalies | None = None
 
     def __post_init__(self) -> None:
         width = len(self.penalties)
@@ -138,6 +140,20 @@ class DetectorScorer(FittedScorer):
         history = HistoryTerm.fit(rows, columns, scores)
         return cls(rows[0].copy(), penalties, varying, terms, checklist, history)
 
+    def knowing(self, training: Training, anomalies: Features, gram: Floats) -> Self:
+        """Learn from labelled anomalies too. The Gram has their rows after the landmarks'."""
+        at, n = training.landmarks, len(training.landmarks)
+        normal = Features(
+            training.cells[at], training.encoded[at], training.standard[at], training.latents
+        )
+        scores = []
+        for rows, own in (normal, slice(n)), (anomalies, slice(n, None)):
+            diagonals = gram.diagonal()[own], gram.diagonal()[:n]
+            values = KernelValues(gram[own, :n], lambda: gram[:n, :n], *diagonals)
+            scores.append(self.score(rows, values if gram.size else None).scores)
+        known = KnownAnomalies.fit(normal.standard, anomalies.standard, np.hstack(scores))
+        return replace(self, known=known)
+
     def score(self, rows: Features, kernel: KernelValues | None) -> Scored:
         """Score each row by itself."""
         encoded, blame = rows.encoded, np.zeros(rows.encoded.shape)
@@ -154,6 +170,9 @@ class DetectorScorer(FittedScorer):
             scores = self.checklist.raised(rows.cells, scores, blame)
         if self.history:
             scores = self.history.raised(encoded, scores, blame)
+        if self.known:
+            scores, leaning = self.known.raised(rows.standard, scores)
+            blame[:, self.varying] += leaning
         return Scored(scores, blame)
 
     def _process(self, landmarks: Landmarks, kernel: KernelValues) -> Process | None:

@@ -54,6 +54,13 @@ def keep(**request):
             "quantum.bandwidth": 0.4,
             "quantum.scorers": ["gp", "detector"],
         },
+        {
+            "data.n_labelled": 6,
+            "quantum.train.steps": 3,
+            "quantum.qubits": 3,
+            "quantum.scorers": ["svm", "detector"],
+            "baselines": ["logistic", "rbf_svm"],
+        },
         {"encoder.kind": "jet_autoencoder", "quantum.angles": "minmax"},
         {"encoder": {"kind": "none", "categories": "codes"}, "quantum.feature_map": "covariant"},
         {
@@ -69,16 +76,21 @@ def test_a_kept_method_gives_its_seeds_test_scores_in_a_new_process(spec, ladder
     arrays, rows = find_run().arrays(), pd.read_csv("orders.csv")
     for part in "train", "test":
         rows.iloc[arrays[f"{part}_rows"][1] - 1].to_csv(f"{part}.csv", index=False)
-    names = arrays["methods"].tolist()
+    names, known = arrays["methods"].tolist(), {}
+    if "data.n_labelled" in changes:
+        rows.iloc[arrays["labelled_rows"][1] - 1].to_csv("known.csv", index=False)
+        known, names = {"anomalies": "known.csv"}, names[:4]  # with the RBF twins
     if changes.get("encoder.kind"):  # A network is trained six times for each model.
         names = names[:1]
     models = [
-        keep(file="train.csv", method=name, seed=4, out=f"{i}.qad").out
+        keep(file="train.csv", method=name, seed=4, out=f"{i}.qad", **known).out
         for i, name in enumerate(names)
     ]
     found = json.loads(subprocess.check_output([sys.executable, "-c", SCORE, *models]))
     for name, model, expected in zip(names, models, arrays["test_scores"][1], strict=False):
-        np.testing.assert_allclose(found[model], expected, rtol=1e-7, atol=1e-7, err_msg=name)
+        np.testing.assert_allclose(
+            found[model], expected, rtol=1e-7, atol=1e-5 if known else 1e-7, err_msg=name
+        )
 
 
 def test_a_verdict_ends_with_the_command_that_keeps_its_winner(qad):

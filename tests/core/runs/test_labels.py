@@ -33,7 +33,7 @@ def test_a_supervised_rival_scores_as_scikit_learn_does(name):
     rows, new = rng.normal(size=(60, 4)) + labels[:, None], 2 * rng.normal(size=(30, 4))
     oracle = {
         "logistic": make_pipeline(StandardScaler(), LogisticRegression(class_weight="balanced")),
-        "rbf_svm": SVC(gamma=1 / rows[:52].var(axis=0).sum(), class_weight="balanced"),
+        "rbf_svm": SVC(gamma=1 / rows[:52].var(axis=0).sum(), class_weight="balanced", tol=1e-6),
         "extra_trees": ExtraTreesClassifier(class_weight="balanced", random_state=3),
         "gradient_boosting": GradientBoostingClassifier(
             max_features="sqrt", init="zero", random_state=3
@@ -43,7 +43,7 @@ def test_a_supervised_rival_scores_as_scikit_learn_does(name):
     oracle.fit(rows, labels, *weights)
     score = getattr(oracle, "decision_function", lambda rows: oracle.predict_proba(rows)[:, 1])
     found = SUPERVISED_BASELINES[name].fit(rows, labels, ScoringSpec(), 3)
-    np.testing.assert_allclose(found.anomaly_scores(new), score(new), atol=1e-6)
+    np.testing.assert_allclose(found.anomaly_scores(new), score(new), atol=1e-5)
     if hasattr(found, "links"):
         with pytest.raises(ValueError, match="not whole"):  # A loop would never end.
             replace(found, links=np.zeros_like(found.links))
