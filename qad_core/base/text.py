@@ -1,5 +1,8 @@
 """Numbers in words, and other people's text made safe to show."""
 
+from collections.abc import Mapping
+from typing import Any
+
 
 def printable(text: str, keep: str = "") -> str:
     """Spell out control characters but those to `keep`: a terminal would obey them."""
@@ -23,3 +26,18 @@ def duration(seconds: float) -> str:
     if seconds >= 1:
         return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.1f} s"
     return f"{seconds * 1000:.0f} ms" if seconds >= 0.001 else "under 1 ms"
+
+
+def setting(value: Any) -> str:
+    """Write a value of a spec as `--set` takes it, and a section by its keys."""
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(setting, value))}]"
+    if isinstance(value, Mapping):
+        return value["name"] if "circuit" in value else assignments(value) or "default"
+    if value is None or isinstance(value, bool):
+        return {None: "null", True: "true", False: "false"}[value]
+    return str(value)
+
+
+def assignments(settings: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key}={setting(value)}" for key, value in settings.items())

@@ -3,7 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from qad_core.report import answers, discovery_page, record, sweep_page
+from qad_core.base import text
+from qad_core.report import answers, discovery_page, sweep_page
 from qad_core.report.blocks import Column, Figure, Finding, Page, PageSection, PageTable
 from qad_core.runs.answer_summary import Answer
 from qad_core.runs.store import SavedRun
@@ -90,7 +91,7 @@ def _trials(answer: Answer) -> PageTable:
             [
                 trial.number,
                 trial.round,
-                *("–" if setting[axis] is None else record.setting(setting[axis]) for axis in axes),
+                *("–" if setting[axis] is None else text.setting(setting[axis]) for axis in axes),
                 *(getattr(trial.validation, name, None) for name in figures),
                 trial.error or (f"On {trial.machine}" if trial.machine else ""),
             ]

@@ -12,6 +12,10 @@ MAX_WIRES = 12
 MAX_COLUMNS = 48
 _SIGNS = {"add": "+", "subtract": "−", "multiply": "·", "divide": "/", "power": "^"}
 _COLUMN_PIXELS, _WIRE_PIXELS = 44, 42
+_KERNELS = {
+    "fidelity": "is the squared overlap of two rows' states",
+    "projected": "falls with the distance between two rows' X, Y and Z expectations on each qubit",
+}
 
 
 class Placed(NamedTuple):
@@ -51,7 +55,7 @@ def formula(nodes: Sequence[Sequence[Any]], index: int, depth: int = 0) -> str:
     return f"({joined})" if depth else joined
 
 
-def diagram(circuit: Sequence[Any]) -> Figure:
+def diagram(circuit: Sequence[Any], kernel: str = "fidelity") -> Figure:
     """Draw the circuit of a manifest."""
     n_qubits, _, nodes, gates = circuit
     placed, n_wires = place(gates), min(n_qubits, MAX_WIRES)
@@ -94,8 +98,8 @@ def diagram(circuit: Sequence[Any]) -> Figure:
         "Circuit",
         f"{count(n_qubits, 'qubit')} and {count(len(gates), 'gate')}, {two_qubit:,} of them on two "
         "qubits. It runs left to right on each row, whose latent values give the angles x0, x1, "
-        "and so on. The kernel is the squared overlap of two rows' states. Point at a gate for its "
-        "angle; a long circuit scrolls sideways.",
+        f"and so on. The kernel {_KERNELS[kernel]}. Point at a gate for its angle; a long circuit "
+        "scrolls sideways.",
         {"": chart},
         wide=True,
         thinned=f"Shows {len(placed):,} of the gates: the first {n_columns} steps on the first "

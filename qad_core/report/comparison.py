@@ -5,6 +5,7 @@ from dataclasses import replace
 from statistics import fmean
 
 from qad_core.base.errors import QadError
+from qad_core.base.text import setting
 from qad_core.report import discovery_page, record, run_page, sweep_page, trends, verdicts
 from qad_core.report.blocks import Column, Finding, Page, PageSection, PageTable, first
 from qad_core.runs.store import SavedRun
@@ -90,7 +91,7 @@ def _methods(labels: list[str], summaries: list[Summary], thinned: str) -> PageT
 
 
 def _differences(labels: list[str], specs: list[dict[str, object]], thinned: str) -> PageTable:
-    rows = [[key, *(record.setting(spec.get(key)) for spec in specs)] for key in specs[0]]
+    rows = [[key, *(setting(spec.get(key)) for spec in specs)] for key in specs[0]]
     return PageTable(
         "Settings that differ",
         "Every other key of the spec is the same in all.",

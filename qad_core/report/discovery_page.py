@@ -26,7 +26,10 @@ def finding(summary: DiscoverySummary) -> Finding:
 
 def page(run: SavedRun) -> Page:
     summary, manifest = run.discovery_summary(), run.manifest()
-    found, diagram = finding(summary), circuit.diagram(summary.circuit)
+    found, diagram = (
+        finding(summary),
+        circuit.diagram(summary.circuit, summary.confirmation.simulation.kernel),
+    )
     search = PageSection(
         "Search",
         [_front(summary), _history(summary), _front_table(summary)],

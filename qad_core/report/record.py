@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from qad_core.base.text import duration
+from qad_core.base.text import duration, setting
 from qad_core.report import charts
 from qad_core.report.blocks import Column, Figure, PageTable
 
@@ -37,21 +37,6 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
             yield from flatten(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value
-
-
-def setting(value: Any) -> str:
-    """Write a value of a spec as `--set` takes it."""
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(setting, value))}]"
-    if isinstance(value, Mapping) and "circuit" in value:
-        return value["name"]
-    if value is None or isinstance(value, bool):
-        return {None: "null", True: "true", False: "false"}[value]
-    return str(value)
-
-
-def assignments(settings: Mapping[str, Any]) -> str:
-    return ", ".join(f"{key}={setting(value)}" for key, value in settings.items())
 
 
 def settings_table(manifest: Mapping[str, Any]) -> PageTable:

@@ -46,7 +46,7 @@ def evidence(run: SavedRun) -> list[PageSection]:
         kernels.latent_scatter(arrays),
         kernels.gram_heat_map(summary, arrays),
         kernels.kernel_table(summary),
-        circuit.diagram(run.manifest()["circuit"]),
+        circuit.diagram(run.manifest()["circuit"], summary.simulation.kernel),
     ]
     return [
         PageSection(

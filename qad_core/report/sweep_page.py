@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from qad_core.base.text import count
+from qad_core.base.text import assignments, count, setting
 from qad_core.report import answers, charts, record, run_page, trends, verdicts
 from qad_core.report.blocks import Column, Figure, Finding, Page, PageSection, PageTable, first
 from qad_core.report.saved import MappedRun
@@ -18,12 +18,12 @@ def findings(summary: SweepSummary) -> list[Finding]:
     if summary.questions:
         first_one = summary.comparisons[0]
         title = f"{first_one.label}: a search of {count(len(summary.cells), 'cell')}"
-        scope = first_one.choice_sentences(len(first_one.cells))[-1]
+        scope = first_one.choice_sentences(len(first_one.cells), summary.cells)[-1]
         return answers.findings(summary.questions, _name(summary), title, scope, _name(summary))
     found = []
     for comparison in summary.comparisons:
         title = f"{comparison.label}: best of {count(len(comparison.cells), 'cell')}"
-        search = " ".join(comparison.choice_sentences(len(comparison.cells))[1:])
+        search = " ".join(comparison.choice_sentences(len(comparison.cells), summary.cells)[1:])
         if comparison.confirmation:
             one = run_page.finding(comparison.confirmation)
             cost = f"The confirmation's cost: {one.cost}"
@@ -115,7 +115,7 @@ def _search(summary: SweepSummary) -> PageSection:
                 "Failed cells",
                 "Running the sweep again tries these again.",
                 [Column("Cell", "d"), Column("Settings"), Column("Cause")],
-                [[c.cell, record.assignments(c.settings), c.error] for c in failed[:MAX_CELLS]],
+                [[c.cell, assignments(c.settings), c.error] for c in failed[:MAX_CELLS]],
                 thinned=first(MAX_CELLS, len(failed), "failed cell"),
             )
         )
@@ -175,7 +175,7 @@ def _cell_table(
         [
             [
                 cell.cell,
-                *(record.setting(cell.settings.get(key, "–")) for key in summary.grid),
+                *(setting(cell.settings.get(key, "–")) for key in summary.grid),
                 *best[cell.cell],
                 cell.kernels[f"quantum:{cell.feature_map}"].concentration,
             ]

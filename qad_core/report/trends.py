@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from qad_core.base.text import setting
 from qad_core.report import charts
 from qad_core.report.blocks import Chart, Figure, Json, first
-from qad_core.report.record import setting
 from qad_core.runs.summary import KernelResult
 
 MAX_TABS = 8

@@ -1,11 +1,11 @@
 """The summary of a sweep: what `sweep` returns and its `summary.json` holds."""
 
-import json
+from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from qad_core.base.text import count
+from qad_core.base.text import assignments, count, setting
 from qad_core.evaluation.sides import sides
 from qad_core.evaluation.verdict import Verdict
 from qad_core.runs.questions import QuestionAnswer, listed
@@ -69,16 +69,16 @@ class Comparison(Record):
     confirmation: Summary | None = None
     folder: str | None = None  # of the confirmation, inside the sweep's folder
 
-    def choice_sentences(self, n_shown: int) -> list[str]:
+    def choice_sentences(self, n_shown: int, cells: Sequence[CellResult]) -> list[str]:
         """Say what a table of `n_shown` cells holds, what was chosen, and how it was confirmed."""
         n_cells = len(self.cells)
         cut = f", in the best {n_shown} of {n_cells:,} cells" if n_shown < n_cells else ""
         sentences = [f"{self.label}: each side's best ROC-AUC on validation rows{cut}."]
         sentences += self.notes
         for side, choice in (("quantum", self.quantum), ("classical", self.classical)):
-            sentences.append(
-                f"Best {side} of {choice.trials:,} tried: {choice.method} in cell {choice.cell}."
-            )
+            own = assignments(next(c.settings for c in cells if c.cell == choice.cell))
+            where = f"cell {choice.cell}" + f" ({own})" * bool(own)
+            sentences.append(f"Best {side} of {choice.trials:,} tried: {choice.method} in {where}.")
         if self.confirmation is None:
             return [*sentences, "Nothing is confirmed yet, so there is no verdict."]
         n_test = self.confirmation.data.n_test
@@ -171,7 +171,9 @@ class SweepSummary(ResultSummary):
         ]
 
     def details(self) -> list[str]:
-        choices = (c.choice_sentences(min(len(c.cells), _MOST_CELLS)) for c in self.comparisons)
+        choices = (
+            c.choice_sentences(min(len(c.cells), _MOST_CELLS), self.cells) for c in self.comparisons
+        )
         pool = (answer.pool_sentence() for answer in self.questions[:1])
         return [*filter(None, pool), *map(" ".join, choices), *self.failures()]
 
@@ -183,4 +185,4 @@ class SweepSummary(ResultSummary):
 def _text(value: object) -> str:
     if isinstance(value, list):
         return " ".join(map(_text, value))
-    return value if isinstance(value, str) else json.dumps(value)
+    return setting(value)

@@ -64,7 +64,7 @@ def _show_cells(summary: SweepSummary, comparison: Comparison) -> int:
 
 def _show_comparison(summary: SweepSummary, comparison: Comparison) -> None:
     console = plain_console()
-    for sentence in comparison.choice_sentences(_show_cells(summary, comparison)):
+    for sentence in comparison.choice_sentences(_show_cells(summary, comparison), summary.cells):
         console.print(printable(sentence), soft_wrap=not console.is_terminal)
     if confirmed := comparison.confirmation:
         console.print()
