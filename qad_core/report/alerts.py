@@ -10,7 +10,7 @@ from qad_core.runs.store import SavedRun
 from qad_core.runs.summary import Summary
 from qad_core.runs.trace import RawValue, Trace, trace
 
-MAX_ROWS = 100  # per outcome
+MAX_ROWS = 50  # per outcome and side
 _BUDGETS = 500
 _LATENTS = 8
 
@@ -23,7 +23,8 @@ def section(run: SavedRun, summary: Summary) -> PageSection:
         f"{quantum.missed:,} and raises {count(quantum.false_alarms, 'false alarm')}; "
         f"{classical.method} catches {classical.caught:,}."
     )
-    return PageSection("Rows", [_budgets(run, summary), _rows(quantum)], intro)
+    tables = _rows("Row trace", quantum), _rows("Row trace of the classical method", classical)
+    return PageSection("Rows", [_budgets(run, summary), *tables], intro)
 
 
 def _budgets(run: SavedRun, summary: Summary) -> Figure:
@@ -59,7 +60,7 @@ def _budgets(run: SavedRun, summary: Summary) -> Figure:
     )
 
 
-def _rows(traced: Trace) -> PageTable:
+def _rows(title: str, traced: Trace) -> PageTable:
     total, width = traced.budget + traced.missed, len(traced.rows[0].latent)
     thinned = f"Shows {_LATENTS} of {width:,} latent values. " if width > _LATENTS else ""
     if len(traced.rows) < total:
@@ -67,7 +68,7 @@ def _rows(traced: Trace) -> PageTable:
             f"Shows {len(traced.rows)} of {total:,} rows: the top {MAX_ROWS} of each outcome."
         )
     return PageTable(
-        "Row trace",
+        title,
         f"Every alert and every missed anomaly of {traced.method}. Row counts the source's data "
         "rows from 1, and sd is the distance from the training mean in standard deviations. The "
         "command qad trace gives any other row, seed, method or budget.",
@@ -88,5 +89,4 @@ def _rows(traced: Trace) -> PageTable:
 
 
 def _raw(raw: RawValue) -> str:
-    value = raw.value if isinstance(raw.value, str) else f"{raw.value:.6g}"
-    return f"{clipped(raw.column, 60)} = {clipped(value, 60)} ({raw.deviations:+z,.1f} sd)"
+    return f"{clipped(raw.column, 60)} = {clipped(raw.shown, 60)} ({raw.deviations:+z,.1f} sd)"

@@ -21,6 +21,13 @@ class RawValue(BaseModel):
     value: float | str
     deviations: float  # from the training mean, in training standard deviations
 
+    @property
+    def shown(self) -> str:
+        """Six digits, or all before the point and two after: an account number stays whole."""
+        if isinstance(self.value, str):
+            return self.value
+        return f"{self.value:.{min(max(6, len(f'{abs(self.value):.0f}') + 2), 16)}g}"
+
 
 class RowTrace(BaseModel):
     row: int  # among the source's data rows, counted from 1

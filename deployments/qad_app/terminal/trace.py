@@ -42,5 +42,4 @@ def show_rows(trace: Trace) -> None:
 
 
 def _raw(raw: RawValue) -> str:
-    value = raw.value if isinstance(raw.value, str) else f"{raw.value:.6g}"
-    return printable(f"{raw.column} = {value} ({raw.deviations:+,.1f} sd)")
+    return printable(f"{raw.column} = {raw.shown} ({raw.deviations:+,.1f} sd)")

@@ -123,7 +123,7 @@ def test_a_large_run_is_thinned_and_says_so(run_copy, seeds, rows):
     assert write_report(run_copy).stat().st_size < before + 400_000
     page = blocks(run_copy)
     assert ("first 50 of 900 seeds" in page["ROC curve"].thinned) == (seeds > 1)
-    assert ("top 100 of each outcome" in page["Row trace"].thinned) == (rows > 1)
+    assert ("top 50 of each outcome" in page["Row trace"].thinned) == (rows > 1)
     assert ("2,000 of 30,000 rows" in page["Latent scatter"].thinned) == (rows > 1)
 
 

@@ -2,8 +2,11 @@
 
 from pathlib import Path
 
-from qad_core import sweep
-from qad_core.report import sweep_page
+import numpy as np
+import pandas as pd
+
+from qad_core import run, sweep
+from qad_core.report import run_page, sweep_page
 from qad_core.runs.store import SavedRun
 
 SMALL = {"seeds": 1, "quantum": {"qubits": 2, "scorers": "gp"}, "baselines": "knn"}
@@ -25,3 +28,18 @@ def test_a_sweep_names_its_winners_settings_and_its_kernel(tmp_path):
     found = blocks(page)
     assert "error=0.00" in page.scope and "{" not in page.scope + str(found["Cells"].rows)
     assert "expectations on each qubit" in found["Circuit"].caption
+
+
+def own_file(path, shift=0):
+    rng, y = np.random.default_rng(0), np.arange(300) < 30
+    rows = pd.DataFrame({"a": rng.normal(size=300) + shift, "y": y})
+    rows["bytes"] = np.where(y, 87_162_134, rng.integers(10, 50, 300))
+    rows.to_csv(path, index=False)
+    return SMALL | {"data": {"path": path, "label": "y"}}
+
+
+def test_the_row_trace_keeps_long_numbers_and_follows_both_sides(tmp_path):
+    summary = run(own_file(tmp_path / "rows.csv"), out=tmp_path)
+    found = blocks(run_page.page(saved(summary)))
+    assert "bytes = 87162134 " in str(found["Row trace"].rows)
+    assert summary.verdict.classical.method in found["Row trace of the classical method"].caption
