@@ -5,13 +5,16 @@ from dataclasses import replace
 from statistics import fmean
 
 from qad_core.base.errors import QadError
-from qad_core.base.text import setting
+from qad_core.base.text import assignments, setting
 from qad_core.report import discovery_page, record, run_page, sweep_page, trends, verdicts
 from qad_core.report.blocks import Column, Finding, Page, PageSection, PageTable, first
 from qad_core.runs.store import SavedRun
 from qad_core.runs.summary import Summary
 
 MAX_COLUMNS = 20
+_DATA = "data hash"
+# A run's name says these already, or they do not change what is measured.
+_UNNAMED = "data.name", "data.path", "quantum.feature_map", trends.QUBITS, "seeds"
 
 
 def page(runs: Sequence[SavedRun]) -> Page:
@@ -19,14 +22,13 @@ def page(runs: Sequence[SavedRun]) -> Page:
     labels: list[str] = []
     measured: list[tuple[str, Summary, dict[str, object]]] = []
     points = []
+    plain = {run.folder: _settings(run) for run in runs if run.kind() == "run"}
 
     def add(finding: Finding, name: str, run: SavedRun | None) -> None:
         findings.append(finding)
         labels.append(f"{len(findings)}. {name}")
         if run and len(measured) < MAX_COLUMNS:
-            measured.append(
-                (labels[-1], run.summary(), dict(record.flatten(run.manifest()["spec"])))
-            )
+            measured.append((labels[-1], run.summary(), _settings(run)))
 
     for run in runs:
         if run.kind() == "study":
@@ -48,8 +50,9 @@ def page(runs: Sequence[SavedRun]) -> Page:
         else:
             summary = run.summary()
             name = f"{summary.data.name} {summary.feature_map}:{summary.simulation.qubits}"
-            add(run_page.finding(summary), name, run)
-            points.append(_point(summary, run.manifest()["data_hash"]))
+            own = _telling_apart(plain[run.folder], list(plain.values()))
+            add(run_page.finding(summary), _named(name, own), run)
+            points.append(_point(summary, run.manifest()["data_hash"], own))
 
     sections = [verdicts.section(findings, labels)]
     merged = "Each point is a verdict's figure, or the mean of the runs that share it."
@@ -65,13 +68,40 @@ def page(runs: Sequence[SavedRun]) -> Page:
     return Page(f"{len(runs):,} results side by side", verdicts.tally(findings), None, sections)
 
 
-def _point(summary: Summary, data_hash: str) -> trends.Point:
-    verdict = summary.verdict
+def _settings(run: SavedRun) -> dict[str, object]:
+    manifest = run.manifest()
+    return dict(record.flatten(manifest["spec"])) | {_DATA: manifest["data_hash"][:12]}
+
+
+def _telling_apart(own: dict[str, object], every: list[dict[str, object]]) -> dict[str, object]:
+    """Return the settings in which a run differs from another of the same dataset or file."""
+    alike = [each for each in every if all(each.get(key) == own.get(key) for key in _UNNAMED[:2])]
+    return {
+        key: value
+        for key, value in own.items()
+        if key not in _UNNAMED and any(each.get(key, value) != value for each in alike)
+    }
+
+
+def _named(name: str, settings: dict[str, object]) -> str:
+    short = {key.removeprefix("quantum."): value for key, value in settings.items()}
+    return f"{name} ({assignments(short)})" if settings else name
+
+
+def _point(summary: Summary, data_hash: str, own: dict[str, object]) -> trends.Point:
+    """Runs that differ in more than an axis get lines of their own, and are never averaged."""
+    own = {key: value for key, value in own.items() if key not in (trends.N_TRAIN, _DATA)}
+    shared = {key: value for key, value in own.items() if not key.startswith("quantum.")}
+    verdict, quantum = summary.verdict, _named(summary.feature_map, own)
+    variances = trends.concentrations(summary.feature_map, summary.kernels)
     return trends.Point(
         f"{summary.data.name} {data_hash[:6]}",
         {trends.QUBITS: summary.simulation.qubits, trends.N_TRAIN: summary.data.n_train},
-        {summary.feature_map: verdict.quantum.roc_auc, "Classical": verdict.classical.roc_auc},
-        trends.concentrations(summary.feature_map, summary.kernels),
+        {quantum: verdict.quantum.roc_auc, _named("Classical", shared): verdict.classical.roc_auc},
+        {
+            quantum: variances[summary.feature_map],
+            _named("RBF twin", shared): variances["RBF twin"],
+        },
     )
 
 
@@ -91,10 +121,12 @@ def _methods(labels: list[str], summaries: list[Summary], thinned: str) -> PageT
 
 
 def _differences(labels: list[str], specs: list[dict[str, object]], thinned: str) -> PageTable:
-    rows = [[key, *(setting(spec.get(key)) for spec in specs)] for key in specs[0]]
+    keys = dict.fromkeys(key for spec in specs for key in spec)
+    rows = [[key, *(setting(spec.get(key)) for spec in specs)] for key in keys]
     return PageTable(
         "Settings that differ",
-        "Every other key of the spec is the same in all.",
+        "Every other key of the spec is the same in all. A data hash differs if the rows do, "
+        "even in a file of the same name.",
         [Column("Key"), *map(Column, labels)],
         [row for row in rows if len(set(row[1:])) > 1],
         thinned=thinned,

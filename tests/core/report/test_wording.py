@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from qad_core import run, sweep
-from qad_core.report import run_page, sweep_page
+from qad_core.report import comparison, run_page, sweep_page
 from qad_core.runs.store import SavedRun
 
 SMALL = {"seeds": 1, "quantum": {"qubits": 2, "scorers": "gp"}, "baselines": "knn"}
@@ -43,3 +43,24 @@ def test_the_row_trace_keeps_long_numbers_and_follows_both_sides(tmp_path):
     found = blocks(run_page.page(saved(summary)))
     assert "bytes = 87162134 " in str(found["Row trace"].rows)
     assert summary.verdict.classical.method in found["Row trace of the classical method"].caption
+
+
+def test_runs_on_an_edited_file_say_that_the_rows_differ(tmp_path):
+    runs = [saved(run(own_file(tmp_path / "rows.csv", shift), out=tmp_path)) for shift in (0, 1)]
+    assert "data hash" in [
+        row[0] for row in blocks(comparison.page(runs))["Settings that differ"].rows
+    ]
+
+
+def test_runs_that_differ_in_a_setting_get_their_own_names_and_lines(tmp_path):
+    runs = [
+        saved(run(SMALL | {"quantum.qubits": n, "quantum.bandwidth": width}, out=tmp_path))
+        for n in (2, 3)
+        for width in (0.1, 2.0)
+    ]
+    found = blocks(comparison.page(runs))
+    assert found["Verdicts"].rows[1][0] == "2. demo dense:2 (bandwidth=2.0)"
+    [chart] = found["ROC-AUC against qubits"].views.values()
+    lines = {trace["name"]: trace["y"] for trace in chart.data}
+    expected = [each.summary().verdict.quantum.roc_auc for each in runs[::2]]
+    np.testing.assert_allclose(lines["dense (bandwidth=0.1)"], expected, rtol=1e-4)
