@@ -11,7 +11,7 @@ from qad_core.base.text import percent
 from qad_core.evaluation.verdict import HEADINGS
 from qad_core.report import charts
 from qad_core.report.blocks import Figure, Finding, Page, PageTable, clipped
-from qad_core.report.export import as_csv, as_latex
+from qad_core.report.export import csv_export, latex_export
 
 _PLOTLY = b"<script>plotly</script>"
 
@@ -56,7 +56,7 @@ def render(page: Page) -> bytes:
 def _content(block: Figure | PageTable) -> dict[str, Any]:
     """Return what the page's script needs to draw or export a block."""
     if isinstance(block, PageTable):
-        return {"csv": as_csv(block), "tex": as_latex(block)}
+        return {"csv": csv_export(block)._asdict(), "tex": latex_export(block)._asdict()}
     views = [chart._asdict() for chart in block.views.values()]
     return {"title": charts.text(block.title), "views": views}
 

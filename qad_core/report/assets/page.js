@@ -20,10 +20,16 @@ function download(name, address) {
   Object.assign(document.createElement("a"), { download: name, href: address }).click();
 }
 
+function saveTable(card, suffix) {
+  const { head, rows, tail } = blocks[card.id][suffix];
+  const shown = [...card.querySelectorAll("tbody tr:not([hidden])")].map((row) => rows[row.dataset.row]);
+  download(`${card.id}.${suffix}`, URL.createObjectURL(new Blob([head, ...shown, tail])));
+}
+
 async function save(card, suffix) {
   const block = blocks[card.id];
+  if (!block.views) return saveTable(card, suffix);
   const name = `${card.id}.${suffix}`;
-  if (!block.views) return download(name, URL.createObjectURL(new Blob([block[suffix]])));
   const { data, layout } = card.querySelector(".plot");
   const title = { text: block.title, x: 0.01, y: 1, yanchor: "top", pad: { t: 12 } };
   const figure = { data, layout: { ...layout, title, margin: { t: 90 } } };
@@ -32,17 +38,27 @@ async function save(card, suffix) {
   download(name, await Plotly.toImage(figure, { format: suffix, scale, ...size }));
 }
 
+const UNITS = { "": 1, "%": 0.01, ms: 0.001, s: 1, min: 60, h: 3600, days: 86400 };
+
+// The value of a cell such as "1,024", "3e-05", "0.5%" or "7.6 min", and NaN for any other text.
+function quantity(text) {
+  const [, under, digits, unit] = text.match(/^(under )?([+-]?[\d,.]+(?:e[+-]?\d+)?) ?(.*)$/) ?? [];
+  return Number(digits?.replaceAll(",", "")) * UNITS[unit] * (under ? 0.5 : 1);
+}
+
 function sort(header) {
   const body = header.closest("table").tBodies[0];
   const sign = header.ariaSort === "ascending" ? -1 : 1;
   for (const other of header.parentNode.cells) other.ariaSort = null;
   header.ariaSort = sign > 0 ? "ascending" : "descending";
   const text = (row) => row.cells[header.cellIndex].textContent;
-  const number = (row) => parseFloat(text(row).replaceAll(",", ""));
-  // A missing number goes last either way.
-  const byNumber = (a, b) => isNaN(number(a)) - isNaN(number(b)) || sign * (number(a) - number(b));
-  const byText = (a, b) => sign * text(a).localeCompare(text(b), "en", { numeric: true });
-  body.append(...[...body.rows].sort(header.matches(".n") ? byNumber : byText));
+  // Whatever is no number goes after the numbers either way.
+  const order = (first, second) => {
+    const [a, b] = [first, second].map((row) => quantity(text(row)));
+    if (isNaN(a) && isNaN(b)) return sign * text(first).localeCompare(text(second), "en", { numeric: true });
+    return isNaN(a) - isNaN(b) || sign * (a - b);
+  };
+  body.append(...[...body.rows].sort(order));
 }
 
 document.addEventListener("click", ({ target }) => {

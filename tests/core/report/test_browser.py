@@ -10,7 +10,10 @@ from playwright.sync_api import sync_playwright
 
 from qad_core.alert_pages import with_report
 from qad_core.data.reading import Reading
+from qad_core.report import charts
+from qad_core.report.blocks import Chart, Column, Figure, Page, PageSection, PageTable
 from qad_core.report.page import write_page, write_report
+from qad_core.report.render import render
 from qad_core.runs.store import SavedRun
 from qad_core.scoring.detect import detect_file
 
@@ -120,3 +123,34 @@ def test_a_page_of_alerts_shows_reasons_drift_and_the_comparison(
         page.evaluate("document.querySelectorAll('[data-view]').forEach((tab) => tab.click())")
         assert summary.comparison.verdict.sentence in page.inner_text("#section-3")
         assert page.evaluate("window.hit") is None
+
+
+@pytest.fixture
+def made_up(tmp_path):
+    times = ["2.0 h", "7.6 min", "–", "under 1 ms", "3.0 days", "45 s"] * 5
+    widths = ["0.1", "0.03", "auto", "1e-05", "2", "-1"] * 5
+    rows = [[f"group{at % 2}", *row] for at, row in enumerate(zip(times, widths, strict=True))]
+    table = PageTable("Rows", "", [*map(Column, ("Group", "Time", "Width"))], rows)
+    lines = [charts.line(f"a long name of line {n}", [0, 1], [0, n], charts.INK) for n in range(16)]
+    figure = Figure("Lines", "", {"first tab": Chart(lines, {}), "second tab": Chart(lines, {})})
+    gaps = [charts.Gap("a label that is as long as a compared run's name", 0.1, (0, 0.2), "red")]
+    blocks = [figure, table, Figure("Gaps", "", {"": charts.intervals(gaps)})]
+    (path := tmp_path / "page.html").write_bytes(
+        render(Page("", "", None, [PageSection("", blocks)]))
+    )
+    return path
+
+
+def test_a_table_sorts_by_quantity_and_exports_what_it_shows(opened, made_up):
+    with opened(made_up) as page:
+        for column, expected in (
+            (3, ["-1", "1e-05", "0.03", "0.1", "2", "auto"]),
+            (2, ["under 1 ms", "45 s", "7.6 min", "2.0 h", "3.0 days", "–"]),
+        ):
+            page.dispatch_event(f"#rows th:nth-child({column}) button", "click")
+            assert page.locator(f"#rows td:nth-child({column})").all_inner_texts()[::5] == expected
+        page.fill("#rows input", "group1")
+        _, *rows = csv.reader(download(page, "rows", "csv").decode("utf-8-sig").splitlines())
+        assert [row[1] for row in rows] == ["under 1 ms"] * 5 + ["45 s"] * 5 + ["7.6 min"] * 5
+        latex = download(page, "rows", "tex").decode()
+        assert "group0" not in latex and latex.index("45 s") < latex.index("7.6 min")
