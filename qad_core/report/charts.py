@@ -25,6 +25,23 @@ OUTCOME_COLOURS = {
     "inconclusive": MUTED,
 }
 
+# What a dark page draws in place of each colour that would not show there. Exports stay light.
+DARK = {
+    "white": "#1b1f2a",
+    INK: "#e6e9f0",
+    MUTED: "#a4adbe",
+    GRID: "#2d3342",
+    QUANTUM: "#a184f5",
+    "#394050": "#c5cbd8",
+    "#7a4a21": "#c58f5e",
+    "#2f7d5b": "#55b98c",
+    "#c6cbd6": "#4a5265",
+    "#dfe3eb": "#343b4d",
+    "#dfe3ec": "#343b4e",
+    "#eef0f5": "#2a3040",
+    "#f3f1fb": "#282640",
+}
+
 _AXIS = {
     "gridcolor": GRID,
     "linecolor": "#c6cbd6",
@@ -34,6 +51,8 @@ _AXIS = {
     "tickfont": {"size": 12},
 }
 THEME = {
+    "paper_bgcolor": "white",
+    "plot_bgcolor": "white",
     "font": {"family": "system-ui, Helvetica, Arial, sans-serif", "size": 13, "color": INK},
     "margin": {"l": 8, "r": 14, "t": 12, "b": 8},
     "xaxis": _AXIS,

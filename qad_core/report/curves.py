@@ -68,7 +68,7 @@ def section(summary: Summary, arrays: Mapping[str, np.ndarray], curves: Curves) 
         everything = main + [name for name in curves if name not in main]
         return {
             "Main methods": Chart([chance, *plot(x, y, main)], layout),
-            "All": Chart([chance, *plot(x, y, everything)], layout | {"showlegend": False}),
+            "All": Chart([chance, *plot(x, y, everything)], layout),
         }
 
     unit = {"range": [-0.01, 1.02]}

@@ -13,6 +13,7 @@ from qad_core.report import charts
 from qad_core.report.blocks import Figure, Finding, Page, PageTable, clipped
 from qad_core.report.export import csv_export, latex_export
 
+_COLOURS = {"theme": charts.THEME, "darkColours": charts.DARK}
 _PLOTLY = b"<script>plotly</script>"
 
 
@@ -45,7 +46,7 @@ def render(page: Page) -> bytes:
     html = (
         templates()
         .get_template("page.html")
-        .render(page=page, findings=findings, content={"theme": charts.THEME, "blocks": content})
+        .render(page=page, findings=findings, content=_COLOURS | {"blocks": content})
     )
     # Plotly's megabytes stay bytes: as text, copying them took longer than the rest of the page.
     plotly = (files("plotly") / "package_data" / "plotly.min.js").read_bytes()
@@ -58,7 +59,9 @@ def _content(block: Figure | PageTable) -> dict[str, Any]:
     if isinstance(block, PageTable):
         return {"csv": csv_export(block)._asdict(), "tex": latex_export(block)._asdict()}
     views = [chart._asdict() for chart in block.views.values()]
-    return {"title": charts.text(block.title), "views": views}
+    titles = [f"{block.title}: {tab}" if tab else block.title for tab in block.views]
+    names = [{"title": charts.text(title), "file": slug(title)} for title in titles]
+    return {"names": names, "views": views}
 
 
 def _figure(finding: Finding) -> Figure | None:

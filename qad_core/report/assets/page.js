@@ -1,19 +1,45 @@
 "use strict";
-const { theme, blocks } = JSON.parse(document.getElementById("content").textContent);
+const { theme, darkColours, blocks } = JSON.parse(document.getElementById("content").textContent);
 const touch = matchMedia("(pointer: coarse)").matches;
 
-// Plotly writes into what it is given, so each drawing gets a copy.
+const dark = matchMedia("(prefers-color-scheme: dark)");
+const TITLE_HEIGHT = 40;
+
+// A copy with other colours. Plotly writes into what it is given, so each drawing needs one anyway.
+function recoloured(figure, colours) {
+  const swap = (value) => (Array.isArray(value) ? value.map(swap) : (colours[value] ?? value));
+  return JSON.parse(JSON.stringify(figure), (key, value) => (key.endsWith("color") ? swap(value) : value));
+}
+
+// Labels of rows may take about two fifths of the width, and break between words beyond that.
+function wrapLabels({ yaxis }, width) {
+  if (!yaxis?.fixedrange || !yaxis.ticktext) return 1;
+  const line = new RegExp(`(?=\\S)(.{1,${Math.max(Math.floor(width / 17), 18)}}(?= |$)|\\S+)`, "g");
+  const lines = yaxis.ticktext.map((label) => label.match(line) ?? []);
+  yaxis.ticktext = lines.map((parts) => parts.join("<br>"));
+  return Math.max(...lines.map((parts) => parts.length), 1);
+}
+
 async function draw(card, index) {
-  const { data, layout } = structuredClone(blocks[card.id].views[index]);
   const plot = card.querySelector(".plot");
-  if (layout.width) plot.style.width = `${layout.width}px`;
+  const view = blocks[card.id].views[index];
   const defaults = { height: 340, template: { layout: theme }, dragmode: touch ? false : "zoom" };
-  const config = { displayModeBar: false, showTips: false, responsive: !layout.width };
-  await Plotly.newPlot(plot, data, { ...defaults, ...layout }, config);
+  const figure = { data: view.data, layout: { ...defaults, ...view.layout } };
+  const config = { displayModeBar: false, showTips: false, responsive: !view.layout.width };
+  plot.dataset.shown = index;
+  if (view.layout.width) plot.style.width = `${view.layout.width}px`;
+  // Drawn anew for each height, since changing only that would stop it following the page's width.
+  const drawWith = (extra) => {
+    const { data, layout } = recoloured(figure, dark.matches ? darkColours : {});
+    const lines = wrapLabels(layout, plot.clientWidth);
+    layout.height += extra + 16 * (lines - 1) * (layout.yaxis?.ticktext?.length ?? 0);
+    plot.style.minHeight = `${layout.height}px`;
+    return Plotly.newPlot(plot, data, layout, config);
+  };
+  await drawWith(0);
   // A legend that wraps would otherwise take its room from the plot.
   const legend = plot.querySelector(".legend .bg")?.getBBox().height;
-  if (legend > 60) await Plotly.relayout(plot, { height: plot.layout.height + legend - 30 });
-  plot.style.minHeight = `${plot.layout.height}px`;
+  if (legend > 60 && plot.dataset.shown === String(index)) await drawWith(legend - 30);
 }
 
 function download(name, address) {
@@ -29,13 +55,23 @@ function saveTable(card, suffix) {
 async function save(card, suffix) {
   const block = blocks[card.id];
   if (!block.views) return saveTable(card, suffix);
-  const name = `${card.id}.${suffix}`;
-  const { data, layout } = card.querySelector(".plot");
-  const title = { text: block.title, x: 0.01, y: 1, yanchor: "top", pad: { t: 12 } };
-  const figure = { data, layout: { ...layout, title, margin: { t: 90 } } };
-  const size = { width: layout.width ?? 900, height: layout.height + 110 };
+  const plot = card.querySelector(".plot");
+  const { title, file } = block.names[plot.dataset.shown];
+  const light = Object.fromEntries(Object.entries(darkColours).map(([from, to]) => [to, from]));
+  const { data, layout } = recoloured({ data: plot.data, layout: plot.layout }, light);
+  const size = { width: layout.width ?? 900, height: layout.height };
+  // A draft at the export's width shows how much room the legend takes, and the title goes above.
+  const draft = document.body.appendChild(document.createElement("div"));
+  draft.style = "position: fixed; visibility: hidden";
+  await Plotly.newPlot(draft, structuredClone(data), { ...structuredClone(layout), ...size });
+  const top = draft.querySelector(".nsewdrag").getBBox().y;
+  Plotly.purge(draft);
+  draft.remove();
+  layout.title = { text: title, x: 0.01, y: 1, yanchor: "top", pad: { t: 12 } };
+  layout.margin = { ...layout.margin, t: top + TITLE_HEIGHT };
+  size.height += TITLE_HEIGHT;
   const scale = suffix === "png" ? 2 : 1;
-  download(name, await Plotly.toImage(figure, { format: suffix, scale, ...size }));
+  download(`${file}.${suffix}`, await Plotly.toImage({ data, layout }, { format: suffix, scale, ...size }));
 }
 
 const UNITS = { "": 1, "%": 0.01, ms: 0.001, s: 1, min: 60, h: 3600, days: 86400 };
@@ -79,10 +115,13 @@ document.addEventListener("input", ({ target }) => {
 });
 
 // One figure at a time, from the top, so that the page scrolls while the rest are drawn.
-(async () => {
+async function drawAll() {
   for (const plot of document.querySelectorAll(".plot")) {
-    await draw(plot.closest(".card"), 0);
+    await draw(plot.closest(".card"), plot.dataset.shown ?? 0);
     await new Promise((resume) => setTimeout(resume));
   }
   document.body.dataset.drawn = "";
-})();
+}
+
+dark.addEventListener("change", drawAll);
+drawAll();

@@ -29,13 +29,16 @@ def opened():
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
         @contextmanager
-        def open_page(path, width=1280):
-            page, faults = browser.new_page(viewport={"width": width, "height": 900}), []
+        def open_page(path, width=1280, scheme="light"):
+            page, faults = (
+                browser.new_page(viewport={"width": width, "height": 900}, color_scheme=scheme),
+                [],
+            )
             own = (path.as_uri(), "blob:", "data:")
             page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
             page.on("console", lambda said: said.type != "error" or faults.append(said.text))
             page.on("pageerror", lambda error: faults.append(error))
-            page.goto(path.as_uri())
+            page.goto(path.as_uri(), timeout=90_000)
             page.wait_for_selector("body[data-drawn]", timeout=90_000)
             assert page.locator(".js-plotly-plot").count() == page.locator(".plot").count() > 0
             assert page.evaluate("document.documentElement.scrollWidth") == width
@@ -154,3 +157,27 @@ def test_a_table_sorts_by_quantity_and_exports_what_it_shows(opened, made_up):
         assert [row[1] for row in rows] == ["under 1 ms"] * 5 + ["45 s"] * 5 + ["7.6 min"] * 5
         latex = download(page, "rows", "tex").decode()
         assert "group0" not in latex and latex.index("45 s") < latex.index("7.6 min")
+
+
+def test_an_export_names_its_tab_above_the_legend_and_the_figure_still_resizes(
+    opened, made_up, until
+):
+    with opened(made_up, width=700, scheme="dark") as page:
+        page.click("#lines [data-view='1']")
+        svg = download(page, "lines", "svg").decode()
+        assert "Lines: second tab" in svg
+        ink = page.evaluate("getComputedStyle(document.querySelector('#lines .js-line')).stroke")
+        assert ink == "rgb(230, 233, 240)" and "rgb(28, 34, 48)" in svg and ink not in svg
+        page.set_viewport_size({"width": 500, "height": 900})
+        until(lambda: page.locator("#lines .main-svg").first.bounding_box()["width"] < 500)
+        alone = page.context.browser.new_page()
+        alone.set_content(svg)
+        title, legend = (alone.locator(part).bounding_box() for part in (".gtitle", ".legend"))
+        assert legend["height"] > 60 and title["y"] + title["height"] <= legend["y"]
+        alone.close()
+
+
+def test_the_labels_of_gaps_do_not_overprint_on_a_phone(opened, made_up):
+    with opened(made_up, width=390) as page:
+        left, right = (each.bounding_box() for each in page.locator("#gaps .annotation-text").all())
+        assert left["x"] + left["width"] < right["x"]
