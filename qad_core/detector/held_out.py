@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
 from qad_core.data.typed import TypedRows
 from qad_core.numerics.distances import distinct_rows
@@ -16,6 +17,7 @@ FEWEST_ROWS = 5
 _ROWS_TO_SPLIT = 6000
 _MOST_CALIBRATION_ROWS = 20_000
 _STRETCHES = 30
+_BURST_WINDOWS, _FAR_OUT = 4, 3
 
 
 def training_and_calibration(
@@ -57,6 +59,18 @@ def rank_out_of_fold(rows: TypedRows, steps: MethodSteps, seed: int) -> Ranking:
         scores, leading = method.rank(rows[held])
         ranking.put(held, Ranking(scores / method.scorer.unit, leading))
     return ranking
+
+
+def with_one_burst_less(scores: Floats, gap: int) -> Floats:
+    """Count the worst burst among a series' held-out scores as one row, if it is far out.
+
+    One upset in training, such as a start-up, fills several windows, and would alone set the
+    threshold of a few hundred rows.
+    """
+    middle, high = np.quantile(scores, [0.5, 0.9])
+    apart = np.abs(np.arange(len(scores)) - scores.argmax())
+    burst = (apart > 0) & (apart <= _BURST_WINDOWS * gap)
+    return np.where(burst, np.minimum(scores, middle + _FAR_OUT * (high - middle)), scores)
 
 
 def _apart_from(held: np.ndarray, rows: TypedRows) -> np.ndarray:

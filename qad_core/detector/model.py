@@ -16,7 +16,7 @@ from qad_core.data.reading import FileOptions
 from qad_core.detector import conformal
 from qad_core.detector.choice import MethodChoice
 from qad_core.detector.detection import Detection, index_of
-from qad_core.detector.held_out import rank_out_of_fold, training_and_calibration
+from qad_core.detector.held_out import rank_out_of_fold, training_and_calibration, with_one_burst_less
 from qad_core.detector.migration import upgrade
 from qad_core.detector.reasons import EXPLAINED, Reasons
 from qad_core.detector.reference import Reference
@@ -69,6 +69,8 @@ class DetectorModel:
             # could slip above all its own copies, so none counts for less than its own score.
             out_of_fold = rank_out_of_fold(rows, steps, seed).scores * method.scorer.unit
             scores = np.maximum(out_of_fold, method.rank(rows).scores)
+        if rows.gap:
+            scores = with_one_burst_less(scores, rows.gap)
         reference = Reference.fit(rows[kept], method.columns, seed)
         described = settings.model_copy(update={"feature_map": choice.spec.quantum.map_name})
         return cls(described, str(choice.name), method, np.sort(scores), reference)

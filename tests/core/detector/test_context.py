@@ -135,6 +135,14 @@ def test_a_wandering_column_is_followed_but_not_through_a_jump():
     assert np.delete(found.flags, slice(400, 510)).mean() < 0.05
 
 
+def test_one_upset_in_training_does_not_set_the_threshold():
+    rows = series(700)
+    rows.loc[30:41, "heat"] += 40
+    rows.loc[600:, "flow"] += 5
+    found = QuantumDetector(time="at", **SMALL).fit(rows[:400]).detect(rows[400:])
+    assert found.flags[205:].mean() > 0.9 > 0.05 > found.flags[:200].mean()
+
+
 def test_a_glitch_does_not_hide_what_follows():
     rows = series()
     rows.loc[[100, 500], "flow"], rows.loc[900, "flow"] = 1e12, 130
