@@ -165,6 +165,7 @@ class Memory:
         distances = np.zeros((n, len(self.floors)))
         columns = np.ascontiguousarray(self.cells.T), np.ascontiguousarray(rows.cells.T)
         own = np.c_[self.times.searchsorted(times), self.times.searchsorted(times, "right")]
+        own[:, 1] = np.minimum(own[:, 1], own[:, 0] + 2)  # Many rows may share a time.
         own[times > self.times[-1]] += self.gap
         _nearest_before(*columns, own, first, self.gaps, self.size, distances)
         if between:

@@ -7,6 +7,7 @@ import numpy as np
 
 from qad_core.base.arrays import Floats, Integers
 from qad_core.base.errors import QadError
+from qad_core.context.histories import COUNT, LOW
 from qad_core.context.windows import Tails
 from qad_core.data.typed import category_key
 
@@ -64,6 +65,13 @@ class Past:
         tails = Tails(grown(values, np.nan), grown(shifts), grown(times, _NEVER))
         rows, totals = grown(self.rows), grown(self.totals)
         return replace(self, entities=entities, rows=rows, totals=totals, tails=tails), places
+
+    def widened_to(self, later: Self) -> Self:
+        """Take in a later past's ranges and levels, but not its rows, which may be one-sided."""
+        own, _ = self.with_entities(tuple(later.entities))
+        known = own.totals[:, :, COUNT] > 0
+        own.totals[known, LOW:] = later.totals[known, LOW:]
+        return replace(own, pairs=later.pairs)
 
     def rewound(self) -> Self:
         """Return the past without its windows, for rows that come before its end."""

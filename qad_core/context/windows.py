@@ -79,7 +79,7 @@ class Windows:
         length: int,
         fixed: bool,
     ) -> Self:
-        width = numbers.shape[1]
+        width, numbers = numbers.shape[1], np.clip(numbers, -1e100, 1e100)
         cycles = np.zeros((width, 0))
         if seconds is not None:
             found = np.array([fit_cycle(column, seconds) for column in numbers.T])

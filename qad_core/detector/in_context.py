@@ -46,6 +46,7 @@ class ContextModel(DetectorModel):
     kind: ClassVar[str] = "context detector"
 
     context: Context
+    training_hash: str
     memory: Memory | None = None
     """With `adapt` and no `by`, it scores in place of the method's scorer."""
     confirmed: Confirmed | None = None
@@ -76,7 +77,7 @@ class ContextModel(DetectorModel):
         else:
             plain = DetectorModel.fit(seen.rows, settings, choice)
         parts = {field.name: getattr(plain, field.name) for field in fields(plain)}
-        return cls(**parts, context=context, memory=memory), ranking
+        return cls(**parts, context=context, training_hash=_hash(seen.source), memory=memory), ranking
 
     @property
     def columns(self) -> ColumnEncoder:
@@ -114,7 +115,7 @@ class ContextModel(DetectorModel):
         context, typed = self.context, rows_as(self.columns, as_rows(rows))
         times = times_of(typed, context.options.time)
         order = np.argsort(times, kind="stable")
-        state, notes = self._state_before(times)
+        state, notes = self._state_before(typed, times)
         seen = context.apply(typed[order], state.past, learn=context.options.adapt)
         ranking, recent = self.ranked(seen, state.recent)
         found = self.described(seen, ranking, order, settings)
@@ -156,14 +157,18 @@ class ContextModel(DetectorModel):
         """The latest time that it has seen."""
         return (self.state.past if self.state else self.context.start).end
 
-    def _state_before(self, times: Floats) -> tuple[ScoringState, list[str]]:
-        context = self.context
+    def _state_before(self, rows: TypedRows, times: Floats) -> tuple[ScoringState, list[str]]:
+        context, timed = self.context, bool(self.context.options.time)
         state = self.state or ScoringState(context.start, None, "")
-        if not (self.remembers and context.options.time) or times.min() >= self.end:
+        if not self.remembers:
             return state, []
-        if context.is_replay(times):
+        # Without times, the training rows are known by their cells.
+        n = 0 if timed else int(context.start.end)
+        if context.is_replay(times) or (0 < n <= len(rows) and _hash(rows[:n]) == self.training_hash):
             note = "These rows start before the training rows end, so they start a new series."
-            return ScoringState(context.past_before(times), None, ""), [note]
+            return ScoringState(context.start.rewound(), None, ""), [note]
+        if not timed or times.min() >= self.end:
+            return state, []
         late = int((times < self.end).sum())
         return state, [
             f"Rows that are older than some already scored count as they come: {late:,}."
@@ -202,7 +207,7 @@ def _confirming(model: ContextModel, training: InContext, confirmed: Any) -> Con
             "them. Leave out --confirmed, and add that whole stretch to the training rows."
         )
     rows = rows_as(model.columns, as_rows(confirmed))
-    start = replace(context.apply(rows, context.start, learn=True).past, end=context.start.end)
+    start = context.start.widened_to(context.apply(rows, context.start, learn=True).past)
     seen = context.apply(rows, start, learn=False).rows
     ordinary = float(np.quantile(model.calibration, 0.9))
     kept = Confirmed.fit(seen, model.method.rank, training.rows, ordinary)

@@ -211,6 +211,14 @@ def test_an_adapting_detector_goes_on_after_it_is_saved(tmp_path):
     assert np.r_[first, loaded.anomaly_scores(rows[500:])] == pytest.approx(whole, abs=1e-6)
 
 
+def test_training_rows_without_times_are_not_held_against_themselves():
+    values = series(400)[["flow"]].to_numpy(copy=True)
+    values[250] += 9
+    assert QuantumDetector(window=8, adapt=True).fit(values).anomaly_scores(values).argmax() == 250
+    same = series(400).assign(at=pd.Timestamp("2024-01-01"), flow=values[:, 0])
+    assert QuantumDetector(time="at", adapt=True).fit(same[:200]).anomaly_scores(same[200:]).argmax() == 50
+
+
 def test_a_memory_forgets_and_matches_a_plain_loop():
     x = np.random.default_rng(0).normal(size=(700, 1))
     roles = Roles(np.ones(1), np.zeros(1, np.int64), np.zeros(1, np.int64), np.zeros(1, bool))
@@ -253,12 +261,14 @@ def test_confirmed_rows_stop_alerting_and_other_faults_do_not(by, tmp_path):
     if not by:
         train, later = (rows.drop(columns="customer_id") for rows in (train, later))
     later.loc[:9, "price"], later.loc[10:14, "country"] = 60.0, "Peru"
+    if by:
+        later.loc[:40, by] = 77  # A new customer, of whom only the odd rows get confirmed.
     detector = QuantumDetector(by=by, **SMALL)
     alerts = later[detector.fit(train).detect(later).flags]
     assert len(alerts) >= 15
     detector.fit(train, confirmed=alerts).save(tmp_path / "m.qad")
     detector = QuantumDetector.load(tmp_path / "m.qad")
-    assert not detector.detect(alerts).flags.any()
+    assert not detector.detect(later).flags.any()
     assert not detector.detect(later[:10].assign(price=59.0)).flags.any()
     for fault in {"price": 600.0}, {"units": 90_000}, {"country": "Chile"}:
         assert detector.detect(later[:15].assign(**fault)).flags.all(), fault
