@@ -37,13 +37,22 @@ class Confirmed:
     ordinary: float
     usual: tuple[float | str, ...]
     """Per column, the median or the commonest level."""
+    inputs: tuple[str, ...]
+    """Per column, the input column that it is a part of. Those of one are made usual together."""
 
     def __post_init__(self) -> None:
         n = len(self.leading)
         check_floats(self, cells=(n, len(self.usual)), reach=self.cells.shape, excess=(n, 2))
 
     @classmethod
-    def fit(cls, rows: TypedRows, rank: Rank, training: TypedRows, ordinary: float) -> Self:
+    def fit(
+        cls,
+        rows: TypedRows,
+        rank: Rank,
+        training: TypedRows,
+        ordinary: float,
+        inputs: tuple[str, ...],
+    ) -> Self:
         scores, leading = rank(rows)
         high = scores > ordinary
         rows, scores, leading = rows[high], scores[high], leading[high].astype(np.int64)
@@ -54,8 +63,8 @@ class Confirmed:
         reach[:, kinds == "category"], reach[:, kinds == "date"] = 0, 1e300
         reach[cells == _EMPTY] = 0
         usual = tuple(map(_usual, training.values.T, map(training.categories.get, training.kinds)))
-        excess = np.c_[scores, rank(_with_usual_cells(rows, leading, usual))[0]] - ordinary
-        return cls(leading, cells, reach, excess.clip(0), ordinary, usual)
+        excess = np.c_[scores, rank(_with_usual_cells(rows, leading, usual, inputs))[0]] - ordinary
+        return cls(leading, cells, reach, excess.clip(0), ordinary, usual, inputs)
 
     def lowered(self, rows: TypedRows, scores: Floats, leading: Integers, rank: Rank) -> Floats:
         scores, high = scores.copy(), np.flatnonzero(scores > self.ordinary)
@@ -64,7 +73,9 @@ class Confirmed:
             part = high[top : top + step]
             like = self._most_alike(comparable(rows[part]), leading[part])
             part, like = part[like >= 0], like[like >= 0]
-            rest = rank(_with_usual_cells(rows[part], self.leading[like], self.usual))[0]
+            rest = rank(_with_usual_cells(rows[part], self.leading[like], self.usual, self.inputs))[
+                0
+            ]
             left = (np.c_[scores[part], rest] - self.excess[like]).max(axis=1)
             scores[part] = np.clip(left, self.ordinary, scores[part])
         return scores
@@ -96,11 +107,12 @@ def _usual(values: Floats, texts: tuple[str, ...] | None) -> float | str:
 
 
 def _with_usual_cells(
-    rows: TypedRows, columns: Integers, usual: tuple[float | str, ...]
+    rows: TypedRows, columns: Integers, usual: tuple[float | str, ...], inputs: tuple[str, ...]
 ) -> TypedRows:
     values, categories = rows.values.copy(), dict(rows.categories)
+    leading = np.array([*inputs, ""])[columns]
     for i, (name, cell) in enumerate(zip(rows.kinds, usual, strict=True)):
         if isinstance(cell, str):
             categories[name], cell = (*categories[name], cell), len(categories[name])
-        values[(columns == i).any(axis=1), i] = cell
+        values[(leading == inputs[i]).any(axis=1), i] = cell
     return replace(rows, values=values, categories=categories)

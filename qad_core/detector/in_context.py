@@ -77,7 +77,9 @@ class ContextModel(DetectorModel):
         else:
             plain = DetectorModel.fit(seen.rows, settings, choice)
         parts = {field.name: getattr(plain, field.name) for field in fields(plain)}
-        return cls(**parts, context=context, training_hash=_hash(seen.source), memory=memory), ranking
+        return cls(
+            **parts, context=context, training_hash=_hash(seen.source), memory=memory
+        ), ranking
 
     @property
     def columns(self) -> ColumnEncoder:
@@ -164,7 +166,9 @@ class ContextModel(DetectorModel):
             return state, []
         # Without times, the training rows are known by their cells.
         n = 0 if timed else int(context.start.end)
-        if context.is_replay(times) or (0 < n <= len(rows) and _hash(rows[:n]) == self.training_hash):
+        if context.is_replay(times) or (
+            0 < n <= len(rows) and _hash(rows[:n]) == self.training_hash
+        ):
             note = "These rows start before the training rows end, so they start a new series."
             return ScoringState(context.start.rewound(), None, ""), [note]
         if not timed or times.min() >= self.end:
@@ -210,5 +214,6 @@ def _confirming(model: ContextModel, training: InContext, confirmed: Any) -> Con
     start = context.start.widened_to(context.apply(rows, context.start, learn=True).past)
     seen = context.apply(rows, start, learn=False).rows
     ordinary = float(np.quantile(model.calibration, 0.9))
-    kept = Confirmed.fit(seen, model.method.rank, training.rows, ordinary)
+    inputs = tuple(name for name, _ in context.outputs.values())
+    kept = Confirmed.fit(seen, model.method.rank, training.rows, ordinary, inputs)
     return replace(model, context=replace(context, start=start), confirmed=kept)

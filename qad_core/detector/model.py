@@ -16,7 +16,11 @@ from qad_core.data.reading import FileOptions
 from qad_core.detector import conformal
 from qad_core.detector.choice import MethodChoice
 from qad_core.detector.detection import Detection, index_of
-from qad_core.detector.held_out import rank_out_of_fold, training_and_calibration, with_one_burst_less
+from qad_core.detector.held_out import (
+    rank_out_of_fold,
+    training_and_calibration,
+    with_one_burst_less,
+)
 from qad_core.detector.migration import upgrade
 from qad_core.detector.reasons import EXPLAINED, Reasons
 from qad_core.detector.reference import Reference

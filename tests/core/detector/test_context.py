@@ -216,7 +216,10 @@ def test_training_rows_without_times_are_not_held_against_themselves():
     values[250] += 9
     assert QuantumDetector(window=8, adapt=True).fit(values).anomaly_scores(values).argmax() == 250
     same = series(400).assign(at=pd.Timestamp("2024-01-01"), flow=values[:, 0])
-    assert QuantumDetector(time="at", adapt=True).fit(same[:200]).anomaly_scores(same[200:]).argmax() == 50
+    assert (
+        QuantumDetector(time="at", adapt=True).fit(same[:200]).anomaly_scores(same[200:]).argmax()
+        == 50
+    )
 
 
 def test_a_memory_forgets_and_matches_a_plain_loop():
