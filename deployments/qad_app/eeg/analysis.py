@@ -14,7 +14,7 @@ from qad_core.base.fields import Section
 from qad_core.studies.eeg.bundle import BANDS, EegBundle, with_focus_ratio
 
 CALIBRATION_READINGS = 15
-KEPT_RECORDS = 100
+KEPT_RECORDS = 20_000  # nearly three hours of readings
 DISTRACTED_RATIO = 2.0
 BAND_KEYS = tuple(band.lower() for band in BANDS)
 
@@ -56,7 +56,15 @@ class BandPowers(Section):
     beta2: Power
     gamma1: Power
     gamma2: Power
-    sensitivity: float = Field(0.15, strict=True, ge=0, le=1)
+    sensitivity: float = Field(
+        0.15,
+        strict=True,
+        ge=0,
+        le=1,
+        description="The margin over the baseline: more is fewer alerts.",
+    )
+    subject: str = Field("", max_length=100, description="Only for the log and the export.")
+    video: str = Field("", max_length=100, description="Likewise.")
 
 
 @dataclass
@@ -102,7 +110,8 @@ def analyse(bundle: EegBundle, reading: BandPowers, client: Client) -> dict[str,
     client.focused += not distracted
     client.interventions += distracted or confused
     record = {"reading": client.readings, "focus_ratio": ratio, "lapse_prob": p, "state": state}
-    client.records.append(record | research)
+    rule = {"baseline": baseline, "threshold": threshold}
+    client.records.append(record | research | rule | reading.model_dump())
 
     merged = np.add.reduceat(bands, [0, 1, 2, 4, 6])  # delta, theta, alpha, beta, gamma
     shares = (100 * merged[1:4] / merged[1:4].sum()).tolist()

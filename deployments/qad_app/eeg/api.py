@@ -1,6 +1,7 @@
 """The routes. Each runs on the event loop and never waits, so a client's state needs no lock."""
 
 from collections import OrderedDict
+from datetime import UTC, datetime
 from importlib.resources import files
 from pathlib import Path
 from secrets import token_urlsafe
@@ -13,11 +14,13 @@ from qad_app.eeg import analysis
 from qad_app.eeg.analysis import BAND_KEYS, BandPowers, Client, analyse
 from qad_app.eeg.export import export_zip
 from qad_app.service.app import new_app
+from qad_app.service.loaded import file_facts
 from qad_core.report import charts
 from qad_core.studies.eeg.bundle import FEATURES, EegBundle
 from qad_core.studies.eeg.spec import LABELS, SPLITS, TITLES
 
 MAX_CLIENTS = 1000
+MAX_RECORDS = 200_000  # of all clients together, about 400 MB
 SHOWN_RECORDS = 30
 NOTICE = "This is a research demonstration and no medical tool. It diagnoses nothing."
 
@@ -40,7 +43,7 @@ def create_app(path: Path | str) -> FastAPI:
         bundle, BandPowers(**dict.fromkeys(BAND_KEYS, 1.0)), Client()
     )  # Loads the compiled code.
     _add_client_routes(app, bundle)
-    _add_model_routes(app, bundle)
+    _add_model_routes(app, bundle, file_facts(Path(path))["sha256"])
     return app
 
 
@@ -55,8 +58,8 @@ def _add_client_routes(app: FastAPI, bundle: EegBundle) -> None:
         if x_client is not None and x_client not in clients:
             raise HTTPException(
                 404,
-                f"This client is unknown: the service has restarted, or heard {MAX_CLIENTS:,} "
-                "others since. Send a reading without X-Client to calibrate anew.",
+                "This client is unknown: the service has restarted, or has made room for newer "
+                "ones. Send a reading without X-Client to calibrate anew.",
             )
         return x_client or (cookie if cookie in clients else "")
 
@@ -69,7 +72,10 @@ def _add_client_routes(app: FastAPI, bundle: EegBundle) -> None:
         answer = analyse(bundle, reading, client)
         clients[key] = client
         clients.move_to_end(key)
-        if len(clients) > MAX_CLIENTS:
+        while (
+            len(clients) > MAX_CLIENTS
+            or sum(len(c.records) for c in clients.values()) > MAX_RECORDS
+        ):
             clients.popitem(last=False)
         if not known:
             response.set_cookie(_COOKIE, key, httponly=True, samesite="strict")
@@ -88,7 +94,9 @@ def _add_client_routes(app: FastAPI, bundle: EegBundle) -> None:
         )
 
 
-def _add_model_routes(app: FastAPI, bundle: EegBundle) -> None:
+def _add_model_routes(app: FastAPI, bundle: EegBundle, sha256: str) -> None:
+    started_at = datetime.now(UTC)
+
     @app.get("/health")
     async def health() -> dict[str, str]:
         return {"status": "ok"}
@@ -100,6 +108,8 @@ def _add_model_routes(app: FastAPI, bundle: EegBundle) -> None:
         return {
             "status": "ok",
             "system": app.title,
+            "sha256": sha256,
+            "started_at": started_at,
             "target": bundle.target,
             "validity": bundle.validity,
             "notice": NOTICE,

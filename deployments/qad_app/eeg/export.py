@@ -4,20 +4,26 @@ import json
 from io import BytesIO
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from qad_app.eeg.analysis import Client
+from qad_app.eeg.analysis import BAND_KEYS, DISTRACTED_RATIO, Client
 from qad_core.base.text import count
 from qad_core.report.blocks import Column, PageTable
 from qad_core.report.export import as_csv
 from qad_core.studies.eeg.bundle import FEATURES, EegBundle
 
 _FIELDS = ("reading", "focus_ratio", "lapse_prob", "svm_score", "state")
+_AFTER_WIRES = ("subject", "video", *BAND_KEYS, "baseline", "sensitivity", "threshold")
 
 
 def export_zip(bundle: EegBundle, client: Client) -> bytes:
     model = bundle.model
     circuit = model.simulator.circuit
-    names = [*_FIELDS, *(f"z{wire}" for wire in range(circuit.n_qubits))]
-    rows = [[*(record[key] for key in _FIELDS), *record["pauli_z"]] for record in client.records]
+    names = [*_FIELDS, *(f"z{wire}" for wire in range(circuit.n_qubits)), *_AFTER_WIRES]
+    rows = [
+        [*map(record.get, _FIELDS), *record["pauli_z"], *map(record.get, _AFTER_WIRES)]
+        for record in client.records
+    ]
+    held = "all of them" if len(rows) == client.readings else f"only the last {len(rows):,}"
+    subjects = ", ".join(dict.fromkeys(filter(None, (r["subject"] for r in client.records))))
     metadata = {
         "format_version": 1,
         "qubits": circuit.n_qubits,
@@ -29,7 +35,10 @@ def export_zip(bundle: EegBundle, client: Client) -> bytes:
     }
     baseline = "not set yet" if client.baseline is None else f"{client.baseline:.3f}"
     report = [
-        f"{count(client.readings, 'reading')}; records.csv holds the last {len(rows)}.",
+        f"{count(client.readings, 'reading')}; records.csv holds {held}.",
+        f"Subject: {subjects or 'not named'}.",
+        f"Distracted means a focus ratio above {DISTRACTED_RATIO:g}. Confused means lapse_prob above "
+        "threshold, which is baseline + sensitivity, or 0.5 while calibrating.",
         f"Baseline: {baseline}. Interventions: {client.interventions:,}.",
         f"The model gives the probability of {bundle.target}. {bundle.validity}",
         bundle.results["answer"],

@@ -32,9 +32,9 @@ class LoadedModel:
     @classmethod
     def load(cls, path: Path, state: Path | None = None) -> Self:
         """Return the model, ready to score, or raise `QadError`."""
-        facts = _file_facts(path)
+        facts = file_facts(path)
         model = load_any(path)
-        if _file_facts(path) != facts:
+        if file_facts(path) != facts:
             raise QadError(f"The model {path} changed while it was being read. Try again.")
         pickled = pickle.dumps(model, pickle.HIGHEST_PROTOCOL)
         warm_up(model)
@@ -56,7 +56,7 @@ class LoadedModel:
         return cls(model, description, pickled, None)
 
 
-def _file_facts(path: Path) -> dict[str, Any]:
+def file_facts(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
             sha256 = hashlib.file_digest(file, "sha256").hexdigest()

@@ -137,7 +137,10 @@ def _bundle(
     embedding = replace(circuit.embedding, kept=places[circuit.embedding.kept])
     model = ClassifierModel(columns, embedding, spec.layers, circuit.trained.parameters, (0, 1))
 
-    bands, test = data.features[:, : len(BANDS)], pd.Series(np.sort(fold.test))
+    # A split by rows tests only a few of a recording's readings, which are too few to replay.
+    tested = np.flatnonzero(np.isin(data.recordings, data.recordings[fold.test]))
+    unused = np.setdiff1d(tested, np.union1d(fold.train, fold.validation))
+    bands, test = data.features[:, : len(BANDS)], pd.Series(np.union1d(fold.test, unused))
     held_out = [
         Recording(
             str(data.subjects[rows.iloc[0]]),

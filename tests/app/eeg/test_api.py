@@ -10,6 +10,7 @@ from fastapi.testclient import TestClient
 
 from qad_app.eeg import api
 from qad_app.eeg.analysis import BAND_KEYS
+from qad_core import study
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.pennylane_io import to_pennylane
 from qad_core.studies.eeg.bundle import EegBundle
@@ -47,11 +48,13 @@ def test_a_reading_gets_the_circuits_own_values_and_they_are_exported(app, eeg_m
     assert tiny["metrics"]["outside_training_range"] == ["gamma2"]
 
 
-def test_each_client_calibrates_alone_and_keeps_a_bounded_log(app):
+def test_each_client_calibrates_alone_and_exports_every_reading(app):
     first, second = TestClient(app), TestClient(app)
     readings, answers = first.get("/recordings/0").json()[:110], []
     for reading in readings:
-        answers.append(first.post("/analyze", json=reading | {"sensitivity": 0.01}).json())
+        answers.append(
+            first.post("/analyze", json=reading | {"sensitivity": 0.01, "subject": "Ann"}).json()
+        )
         if len(answers) <= 16:
             other = second.post("/analyze", json=READING).json()["metrics"]
     metrics = pd.DataFrame(answer["metrics"] for answer in answers)
@@ -70,7 +73,10 @@ def test_each_client_calibrates_alone_and_keeps_a_bounded_log(app):
     assert len(second.get("/research/logs").json()) == 16
     assert TestClient(app).get("/research/logs").json() == []
     exported = ZipFile(BytesIO(first.get("/research/export").content)).read("records.csv")
-    assert pd.read_csv(BytesIO(exported)).reading.tolist() == list(range(11, 111))
+    records = pd.read_csv(BytesIO(exported))
+    assert records.reading.tolist() == list(range(1, 111)) and set(records.subject) == {"Ann"}
+    assert records.threshold.tolist() == pytest.approx(metrics.threshold.tolist())
+    assert records[list(BAND_KEYS)].to_dict("records") == readings
 
 
 def test_the_client_longest_unheard_is_forgotten_and_told_so(app, monkeypatch):
@@ -84,6 +90,18 @@ def test_the_client_longest_unheard_is_forgotten_and_told_so(app, monkeypatch):
     send(first), send()
     assert send(first).json()["metrics"]["readings"] == 3
     assert send(second).status_code == send("made-up").status_code == 404
+    monkeypatch.setattr(api, "MAX_RECORDS", 3)
+    assert send().status_code == 200 and send(first).status_code == 404
+
+
+def test_a_split_by_rows_still_gives_recordings_to_calibrate_on(test_data, tmp_path):
+    data = {"path": test_data / "eeg_confusion" / "processed_eeg.csv.gz"}
+    keys = {"data": data, "variants": [], "subset": 200, "epochs": 1}
+    folder = study("eeg", "reference", keys, out=tmp_path).folder
+    held_out = EegBundle.load(f"{folder}/model.qad").held_out
+    whole = pd.read_csv(data["path"]).groupby(["SubjectID", "VideoID"]).size()
+    left_out = [whole[float(r.subject), float(r.video)] - len(r.bands) for r in held_out]
+    assert min(len(r.bands) for r in held_out) > 100 and 0 < sum(left_out) <= 200
 
 
 def test_bad_readings_get_422_and_count_for_nothing(app):

@@ -1,5 +1,7 @@
 // Sends a held-out recording to the service, reading by reading, and shows what comes back.
 const SECONDS_PER_READING = 0.5;
+const WATCH_SECONDS = 2;
+const NEWS_SECONDS = 15;
 const WINDOW = 120; // readings on the charts
 const [PURPLE, ORANGE, TEAL, GREEN, RED, GREY] = ["#6a3fd4", "#d96f0a", "#0e8f9b", "#2f7d5b", "#d62f4b", "#7f93b2"];
 const BANDS = { delta: GREY, theta: PURPLE, alpha: TEAL, beta: ORANGE, gamma: "#d6338a" };
@@ -8,27 +10,47 @@ const $ = (id) => document.getElementById(id);
 const say = (texts) => Object.entries(texts).forEach(([id, text]) => ($(id).textContent = text));
 const axis = (text, settings) => ({ title: { text }, ...settings });
 
-let theme, status, recordings;
+let theme, status, recordings, newsTimer;
 // A new replay replaces this object, so that an answer still on its way finds that it is stale.
-let replay = { client: null, playing: false };
+// Its session is one subject's calibration and readings, and may span several recordings.
+let replay = { session: newSession(null), readings: [], next: 0, playing: false };
+
+function newSession(subject) {
+  return { subject, client: null, sent: [], history: [], exported: 0 };
+}
+
+// The service cannot be reached, or has forgotten this page's session. `watch` mends both.
+class Interrupted extends Error {}
 
 async function ask(path, options = {}, client = null) {
   const headers = { ...options.headers, ...(client && { "X-Client": client }) };
   // No cookie is sent or kept, so that each tab has a calibration of its own.
-  const response = await fetch(path, { ...options, headers, credentials: "omit" });
+  const settings = { ...options, headers, credentials: "omit", signal: AbortSignal.timeout(30_000) };
+  const response = await fetch(path, settings).catch(() => null);
+  if (!response || response.status > 500) throw new Interrupted("It cannot be reached.");
+  if (client && response.status === 404) throw new Interrupted("It has restarted.");
   if (!response.ok) throw new Error((await response.json()).detail);
   return response;
 }
 const get = async (path, client) => (await ask(path, {}, client)).json();
+const pause = (seconds) => new Promise((done) => setTimeout(done, 1000 * seconds));
 
-const guarded = (action) => async () => {
+function show(id, text) {
+  say({ [id]: text });
+  $(id).hidden = !text;
+}
+
+function announce(text) {
+  show("news", text);
+  clearTimeout(newsTimer);
+  newsTimer = setTimeout(() => show("news", ""), 1000 * NEWS_SECONDS);
+}
+
+const guarded = (action, failure) => async () => {
   try {
-    $("error").hidden = true;
     await action();
   } catch (error) {
-    setPlaying(false);
-    say({ error: `The service did not answer as expected: ${error.message}` });
-    $("error").hidden = false;
+    announce(`${failure} ${error.message}`);
   }
 };
 
@@ -97,24 +119,34 @@ function showHistory(history) {
   plot("rivals", [dots], { xaxis: axis("SVM margin"), yaxis: axis("Circuit's p") });
 }
 
+async function analyze(reading, client) {
+  const options = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(reading) };
+  return (await ask("analyze", options, client)).json();
+}
+
+// Changes to a session take turns, so that its readings reach the service once each, and in order.
+let turn = Promise.resolve();
+const inTurn = (work) => (turn = turn.then(work, work));
+
 async function send(own) {
-  const reading = own.readings[own.next];
-  const body = JSON.stringify({ ...reading, sensitivity: Number($("sensitivity").value) });
-  const options = { method: "POST", headers: { "Content-Type": "application/json" }, body };
-  const answer = await (await ask("analyze", options, own.client)).json();
-  own.client = answer.client;
+  const { session, recording } = own;
+  const [subject, video] = [recording.subject, recording.video].map((name) => name.slice(0, 100));
+  const reading = { ...own.readings[own.next], sensitivity: Number($("sensitivity").value), subject, video };
+  const answer = await analyze(reading, session.client);
+  session.client = answer.client;
+  session.sent.push(reading);
+  session.history = [...session.history, { reading, ...answer }].slice(-WINDOW);
   own.next += 1;
-  own.history = [...own.history, { reading, ...answer }].slice(-WINDOW);
 }
 
 // A faster replay sends more readings between two drawings, which cost far more than a reading.
 async function step(own) {
   const stop = Math.min(own.next + Number($("speed").value), own.readings.length);
   while (own.next < stop && own === replay) await send(own);
-  const logs = await get("research/logs", own.client);
+  const logs = await get("research/logs", own.session.client);
   if (own !== replay) return;
-  showReading(own.history.at(-1));
-  showHistory(own.history);
+  showReading(own.session.history.at(-1));
+  showHistory(own.session.history);
   fillTable("logs", logs.reverse().map((log) => [log.reading, ...[log.focus_ratio, log.lapse_prob, log.svm_score].map((x) => x.toFixed(3)), log.state]));
   say({ position: `Reading ${own.next} of ${own.readings.length}` });
   $("export").disabled = false;
@@ -132,44 +164,108 @@ async function play() {
   own.looping = true;
   try {
     while (own === replay && own.playing && own.next < own.readings.length) {
-      const wait = new Promise((done) => setTimeout(done, 1000 * SECONDS_PER_READING));
-      await Promise.all([step(own), wait]);
+      const wait = pause(SECONDS_PER_READING);
+      if (!own.session.interrupted) await inTurn(() => step(own)).catch((error) => interrupt(own.session, error));
+      await wait;
     }
   } finally {
     own.looping = false;
+    if (own === replay) setPlaying(false);
   }
-  if (own === replay) setPlaying(false);
+  // A recording may be too short to calibrate on. The subject's next one then follows.
+  if (own !== replay || own.next < own.readings.length || own.session.sent.length > status.calibration_readings) return;
+  if (recordings[own.number + 1]?.subject === own.session.subject) return start(own.number + 1, own.session);
+  announce(`This subject has no later recording, and calibration takes ${status.calibration_readings} readings. Choose an earlier one.`);
 }
 
+function interrupt(session, error) {
+  if (!(error instanceof Interrupted)) throw error;
+  session.interrupted = true;
+}
+
+// The present replay goes on until the new one's readings have arrived, so a failure loses nothing.
+async function start(number, session) {
+  const recording = recordings[number];
+  try {
+    const readings = await get(`recordings/${number}`);
+    replay = { number, recording, readings, next: 0, session: session ?? newSession(recording.subject) };
+  } finally {
+    $("recording").value = replay.number;
+  }
+  guarded(play, "The replay has stopped.")();
+}
+
+const unsaved = () => replay.session.sent.length - replay.session.exported;
+const mayDiscard = (why) => !unsaved() || confirm(`${why} The ${unsaved()} readings that you have not exported will be lost. Go on?`);
+
 // A calibration belongs to a person, so it carries over only to another recording of theirs.
-async function start(anew) {
-  const { subject } = recordings[$("recording").value];
-  const carried = !anew && subject === replay.subject;
-  const own = (replay = { subject, client: carried ? replay.client : null, history: carried ? replay.history : [], next: 0, readings: [] });
-  own.readings = await get(`recordings/${$("recording").value}`);
-  if (own === replay) await play();
+async function choose() {
+  const number = Number($("recording").value);
+  if (recordings[number].subject === replay.session.subject) await start(number, replay.session);
+  else if (mayDiscard("Another subject starts a new session.")) await start(number);
+  else $("recording").value = replay.number;
 }
 
 async function save() {
-  const href = URL.createObjectURL(await (await ask("research/export", {}, replay.client)).blob());
+  const { session } = replay;
+  await recover();
+  if (session !== replay.session) return;
+  const count = session.sent.length;
+  const href = URL.createObjectURL(await (await ask("research/export", {}, session.client)).blob());
   Object.assign(document.createElement("a"), { download: "eeg-export.zip", href }).click();
+  session.exported = count;
 }
 
-guarded(async () => {
+async function loadModel(latest) {
   let results;
-  [theme, status, recordings, results] = await Promise.all(["static/theme.json", "./", "recordings", "research/training_results"].map((path) => get(path)));
+  [theme, recordings, results] = await Promise.all(["static/theme.json", "recordings", "research/training_results"].map((path) => get(path)));
   say({
-    target: status.target,
-    notice: status.notice,
-    validity: status.validity,
-    rule: `Distracted means theta / beta above ${status.distracted_ratio}, a fixed rule. Confused means p above the baseline plus the sensitivity, or above 0.5 during the first ${status.calibration_readings} readings.`,
+    target: latest.target,
+    notice: latest.notice,
+    validity: latest.validity,
+    rule: `Distracted means theta / beta above ${latest.distracted_ratio}, a fixed rule. Confused means p above the baseline plus the margin, or above 0.5 during the first ${latest.calibration_readings} readings. A higher sensitivity has a smaller margin, and so more alerts.`,
   });
   showTraining(results);
-  $("recording").append(...recordings.map((r, i) => new Option(`Subject ${r.subject}, video ${r.video}, label ${r.label}`, i)));
-  $("recording").onchange = guarded(() => start(false));
-  $("restart").onclick = guarded(() => start(true));
-  $("export").onclick = guarded(save);
-  $("play").onclick = guarded(() => (replay.playing ? setPlaying(false) : replay.next < replay.readings.length ? play() : start(false)));
+  $("recording").replaceChildren(...recordings.map((r, i) => new Option(`Subject ${r.subject}, video ${r.video}, label ${r.label}`, i)));
+  await start(0);
   $("play").disabled = $("restart").disabled = false;
-  await start(true);
-})();
+}
+
+// The service keeps sessions in memory. The same readings give it the same session again.
+async function restore(session) {
+  let client = null;
+  for (const reading of session.sent) ({ client } = await analyze(reading, client));
+  Object.assign(session, { client, interrupted: false });
+}
+
+const recover = () =>
+  inTurn(async () => {
+    const latest = await get("./");
+    if (latest.sha256 !== status?.sha256) {
+      await loadModel(latest);
+      if (status) announce("The service now has another model, so a new session has started.");
+    } else if (latest.started_at !== status.started_at || replay.session.interrupted) {
+      await restore(replay.session);
+      announce("The service is back, and the session goes on.");
+    }
+    status = latest;
+  });
+
+async function watch() {
+  for (;;) {
+    try {
+      await recover();
+      show("error", "");
+    } catch (error) {
+      show("error", `The service has stopped answering. ${error.message} This page keeps your session, and goes on when the service is back.`);
+    }
+    await pause(WATCH_SECONDS);
+  }
+}
+
+$("recording").onchange = guarded(choose, "The recording was not changed.");
+$("restart").onclick = guarded(() => mayDiscard("This starts a new session.") && start(replay.number), "The session was not restarted.");
+$("export").onclick = guarded(save, "Nothing was exported.");
+$("play").onclick = guarded(() => (replay.playing ? setPlaying(false) : replay.next < replay.readings.length ? play() : start(replay.number, replay.session)), "The replay has stopped.");
+addEventListener("beforeunload", (event) => unsaved() && event.preventDefault());
+watch();
