@@ -58,6 +58,7 @@ def up(
             login = f"Log in with the password in {environment.secret_file()}\n"
             warm.start_fork_server()
             print("Starting Prefect's server…", file=sys.stderr)
+            assert server.authorization
             stack.enter_context(running_server(listener, server.authorization))
 
         from qad_agents.waking import waiting_agents

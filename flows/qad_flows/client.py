@@ -35,6 +35,8 @@ _WHILE_BUSY = Retry(
     raise_on_status=False,
 )
 FINAL = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
+OWN_DEPLOYMENT = "local"
+FROM_A_PROGRAM = "qad.from-a-program"  # labels a flow run whose values nobody typed into a form
 RESUMING = "Resuming"  # Prefect's name for the state of a flow run that is scheduled to go on
 
 
@@ -67,6 +69,11 @@ class Server:
     deployment: str
     authorization: str | None = field(repr=False)  # the header's value
 
+    @property
+    def is_own(self) -> bool:
+        """Whether `qad up` started it, and did not find it at PREFECT_API_URL."""
+        return self.deployment == OWN_DEPLOYMENT
+
     def start(self, flow: str, parameters: Mapping[str, Any]) -> str:
         """Start a flow, such as `run`, and return its run's id at once."""
         deployment = self.read_deployment(flow)
@@ -74,6 +81,7 @@ class Server:
         fields = deployment["parameter_openapi_schema"].get("properties", {})
         defaults = {name: field["default"] for name, field in fields.items() if "default" in field}
         body = {"parameters": defaults | given(parameters), "idempotency_key": uuid4()}
+        body["labels"] = {FROM_A_PROGRAM: True}
         return self.request("POST", f"/deployments/{deployment['id']}/create_flow_run", body)["id"]
 
     def status(self, flow_run_id: str) -> Status:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from prefect.client.schemas.objects import State
 from prefect.runtime import flow_run
-from prefect.states import Completed, Failed
+from prefect.states import Completed
 
 from qad_core.base.errors import QadError, require
 from qad_core.runs.execution import Execution
@@ -25,17 +25,20 @@ def carry_out(
     folder: str,
     dask_address: str | None = None,
 ) -> State:
-    """Do the work as tasks, and publish it. Bad input fails the flow run with its cause alone."""
+    """Do the work as tasks, and publish it."""
     stages = TaskStages()
     try:
         with working_in(folder), connect(dask_address, _dask_client) as cluster:
             summary = work(Execution(stages, ProgressArtifact(), flow_run.id, cluster=cluster))
-    except QadError as error:
-        return Failed(message=str(error))
     finally:
         stages.prune()
+    return completed(summary)
+
+
+def completed(summary: AnySummary) -> State:
     publish(summary)
-    return Completed(message=f"Saved in {summary.folder}", data=summary)
+    sentences = [text if text.endswith(".") else f"{text}." for text in summary.conclusions()]
+    return Completed(message=" ".join([*sentences, f"Saved in {summary.folder}"]), data=summary)
 
 
 @contextmanager

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from prefect import flow
 from prefect.client.schemas.objects import State
 
 from qad_core import experiments
@@ -22,6 +21,7 @@ from qad_core.runs.summary import Summary
 from qad_core.runs.sweep_summary import SweepSummary
 from qad_core.sweeps.grid import sweep_source
 from qad_flows.execution import carry_out
+from qad_flows.forms import flow
 from qad_flows.machines.devices import approved_executor
 
 if TYPE_CHECKING:

@@ -26,6 +26,11 @@ def prefect_folder() -> Path:
     return Settings().private_folder("prefect")
 
 
+def report_link(flow_run_id: str) -> Path:
+    """A symbolic link to a flow run's report, by which `qad up` serves it."""
+    return prefect_folder() / "reports" / flow_run_id
+
+
 def _open_private(path: Path) -> IO[str]:
     """Open a file that only its owner can read, to read and append."""
     stream = os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600), "a+")

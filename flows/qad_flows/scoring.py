@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from prefect import flow, get_run_logger
-from prefect.artifacts import create_markdown_artifact, create_table_artifact
+from prefect import get_run_logger
+from prefect.artifacts import create_markdown_artifact
 from prefect.client.schemas.objects import State
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
@@ -20,8 +20,9 @@ from qad_core.scoring.score import score_file
 from qad_core.scoring.simulate import simulate_model
 from qad_core.scoring.simulation_records import SimulationRequest
 from qad_core.scoring.summary import Rates, ScoreSummary
-from qad_flows.artifacts import ProgressArtifact, markdown_text
+from qad_flows.artifacts import ProgressArtifact, markdown_text, publish_report, publish_table
 from qad_flows.execution import working_in
+from qad_flows.forms import flow
 
 
 @flow(name="qad-score")
@@ -74,11 +75,11 @@ def score(
             )
     except QadError as error:
         return Failed(message=str(error))
-    _publish(summary)
+    outcome = _publish(summary)
     if summary.drift:
         get_run_logger().warning(summary.drift)
     name = "Drift" if summary.drift else "Completed"
-    return Completed(name=name, message=f"Saved in {summary.out}", data=summary)
+    return Completed(name=name, message=f"{outcome} Saved in {summary.out}", data=summary)
 
 
 @flow(name="qad-fit")
@@ -133,7 +134,7 @@ def fit(
     lines = [f"Fitted {summary.method} on {summary.rows:,} rows of {summary.file}.", *summary.notes]
     text = "\n\n".join(map(markdown_text, [*lines, summary.meaning, f"Saved in {summary.out}"]))
     create_markdown_artifact(text, key="model", description="Model")
-    return Completed(message=f"Saved in {summary.out}", data=summary)
+    return Completed(message=f"{lines[0]} Saved in {summary.out}", data=summary)
 
 
 @flow(name="qad-simulate")
@@ -183,7 +184,8 @@ def _stamped(name: str) -> Path:
     return (given.expanduser().parent / f"{given.stem}-{stamp}{given.suffix}").absolute()
 
 
-def _publish(summary: ScoreSummary) -> None:
+def _publish(summary: ScoreSummary) -> str:
+    """Return the outcome in one sentence."""
     flagged = "" if summary.flagged is None else f", and flagged {summary.flagged:,}"
     flagged += "" if summary.n_incidents is None else f" in {summary.n_incidents:,} incidents"
     lines = [f"Scored {summary.rows:,} rows of {summary.file}{flagged}.", summary.meaning]
@@ -198,4 +200,7 @@ def _publish(summary: ScoreSummary) -> None:
         for alert in summary.alerts
     ]
     if rows:
-        create_table_artifact(rows, key="alerts", description="Top alerts")
+        publish_table(rows, "alerts", "Top alerts")
+    if summary.report:
+        publish_report(Path(summary.report))
+    return str(lines[0])

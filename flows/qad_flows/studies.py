@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from prefect import Flow, flow
+from prefect import Flow
 from prefect.client.schemas.objects import State
 
 from qad_core import experiments
@@ -14,13 +14,17 @@ from qad_core.runs.folders import check_writable
 from qad_core.runs.study_summary import StudySummary
 from qad_core.studies import STUDIES, find_study
 from qad_flows.execution import carry_out
+from qad_flows.forms import flow
 from qad_flows.machines.devices import approved_executor
+
+_OWN_FORMAT = {"eeg"}  # These studies cannot download their file, and know its columns.
 
 
 def _study_flow(name: str) -> Flow:
     def study(
         preset: Literal["default", "reference"] = "default",
         data: str = "",
+        label: str = "",
         spec: Mapping[str, Any] = {},
         out: str = "runs",
         folder: str = ".",
@@ -30,13 +34,15 @@ def _study_flow(name: str) -> Flow:
         Args:
             preset: `reference` follows the published protocol, and `default` corrects it.
             data: A file to study.
+            label: With `data`, the column of your own table that marks anomalies or classes.
             spec: Any keys of the study's spec, such as {"seeds": 3}.
             out: The folder of runs.
             folder: Where relative paths start, on the machine that runs the flow.
         """
 
         def work(how: Execution) -> StudySummary:
-            keys = ({"data.path": data} if data else {}) | dict(spec)
+            fields = {"data.path": data, "data.label": label}
+            keys = {key: value for key, value in fields.items() if value} | dict(spec)
             definition = find_study(name)
             checked = definition.load(preset, keys)
             check_writable(Path(out))  # before anyone pays for results
@@ -51,7 +57,11 @@ def _study_flow(name: str) -> Flow:
 
     # A deployment finds its flow again by this name, among the module's.
     study.__name__ = study.__qualname__ = name
-    return flow(name=f"qad-study-{name}", description=f"{STUDIES[name]}.")(study)
+    required = ["data"] if name in _OWN_FORMAT else []
+    made = flow(name=f"qad-study-{name}", description=f"{STUDIES[name]}.", required=required)(study)
+    if name in _OWN_FORMAT:
+        del made.parameters.properties["label"]
+    return made
 
 
 @flow(name="qad-study-benchmark")

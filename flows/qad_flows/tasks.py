@@ -1,5 +1,6 @@
 """The engine's stages as Prefect tasks: one task per stage and batch of seeds."""
 
+import logging
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -23,6 +24,7 @@ RETRY_SECONDS = [1.0, 5.0, 20.0]
 class TaskStages(CachedStages):
     def __init__(self) -> None:
         super().__init__(Settings().private_folder("stages"), get_run_logger())
+        logging.getLogger("prefect.task_runs").addFilter(_is_news)
 
     def seeds_at_once(self, data: DataSpec, n_columns: int) -> int:
         row_bytes = 8 * n_columns * (data.n_train + data.n_val + data.n_test)
@@ -48,6 +50,11 @@ class TaskStages(CachedStages):
             retry_condition_fn=_download_failed,
         )()
         return results[0]
+
+
+def _is_news(line: logging.LogRecord) -> bool:
+    """A line for each task that went well would push the progress and the verdict off the page."""
+    return line.levelno > logging.INFO or not line.getMessage().startswith("Finished in state")
 
 
 def _download_failed(task: Any, task_run: Any, state: State) -> bool:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from shlex import quote
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
@@ -22,6 +22,8 @@ Row = dict[str, str | bool | int | float | None]
 
 class ResultSummary(Record):
     """What the summaries of runs, sweeps and studies have in common."""
+
+    main_table_title: ClassVar[str] = "Metrics"
 
     @abstractmethod
     def listing(self) -> tuple[str, str]:

@@ -1,7 +1,7 @@
 """The summary of a sweep: what `sweep` returns and its `summary.json` holds."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field, JsonValue
 
@@ -177,9 +177,18 @@ class SweepSummary(ResultSummary):
         pool = (answer.pool_sentence() for answer in self.questions[:1])
         return [*filter(None, pool), *map(" ".join, choices), *self.failures()]
 
+    main_table_title: ClassVar[str] = (
+        "Each side's best ROC-AUC on validation rows. The verdict comes from untouched rows."
+    )
+
     def main_table(self) -> list[Row]:
         tables = (self.cell_table(comparison, _MOST_CELLS) for comparison in self.comparisons)
-        return [dict(zip(headers, row, strict=True)) for headers, rows in tables for row in rows]
+        named = {side: f"{side} (validation)" for side in ("Quantum", "Classical", "Product")}
+        return [
+            {named.get(header, header): cell for header, cell in zip(headers, row, strict=True)}
+            for headers, rows in tables
+            for row in rows
+        ]
 
 
 def _text(value: object) -> str:

@@ -10,6 +10,7 @@ import pytest
 
 from qad_agents.store import Store
 from qad_core.base.errors import QadError
+from qad_flows.presence import report_link
 from qad_infra import approvals, keys, machines
 from tests.agents.scripted import SMALL, Scripted
 from tests.infra.fixtures import PASSPHRASE, configure, use_provider
@@ -92,6 +93,10 @@ def test_one_approval_after_a_kill_gives_one_machine_experiment_and_teardown(wor
     wanted = {"flow_run_id": {"any_": [flow_run["id"]]}, "key": {"any_": ["transcript"]}}
     artifacts = up.server.request("POST", "/artifacts/filter", {"artifacts": wanted})
     assert any("is deleted" in each["data"] and "Confirmed" in each["data"] for each in artifacts)
+    assert not any('{"' in each["data"] for each in artifacts)
+    assert flow_run["name"].startswith("Is quantum better on the demo?")
+    assert answer.answer in flow_run["state"]["message"]
+    assert report_link(flow_run["id"]).samefile(answer.report)
 
 
 def test_after_a_rejection_it_carries_on_locally_and_a_bare_resume_approves_nothing(world, search):

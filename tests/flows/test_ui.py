@@ -3,7 +3,9 @@
 import re
 
 import pytest
+import requests
 
+from qad_core.base.errors import QadError
 from qad_core.runs.store import find_flow_run
 
 browsers = pytest.importorskip("playwright.sync_api")
@@ -39,7 +41,7 @@ def test_a_run_starts_from_the_form_and_shows_its_tasks_and_artifacts(up, page, 
     page.get_by_label("qubits").fill("4")
     page.get_by_role("button", name="Select feature_map").click()
     page.get_by_role("option", name="iqp").click()
-    page.get_by_role("textbox", name="out (Optional)").fill(str(tmp_path))
+    page.get_by_role("textbox", name="out (Optional)").fill(f" {tmp_path} ")
     with page.expect_response("**/create_flow_run") as created:
         page.get_by_role("button", name="Submit").click()
     flow_run_id = created.value.json()["id"]
@@ -48,6 +50,9 @@ def test_a_run_starts_from_the_form_and_shows_its_tasks_and_artifacts(up, page, 
     assert (summary.seeds, summary.simulation.qubits, summary.feature_map) == (3, 4, "iqp")
 
     page.goto(up.server.page(flow_run_id))
+    expect(page.get_by_text(summary.verdict.sentence)).to_be_visible()  # in the log
+    expect(page.get_by_text("demo, seeds 3, qubits 4, feature_map iqp", exact=True)).to_be_visible()
+    assert summary.verdict.sentence in up.server.status(flow_run_id).message
     page.get_by_role("tab", name="Task Runs").click()
     for task in "kernel quantum:iqp", "baselines raw", "ingest":
         if task == "ingest":
@@ -67,3 +72,57 @@ def test_a_run_starts_from_the_form_and_shows_its_tasks_and_artifacts(up, page, 
     page.go_back()
     artifact("picture")
     expect(page.locator("main img[src^='data:image']")).not_to_have_js_property("naturalWidth", 0)
+    page.go_back()
+    artifact("report")
+    link = page.get_by_role("link", name="Open the report")
+    address = link.get_attribute("href")
+    assert address == f"/reports/{flow_run_id}"  # With a host, it would miss an SSH tunnel.
+    link.click()
+    report = page.frame_locator("iframe")
+    expect(report.locator(".verdict .js-plotly-plot")).to_be_visible()
+    (section := report.locator("nav a").last).click()
+    expect(report.locator(section.get_attribute("href"))).to_be_in_viewport()
+    with page.expect_download():
+        report.get_by_role("button", name="PNG").first.click()
+    with pytest.raises(browsers.Error, match="SecurityError"):
+        report.locator("body").evaluate("() => localStorage.length")
+
+    page.evaluate("localStorage.clear()")
+    page.reload()
+    expect(page.get_by_role("link", name="Log in to Prefect")).to_be_visible()
+    for login, status in (None, 401), (("qad", "wrong"), 401), (tuple(up.login.split(":")), 200):
+        reply = requests.get(up.server.ui_url + address, auth=login)
+        assert (reply.status_code, summary.run_id in reply.text) == (status, status == 200)
+
+
+def test_forms_mark_what_is_needed_and_errors_name_their_fields(up, page, orders):
+    def open_form(flow):
+        deployment = up.server.read_deployment(flow)["id"]
+        page.goto(f"{up.server.ui_url}/deployments/deployment/{deployment}/run")
+
+    def submit():
+        with page.expect_response("**/create_flow_run") as created:
+            page.get_by_role("button", name="Submit").click()
+        up.server.wait(created.value.json()["id"])
+
+    open_form("agent")
+    for field in "goal", "label (Optional)":
+        expect(page.get_by_role("textbox", name=field, exact=True)).to_be_visible()
+    page.get_by_role("textbox", name="resume (Optional)").fill("no-such")  # This needs no goal.
+    with pytest.raises(QadError, match="no-such"):
+        submit()
+    asked = {"goal": "Is quantum better?", "policy": "rules", "data": orders, "label": "no_such"}
+    with pytest.raises(QadError, match="no_such"):
+        up.server.wait(up.server.start("agent", asked))
+    eeg = up.server.read_deployment("study-eeg")["parameter_openapi_schema"]
+    assert eeg["required"] == ["data"] and "label" not in eeg["properties"]
+
+    open_form("study-compression")
+    expect(page.get_by_role("textbox", name="label (Optional)")).to_be_visible()
+    page.get_by_role("textbox", name="data (Optional)").fill(str(orders))
+    with pytest.raises(QadError, match="too: the field `data` and the field `label`"):
+        submit()
+    with pytest.raises(QadError, match="--data FILE --label COLUMN"):  # as the command shows it
+        up.server.wait(up.server.start("study-compression", {"data": orders}))
+    with pytest.raises(QadError, match="no_such"):
+        up.server.wait(up.server.start("study-compression", {"data": orders, "label": "no_such"}))

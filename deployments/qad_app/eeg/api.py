@@ -40,7 +40,7 @@ def create_app(path: Path | str) -> FastAPI:
     """Load the file that `qad study eeg` left, or raise `QadError`."""
     bundle, app = EegBundle.load(path), new_app("qad EEG service")
     analyse(
-        bundle, BandPowers(**dict.fromkeys(BAND_KEYS, 1.0)), Client()
+        bundle, BandPowers.model_validate(dict.fromkeys(BAND_KEYS, 1.0)), Client()
     )  # Loads the compiled code.
     _add_client_routes(app, bundle)
     _add_model_routes(app, bundle, file_facts(Path(path))["sha256"])

@@ -37,8 +37,8 @@ def export_zip(bundle: EegBundle, client: Client) -> bytes:
     report = [
         f"{count(client.readings, 'reading')}; records.csv holds {held}.",
         f"Subject: {subjects or 'not named'}.",
-        f"Distracted means a focus ratio above {DISTRACTED_RATIO:g}. Confused means lapse_prob above "
-        "threshold, which is baseline + sensitivity, or 0.5 while calibrating.",
+        f"Distracted means a focus ratio above {DISTRACTED_RATIO:g}. Confused means lapse_prob "
+        "above threshold, which is baseline + sensitivity, or 0.5 while calibrating.",
         f"Baseline: {baseline}. Interventions: {client.interventions:,}.",
         f"The model gives the probability of {bundle.target}. {bundle.validity}",
         bundle.results["answer"],

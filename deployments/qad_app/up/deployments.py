@@ -22,6 +22,9 @@ def register(server: Server, flow: Flow, paths: Mapping[str, str]) -> str:
     defaults = {key: value for key, value in paths.items() if key in schema["properties"]}
     for key, value in defaults.items():
         schema["properties"][key] = schema["properties"][key] | {"default": value}
+    for key in schema.get("required", ()):  # The server would refuse a program that leaves it out.
+        if "default" in schema["properties"][key]:
+            defaults[key] = schema["properties"][key]["default"]
     ours: dict[str, Any] = {
         "entrypoint": f"{flow.fn.__module__}.{flow.fn.__name__}",
         "parameter_openapi_schema": schema,

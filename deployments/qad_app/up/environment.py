@@ -11,7 +11,7 @@ from requests import certs
 
 from qad_core.base.errors import QadError
 from qad_core.base.web import LOOPBACK, kept_secret
-from qad_flows.client import Server
+from qad_flows.client import OWN_DEPLOYMENT, Server
 from qad_flows.presence import prefect_folder
 
 
@@ -40,7 +40,7 @@ def use_own_server(port: int, database_url: str | None) -> Server:
         NO_PROXY=unproxied,
         no_proxy=unproxied,
     )
-    return Server(f"{origin}/api", origin, "local", _basic(login))
+    return Server(f"{origin}/api", origin, OWN_DEPLOYMENT, _basic(login))
 
 
 def use_other_server(api_url: str) -> Server:

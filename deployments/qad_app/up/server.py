@@ -10,17 +10,20 @@ from qad_core.base.errors import QadError
 
 
 @contextmanager
-def running_server(listener: socket.socket, authorization: str | None) -> Iterator[None]:
+def running_server(listener: socket.socket, authorization: str) -> Iterator[None]:
     import uvicorn
     from prefect.server.api.server import create_app
 
     from qad_app.up.form_limits import limiting_forms
+    from qad_app.up.reports import serving_reports
     from qad_app.up.sqlite import waiting_for_sqlite
     from qad_flows.machines.resume_filter import ResumeFilter
 
     asyncio.run(_check_database())
-    app = ResumeFilter(limiting_forms(waiting_for_sqlite(create_app())), authorization or "")
-    config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=3)
+    app = ResumeFilter(limiting_forms(waiting_for_sqlite(create_app())), authorization)
+    config = uvicorn.Config(
+        serving_reports(app, authorization), log_level="warning", timeout_graceful_shutdown=3
+    )
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=([listener],), name="server", daemon=True)
     thread.start()

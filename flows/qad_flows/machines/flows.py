@@ -8,13 +8,15 @@ from collections.abc import Callable
 from contextlib import chdir
 from typing import Any
 
-from prefect import flow, get_run_logger
+from prefect import get_run_logger
 from prefect.client.schemas.objects import State
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
 from qad_core.base.errors import QadError
-from qad_flows.artifacts import ProgressArtifact, publish
+from qad_flows.artifacts import ProgressArtifact
+from qad_flows.execution import completed
+from qad_flows.forms import flow
 from qad_flows.machines import gate, service
 from qad_infra import approvals, leases
 from qad_infra.records import Approval
@@ -92,8 +94,7 @@ def on_machine(
             )
     except (QadError, OSError) as error:
         return Failed(message=str(error))
-    publish(summary := saved.any_summary())
-    return Completed(message=f"Saved in {summary.folder}", data=summary)
+    return completed(saved.any_summary())
 
 
 FLOWS = (provision, teardown, on_machine)
