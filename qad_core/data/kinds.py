@@ -140,15 +140,18 @@ def identifier(column: pd.Series, name: str, series: bool = False) -> str | None
 
     In a `series`, a number that keeps rising may well be a measurement.
     """
-    kind, filled = kind_of(column), column.dropna()
-    if kind == "date" or (kind == "number" and unix_unit(filled.to_numpy())):
+    if (kind := kind_of(column)) == "date":
+        return None
+    filled = (column.cat.codes if kind == "category" else column).to_numpy()
+    filled = filled[filled >= 0 if kind == "category" else ~np.isnan(filled)]
+    if kind == "number" and unix_unit(filled):
         return None
     moving = "a counter or a time, which only moves on"
-    counts_up = kind == "number" and not series and only_moves_on(filled.to_numpy())
+    counts_up = kind == "number" and not series and only_moves_on(filled)
     if kind == "number" and (filled != filled.round()).any():
         return moving if counts_up else None
-    n, distinct = len(filled), filled.nunique()
-    many = kind == "number" and filled.min() >= 0 and distinct > max(FEW, min(n / 2 - 1, _MANY))
+    n, distinct = len(filled), len(pd.unique(filled))
+    many = kind == "number" and distinct > max(FEW, min(n / 2 - 1, _MANY)) and filled.min() >= 0
     if named_as_identifier(name) and (many or distinct == n > 2):
         return "an identifier"
     if kind == "category":

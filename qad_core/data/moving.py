@@ -19,7 +19,7 @@ def unix_unit(values: Floats) -> float:
     if len(values) < _FEWEST:
         return 0.0
     first, last = UNIX_SECONDS
-    if not any(first < value * unit < last for value in values[:3] for unit in UNITS):
+    if not any(first < value * unit < last for value in values[:3].tolist() for unit in UNITS):
         return 0.0
     low, high = np.quantile(values, [0.02, 0.98])
     unit = next((unit for unit in UNITS if first < low * unit and high * unit < last), 0.0)

@@ -14,6 +14,7 @@ from qad_core.pipeline.methods import encoder_width, fitting_width, methods_of, 
 from qad_core.pipeline.spec import DETECTOR, SCORER_NAMES, MethodsSpec
 from qad_core.quantum.maps import MAPS, named_map
 from qad_core.quantum.own_circuits import is_own
+from qad_core.scorers.settings import LANDMARKS
 
 _OWN_ENCODERS = (DETECTOR, "none")
 
@@ -87,7 +88,7 @@ class MethodChoice:
         if self.name is None and spec.quantum.scorers is None:
             quantum = spec.quantum.model_copy(update={"scorers": (DETECTOR,)})
             spec = spec.model_copy(update={"quantum": quantum})
-        most = max(self.most_rows, spec.scoring.landmarks)
+        most = max(self.most_rows, spec.scoring.landmarks or LANDMARKS)
 
         def fitting() -> int:
             return self.width or fitting_width(rows, most, spec.encoder.coded)
@@ -99,6 +100,7 @@ class MethodChoice:
         width = encoder_width(spec, fitting) if needed else encoder_width(spec)
         steps = self.steps or lookup(methods_of(spec, width, self.rbf_scale), name, "method")
         encoder = replace(steps.encoder, most_rows=steps.encoder.most_rows or most)
+        encoder = replace(encoder, searches=encoder.searches and known_normal)
         scorer = replace(steps.scorer, known_normal=known_normal)
         steps = replace(steps, encoder=encoder, scorer=scorer, anomalies=self.anomalies)
         return replace(self, spec=spec, name=name), steps

@@ -22,7 +22,7 @@ from qad_core.evaluation.fitted import decide_fitted
 from qad_core.evaluation.interval import FEWEST_PER_CLASS
 from qad_core.evaluation.metrics import curve
 from qad_core.evaluation.sides import sides
-from qad_core.pipeline.method import cell_blocks
+from qad_core.pipeline.encoding import cell_blocks
 
 _MOST_PER_CLASS = 10_000
 

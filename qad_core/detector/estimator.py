@@ -48,8 +48,9 @@ class QuantumDetector(OutlierMixin, BaseEstimator):
         The circuit, as for `gram`. Your own gets as many latent values as it reads.
     max_qubits : int
         Each encoded column that varies gets a qubit up to this width; beyond it, PCA reduces them.
-    n_landmarks : int
-        The most training rows that a row is compared with.
+    n_landmarks : int or None
+        Compare a row with a sample of this many training rows. By default a search finds its
+        neighbours among all of them.
     by : str or None
         A column of entities, such as customers. A row is judged against its entity's history.
     time : str or None
@@ -88,7 +89,7 @@ class QuantumDetector(OutlierMixin, BaseEstimator):
         reps: int | None = None,
         entanglement: str | None = "linear",
         max_qubits: int = 128,
-        n_landmarks: int = 2000,
+        n_landmarks: int | None = None,
         by: str | None = None,
         time: str | None = None,
         window: int | str | None = None,

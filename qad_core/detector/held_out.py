@@ -8,14 +8,13 @@ from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
 from qad_core.data.typed import TypedRows
 from qad_core.numerics.distances import distinct_rows
-from qad_core.pipeline.method import MethodSteps, Ranking
+from qad_core.pipeline.encoding import MOST_SET_ASIDE
+from qad_core.pipeline.method import Method, MethodSteps, Ranking
+from qad_core.scorers.inputs import Training
 
 FOLDS = 5
 FEWEST_ROWS = 5
 
-# From this many rows on, the landmarks lose little if half are set aside for calibration.
-_ROWS_TO_SPLIT = 6000
-_MOST_CALIBRATION_ROWS = 20_000
 _STRETCHES = 30
 _BURST_WINDOWS, _FAR_OUT = 4, 3
 
@@ -23,16 +22,27 @@ _BURST_WINDOWS, _FAR_OUT = 4, 3
 def training_and_calibration(
     rows: TypedRows, steps: MethodSteps, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rows to fit on, and those set aside: none, if there are few."""
-    order = _shuffled(n_rows := len(rows), seed)
-    few = n_rows < max(_ROWS_TO_SPLIT, 2 * (steps.encoder.most_rows or 0))
-    n_held = 0 if few else min(n_rows // 2, _MOST_CALIBRATION_ROWS)
-    if rows.gap and n_held:
+    """Return the rows to fit on, and those set aside: none, if there are few.
+
+    Steps that search get all the rows, and set the same ones aside themselves.
+    """
+    order, held = _shuffled(n_rows := len(rows), seed), steps.encoder.set_aside(len(rows), seed)
+    if rows.gap and len(held):
         # Stretches that differ in length, so that no cycle has the same phase in all held ones.
         ends = np.sort(order[: min(_STRETCHES, n_rows // (_STRETCHES * rows.gap) + 3)])
         held = np.flatnonzero(ends.searchsorted(np.arange(n_rows)) % 2)
-        return _apart_from(held, rows), held[:: len(held) // _MOST_CALIBRATION_ROWS + 1]
-    return np.sort(order[n_held:]), np.sort(order[:n_held])
+        return _apart_from(held, rows), held[:: len(held) // MOST_SET_ASIDE + 1]
+    return np.setdiff1d(order, held[:0] if steps.encoder.searches else held), held
+
+
+def scores_set_aside(
+    method: Method, training: Training, rows: TypedRows, held: np.ndarray
+) -> Floats:
+    """Score these rows, in no particular order, as new ones would be."""
+    if training.searched is None:
+        return method.rank(rows[held]).scores
+    parts = training.searched.apart(held)
+    return np.concatenate([method.without(hide).rank(rows[held[i]]).scores for i, hide in parts])
 
 
 def folds(rows: TypedRows, seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:

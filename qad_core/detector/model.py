@@ -18,6 +18,7 @@ from qad_core.detector.choice import MethodChoice
 from qad_core.detector.detection import Detection, index_of
 from qad_core.detector.held_out import (
     rank_out_of_fold,
+    scores_set_aside,
     training_and_calibration,
     with_one_burst_less,
 )
@@ -65,9 +66,9 @@ class DetectorModel:
         choice, steps = (choice or MethodChoice.of(settings)).settled(rows, settings.known_normal)
         seed = settings.random_state
         kept, held = training_and_calibration(rows, steps, seed)
-        method = steps.fit(rows[kept], seed)
+        method, training = steps.fit_with_training(rows[kept], seed)
         if len(held):
-            scores = method.rank(rows[held]).scores
+            scores = scores_set_aside(method, training, rows, held)
         else:
             # The folds' scales differ a little from the final one. A row that repeats many times
             # could slip above all its own copies, so none counts for less than its own score.
@@ -75,7 +76,7 @@ class DetectorModel:
             scores = np.maximum(out_of_fold, method.rank(rows).scores)
         if rows.gap:
             scores = with_one_burst_less(scores, rows.gap)
-        reference = Reference.fit(rows[kept], method.columns, seed)
+        reference = Reference.fit(rows[np.setdiff1d(kept, held)], method.columns, seed)
         described = settings.model_copy(update={"feature_map": choice.spec.quantum.map_name})
         return cls(described, str(choice.name), method, np.sort(scores), reference)
 

@@ -21,7 +21,7 @@ class DetectorSettings(Section):
     reps: int | None = Field(default=None, ge=1)
     entanglement: str | None = "linear"
     max_qubits: int = Field(default=128, ge=2)
-    n_landmarks: int = Field(default=2000, ge=2, le=MOST_LANDMARKS)
+    n_landmarks: int | None = Field(default=None, ge=2, le=MOST_LANDMARKS)
     random_state: int = Field(default=0, ge=0)
 
     @classmethod

@@ -1,6 +1,7 @@
 """The encoder `detector`: scales that ignore wild values, then a stretch of quiet directions."""
 
 from dataclasses import dataclass, replace
+from math import ceil
 from typing import Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from qad_core.encoders.encoder import Encoder, Unchanged
 from qad_core.encoders.scaling import Standardiser, changed
 from qad_core.numerics.compiling import njit
 from qad_core.numerics.distances import first_distinct, squared_euclidean
+from qad_core.numerics.threads import in_pieces
 
 _NEIGHBOURS = 5
 _SHRINKAGE = 0.3  # of the mean variance: it bounds how far a quiet direction is stretched
@@ -44,11 +46,16 @@ def fit_detector_encoder(
 
 def without_wild_cells(values: Floats) -> Floats:
     """Put the median in place of wild cells, each of which would flatten its column's scale."""
-    low, median = np.quantile(values, [0.05, 0.5], axis=0, method="higher")
-    high = np.quantile(values, 0.95, axis=0, method="lower")
+    ordered, last = sorted_columns(values), len(values) - 1
+    low, median, high = ordered[[ceil(0.05 * last), ceil(0.5 * last), int(0.95 * last)]]
     with np.errstate(over="ignore"):
         reach = np.where(changed(high, low), _FENCE * (high - low), np.inf)
         return np.where((values < low - reach) | (values > high + reach), median, values)
+
+
+def sorted_columns(values: Floats) -> Floats:
+    """Sort each column, which is several times quicker than `np.quantile`'s partitions."""
+    return np.sort(np.ascontiguousarray(values.T)).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,11 +76,14 @@ class Squeeze:
 
     @classmethod
     def fit(cls, standard: Floats, own_scale: np.ndarray) -> Self:
-        low, centres, high = np.quantile(standard, [0.25, 0.5, 0.75], axis=0)
+        ordered = sorted_columns(standard)
+        below, way = np.divmod((len(standard) - 1) * np.array([0.25, 0.5, 0.75]), 1)
+        lower, upper = ordered[below.astype(np.intp)], ordered[np.ceil(below + way).astype(np.intp)]
+        low, centres, high = lower + way[:, None] * (upper - lower)
         mostly_one_value = (high - low < 1e-9) | own_scale
         knees = _KNEE * np.where(mostly_one_value, 1, (high - low) / 1.35)
         # Standardising inflates a column that is nearly always one value, such as an edge pixel.
-        weights = np.where(mostly_one_value, 4 / np.maximum(np.ptp(standard, axis=0), 4), 1)
+        weights = np.where(mostly_one_value, 4 / np.maximum(ordered[-1] - ordered[0], 4), 1)
         uncentred = cls(centres, knees, weights, np.zeros(len(knees)))
         return replace(uncentred, means=uncentred(standard).mean(axis=0))
 
@@ -107,11 +117,8 @@ class Space:
     @classmethod
     def fit(cls, standard: Floats, max_width: int, squeeze: Squeeze) -> Self:
         """Learn from two or more distinct rows."""
-        axes, standard = None, squeeze(standard)
-        if standard.shape[1] > max_width:
-            _, strengths, directions = np.linalg.svd(standard, full_matrices=False)
-            rank = np.count_nonzero(strengths > _RANK_TOLERANCE * strengths[0])
-            axes = np.ascontiguousarray(directions[: min(rank, max_width - 1)].T)
+        standard = squeeze(standard)
+        axes = _leading_axes(standard, max_width - 1) if standard.shape[1] > max_width else None
         rows = _reduced(standard, axes)
         squared = squared_euclidean(rows, rows)
         np.fill_diagonal(squared, np.inf)
@@ -138,6 +145,15 @@ class Space:
         return _product(_reduced(squeezed, self.axes), self.stretch)
 
 
+def _leading_axes(rows: Floats, most: int) -> Floats:
+    """Take them from the smaller of the two Gram matrices, in a fifth of an SVD's time."""
+    wide = len(rows) < rows.shape[1]
+    variances, vectors = np.linalg.eigh(rows @ rows.T if wide else rows.T @ rows)
+    kept = np.flatnonzero(variances > _RANK_TOLERANCE**2 * variances[-1])[::-1][:most]
+    axes = rows.T @ (vectors[:, kept] / np.sqrt(variances[kept])) if wide else vectors[:, kept]
+    return np.ascontiguousarray(axes)
+
+
 def _reduced(standard: Floats, axes: Floats | None) -> Floats:
     """Return the principal components, and last the length of what they leave out."""
     if axes is None:
@@ -147,14 +163,29 @@ def _reduced(standard: Floats, axes: Floats | None) -> Floats:
     return np.column_stack([components, np.sqrt(np.maximum(left_out, 0))])
 
 
-@njit(nogil=True)
 def _product(rows: Floats, matrix: Floats) -> Floats:
     """`rows @ matrix`, summed in an order that, unlike BLAS's, is the same in any batch."""
-    out = np.zeros((len(rows), matrix.shape[1]))
-    for row in range(len(rows)):
-        total = out[row]
-        for inner in range(len(matrix)):
-            value, line = rows[row, inner], matrix[inner]
-            for column in range(len(line)):
-                total[column] += value * line[column]
+    rows, out = np.ascontiguousarray(rows), np.zeros((len(rows), matrix.shape[1]))
+
+    def work(start: int, stop: int) -> None:
+        _add_product(rows[start:stop], matrix, out[start:stop])
+
+    in_pieces(work, len(rows), 1e-8 + 5e-11 * matrix.size, shortest=2e-3)
     return out
+
+
+@njit(nogil=True)
+def _add_product(rows: Floats, matrix: Floats, out: Floats) -> None:
+    """Four lines of the matrix at a time, which stay in the cache for a few rows."""
+    fours = len(matrix) // 4 * 4
+    for top in range(0, len(rows), 16):
+        for i in range(0, fours, 4):
+            for row in range(top, min(top + 16, len(rows))):
+                a, b, c, d = rows[row, i], rows[row, i + 1], rows[row, i + 2], rows[row, i + 3]
+                for j in range(out.shape[1]):
+                    total = out[row, j] + a * matrix[i, j] + b * matrix[i + 1, j]
+                    out[row, j] = total + c * matrix[i + 2, j] + d * matrix[i + 3, j]
+    for row in range(len(rows)):
+        for i in range(fours, len(matrix)):
+            for j in range(out.shape[1]):
+                out[row, j] += rows[row, i] * matrix[i, j]

@@ -76,7 +76,7 @@ def _read_rows(encoder: "ColumnEncoder", rows: Any, first_row: int) -> Floats:
     positions, spelling = _find(encoder, rows), _spelling(encoder.reading)
     numeric = isinstance(rows, np.ndarray) and rows.dtype.kind in "biuf" and not spelling.missing
     if numeric and set(encoder.kinds.values()) == {"number"} and not np.isinf(rows).any():
-        return rows[:, positions].astype(np.float64, copy=False)
+        return rows.take(positions, axis=1).astype(np.float64, copy=False)
     if len(rows) <= _CELL_BY_CELL:
         cells = rows.to_numpy(object) if isinstance(rows, pd.DataFrame) else rows
         return _read_cells(encoder, cells[:, positions], first_row)

@@ -18,8 +18,8 @@ from qad_core.noise import jit
 from qad_core.noise.channels import ZERO, NoisyCircuit, NoisyOverlap, pauli_numbers
 from qad_core.noise.fusion import fuse
 from qad_core.noise.source import Blocks
+from qad_core.numerics.buffers import aligned_empty
 from qad_core.numerics.threads import N_THREADS, in_pieces
-from qad_core.quantum.buffers import aligned_empty
 from qad_core.quantum.engine import HOST_BYTES, free_host_bytes
 from qad_core.quantum.expressions import Evaluator
 from qad_core.quantum.statevector.lanes import LANES

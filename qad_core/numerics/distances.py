@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
+from qad_core.numerics.compiling import njit
 
 _BLOCK_ENTRIES = 1 << 20
 
@@ -59,7 +60,23 @@ def rbf_gram(rows: Floats, train: Floats, gamma: float) -> Floats:
 def distinct_rows(rows: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Return where each kind of row first occurs, and each row's kind."""
     whole_rows = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
-    return np.unique(whole_rows, return_index=True, return_inverse=True)[1:]
+    order, kinds = np.argsort(whole_rows, kind="stable"), np.empty(len(rows), np.intp)
+    # Not `np.unique`, which copies the rows three times.
+    words = whole_rows.view(f"u{rows.itemsize}").reshape(rows.shape)
+    new = _differs_from_previous(words, order)
+    kinds[order] = new.cumsum() - 1
+    return order[new], kinds
+
+
+@njit(nogil=True)
+def _differs_from_previous(words: np.ndarray, order: NDArray[np.intp]) -> NDArray[np.bool_]:
+    new = np.ones(len(order), np.bool_)
+    for i in range(1, len(order)):
+        column = 0
+        while column < words.shape[1] and words[order[i], column] == words[order[i - 1], column]:
+            column += 1
+        new[i] = column < words.shape[1]
+    return new
 
 
 def first_distinct(rows: Floats, most: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

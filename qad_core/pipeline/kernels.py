@@ -7,18 +7,25 @@ from functools import lru_cache
 
 import numpy as np
 
-from qad_core.base.arrays import Floats
+from qad_core.base.arrays import Floats, Integers
 from qad_core.base.stored import stored
 from qad_core.encoders.angles import MinMaxAngles, TanhAngles
 from qad_core.numerics.distances import rbf_gram
 from qad_core.quantum.circuit import Circuit
-from qad_core.quantum.engine import Engine
+from qad_core.quantum.engine import HOST_BYTES, Engine
 from qad_core.quantum.kernel import circuit_gram
+from qad_core.quantum.mps.fused import FusedMps
+from qad_core.quantum.mps.groups import KeptStates
 from qad_core.quantum.planner import block_rows, options, plan
 from qad_core.quantum.projected import bloch_vectors, projected_block
+from qad_core.scorers.settings import LANDMARKS
 
 Against = Callable[[Floats | None], Floats]
 """Gives the (rows, landmarks) kernel values; for None, those among the landmarks."""
+Among = Callable[[Floats, Integers], Floats]
+"""Takes n rows with k landmarks each. Gives (n, k + 1, k): the values among those, and its own."""
+
+_GROUPS_AT_ONCE = 8
 
 
 class Kernel(ABC):
@@ -29,6 +36,22 @@ class Kernel(ABC):
     def against(self, landmarks: Floats) -> Against:
         """Prepare to compare many batches with the same rows."""
         return lambda rows: self.between(landmarks if rows is None else rows, landmarks)
+
+    def among(self, landmarks: Floats) -> Among:
+        """Prepare to compare each row with a few of the landmarks, and those with each other."""
+
+        def grams(rows: Floats, places: Integers) -> Floats:
+            n, k = places.shape
+            out = np.empty((n, k + 1, k))
+            for top in range(0, n, _GROUPS_AT_ONCE):
+                part = slice(top, top + _GROUPS_AT_ONCE)
+                groups = np.concatenate([landmarks[places[part]], rows[part, None]], axis=1)
+                members = np.concatenate(groups)
+                every = self.between(members, members).reshape(2 * groups.shape[:2])
+                out[part] = np.einsum("gigj->gij", every)[:, :, :k]
+            return out
+
+        return grams
 
     def diagonal(self, rows: Floats) -> Floats | float:
         return 1.0
@@ -100,6 +123,16 @@ class CircuitKernel(Kernel):
             return out
 
         return block
+
+    def among(self, landmarks: Floats) -> Among:
+        if self.gamma is None:
+            engine = _engine(self.circuit, LANDMARKS, self.precision)
+            if isinstance(engine, FusedMps):
+                states = KeptStates(engine, self.circuit.n_features)
+                if states.row_bytes * len(landmarks) <= HOST_BYTES:
+                    states.keep(self.angles_of(landmarks))
+                    return lambda rows, places: states.grams(self.angles_of(rows), places)
+        return super().among(landmarks)
 
     def bloch_vectors(self, latents: Floats) -> Floats:
         return bloch_vectors(self.circuit, self.angles_of(latents), "auto", self.precision)

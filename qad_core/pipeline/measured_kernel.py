@@ -1,17 +1,20 @@
 """A fitted circuit kernel whose values for new rows come from a simulated device."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import count
+from threading import Lock
+from zlib import crc32
 
 import numpy as np
 
-from qad_core.base.arrays import Floats
+from qad_core.base.arrays import Floats, Integers
 from qad_core.base.progress import Progress
 from qad_core.noise.mitigation import mitigate, mitigate_expectations, with_tolerance
 from qad_core.noise.settings import MitigationSpec
 from qad_core.noise.simulators import Simulator
 from qad_core.noise.source import OverlapRequest
-from qad_core.pipeline.kernels import Against, CircuitKernel, Kernel
+from qad_core.pipeline.kernels import Against, Among, CircuitKernel, Kernel
 from qad_core.quantum.projected import projected_block
 
 # Landmarks are measured in groups of this many, since a request also holds their own pairs, whose
@@ -56,13 +59,31 @@ class MeasuredKernel(Kernel):
 
     def against(self, landmarks: Floats) -> Against:
         exact, angles = self.exact.against(landmarks), self.exact.angles_of(landmarks)
-        measure = self._fidelities if self.exact.gamma is None else self._projected
-        if self.how.bit_flips:
-            sample = self._request(angles[:_GROUP], angles[:0])
-            self.bit_flips = with_tolerance(self.source, sample, self.how).bit_flips
+        measure = self._prepared(angles)
         return lambda rows: (
             exact(None) if rows is None else measure(angles, self.exact.angles_of(rows))
         )
+
+    def among(self, landmarks: Floats) -> Among:
+        exact, angles = self.exact.among(landmarks), self.exact.angles_of(landmarks)
+        measure, one_thread = self._prepared(angles), Lock()
+
+        def grams(rows: Floats, places: Integers) -> Floats:
+            found = exact(rows, places)
+            with one_thread:
+                for i, own in enumerate(self.exact.angles_of(rows)):
+                    # Threads come in any order, so each row has draws of its own.
+                    self._draws = count(crc32(own.tobytes()))
+                    found[i, -1] = measure(angles[places[i]], own[None])[0]
+            return found
+
+        return grams
+
+    def _prepared(self, landmarks: Floats) -> Callable[[Floats, Floats], Floats]:
+        if self.how.bit_flips:
+            sample = self._request(landmarks[:_GROUP], landmarks[:0])
+            self.bit_flips = with_tolerance(self.source, sample, self.how).bit_flips
+        return self._fidelities if self.exact.gamma is None else self._projected
 
     def _request(self, train: Floats, query: Floats) -> OverlapRequest:
         seed = int(np.random.SeedSequence([self.seed, next(self._draws)]).generate_state(1)[0])

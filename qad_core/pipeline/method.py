@@ -5,7 +5,7 @@
 A baseline has no angles or kernel. Comparisons and saved models fit the very same steps.
 """
 
-from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -14,25 +14,27 @@ import numpy as np
 
 from qad_core.base.arrays import Floats, check_floats
 from qad_core.base.stored import stored
-from qad_core.data.typed import TypedRows, take
+from qad_core.data.typed import TypedRows
 from qad_core.encoders.columns import ColumnEncoder
 from qad_core.numerics.blas import blas_threads
 from qad_core.numerics.distances import distinct_rows
+from qad_core.numerics.search import Index, Search
+from qad_core.numerics.threads import in_pieces
 from qad_core.pipeline import mixed_kernel  # noqa: F401 (a model file may hold one)
-from qad_core.pipeline.encoding import EncoderStep, Encoding
+from qad_core.pipeline.encoding import EncoderStep, Encoding, cell_blocks
 from qad_core.pipeline.kernel_steps import KernelStep
 from qad_core.pipeline.kernels import Against, Kernel
+from qad_core.pipeline.neighbours import Neighbours
 from qad_core.pipeline.scoring import ScorerStep
 from qad_core.pipeline.spec import DETECTOR
 from qad_core.quantum.circuit import Circuit
-from qad_core.scorers.inputs import FittedScorer, KernelValues
+from qad_core.scorers.inputs import FittedScorer, KernelValues, Training
 from qad_core.scorers.settings import MOST_ANOMALIES, MOST_LANDMARKS
 from qad_core.scorers.supervised import Supervised
 
 LEADING = 3
 
 _LEAST_SHARE = 0.25  # of the first leading column's blame, for another to be named
-_BLOCK_CELLS = 1 << 21
 _BLOCK_KERNEL_VALUES = 1 << 20
 
 
@@ -53,6 +55,9 @@ class MethodSteps:
 
     def fit(self, rows: TypedRows, seed: int) -> "Method":
         """Fit on normal rows. The kernel is exact, whatever shots or noise its step names."""
+        return self.fit_with_training(rows, seed)[0]
+
+    def fit_with_training(self, rows: TypedRows, seed: int) -> tuple["Method", Training]:
         with blas_threads(len(rows)):
             encoding, training = self.encoder.fit(rows, seed)
             training = encoding.with_anomalies(training, self.anomalies, MOST_ANOMALIES)
@@ -61,8 +66,12 @@ class MethodSteps:
                 kernel = self.kernel.fit(training.typical, training.labelled_latents, seed)
                 landmarks = self.scorer.landmarks(training)
                 gram = kernel.against(training.both_classes)(None)
-            scorer = self.scorer.fit(training, encoding.columns, gram, 0.0, seed)
-            return Method(encoding, kernel, landmarks, scorer.kept())
+            near = Neighbours.of(kernel, training)
+            scorer = self.scorer.fit(training, encoding.columns, gram, 0.0, seed, near).kept()
+            if (searched := training.searched) is None:
+                return Method(encoding, kernel, landmarks, scorer), training
+            method = Method(encoding, kernel, searched.latents, scorer, searched.index.search)
+            return method._searching(near), training
 
 
 class Ranking(NamedTuple):
@@ -89,11 +98,13 @@ class Method:
     landmarks: Floats
     """The latent values of the training rows that the kernel compares a row with."""
     scorer: FittedScorer
+    search: Search | None = None
+    """Without one, every row is compared with all the landmarks."""
 
     def __post_init__(self) -> None:
         check_floats(self, landmarks=(len(self.landmarks), self.landmarks.shape[1]))
         # Their Gram would be far larger than the file.
-        if len(self.landmarks) > MOST_LANDMARKS + MOST_ANOMALIES:
+        if len(self.landmarks) > MOST_LANDMARKS + MOST_ANOMALIES and self.search is None:
             raise ValueError(f"it has more than {MOST_LANDMARKS:,} landmarks")
 
     @property
@@ -105,6 +116,11 @@ class Method:
         """The kernel's, or a quantum autoencoder's."""
         own = getattr(getattr(self.scorer, "baseline", None), "encoding", self.kernel)
         return getattr(own, "circuit", None)
+
+    @property
+    def n_compared(self) -> int:
+        """The landmarks whose kernel values one row needs."""
+        return self.search.neighbours if self.search else len(self.landmarks)
 
     def rank(self, rows: Any) -> Ranking:
         """Score rows block by block, and a block's repeats once."""
@@ -118,23 +134,47 @@ class Method:
 
     def rank_cells(self, cells: Floats) -> Ranking:
         ranking = Ranking.empty(len(cells))
-        step = 16 * max(1, _BLOCK_KERNEL_VALUES // (16 * max(len(self.landmarks), 1)))
-        for top in range(0, len(cells), step):
-            rows = self.encoding.features(cells[top : top + step])
+
+        def work(start: int, stop: int) -> None:
+            rows = self.encoding.features(cells[start:stop])
             scores, blame = self.scorer.score(rows, self._kernel_values(rows.latents))
             if blame is None:  # The scorer does not say, so the columns furthest out are named.
                 blame = np.zeros(rows.encoded.shape)
                 blame[:, self.encoding.used] = np.square(rows.standard)
-            ranking.put(slice(top, top + step), Ranking(scores, self.leading(blame)))
+            ranking.put(slice(start, stop), Ranking(scores, self.leading(blame)))
+
+        if self.search and self._near:  # No one step takes most of the time, so threads share rows.
+            in_pieces(work, len(cells), 4e-6 + 1e-7 * len(self.columns.sources), shortest=0.01)
+            return ranking
+        step = 16 * max(1, _BLOCK_KERNEL_VALUES // (16 * max(len(self.landmarks), 1)))
+        for top in range(0, len(cells), step):
+            work(top, top + step)
         return ranking
+
+    def without(self, hidden: np.ndarray) -> Self:
+        """Return the method for now without the marked landmarks, which it must be searching."""
+        return self._searching(self._near.without(hidden))
+
+    def _searching(self, near: Neighbours | None) -> Self:
+        """Take a search that is prepared, since that takes as long as a fit."""
+        vars(method := copy(self))["_near"] = near
+        return method
 
     def _kernel_values(self, latents: Floats) -> KernelValues | None:
         if self.kernel is None:
             return None
+        if self.search:
+            return self._near(latents)
         block, diagonal = self._against(latents), self.kernel.diagonal
         return KernelValues(
             block, lambda: self._against(None), diagonal(latents), diagonal(self.landmarks)
         )
+
+    @cached_property
+    def _near(self) -> Neighbours:
+        assert self.kernel
+        assert self.search
+        return Neighbours(self.kernel, self.landmarks, Index(self.landmarks, self.search))
 
     @cached_property
     def _against(self) -> Against:
@@ -150,13 +190,6 @@ class Method:
             leading[:, place] = np.where(blame[everyone, worst] > least, worst, -1)
             blame[everyone, worst] = 0
         return leading
-
-
-def cell_blocks(rows: Any, columns: ColumnEncoder) -> Iterator[tuple[slice, Floats]]:
-    step = max(16, _BLOCK_CELLS // len(columns.sources))
-    for top in range(0, len(rows), step):
-        block = slice(top, top + step)
-        yield block, columns.read(take(rows, block), top)
 
 
 def leading_names(leading: np.ndarray, columns: ColumnEncoder) -> np.ndarray:

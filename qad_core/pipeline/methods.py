@@ -26,6 +26,7 @@ from qad_core.pipeline.spec import (
 )
 from qad_core.quantum.maps import named_map
 from qad_core.quantum.own_circuits import OwnCircuit, own_circuit
+from qad_core.scorers.settings import LANDMARKS
 
 Methods = dict[str, MethodSteps]
 Spec = TypeVar("Spec", bound=MethodsSpec)
@@ -69,7 +70,9 @@ def quantum_method(spec: MethodsSpec, width: int, scorer: str) -> MethodSteps:
             DETECTOR_QUBITS if each_column else DEFAULT_QUBITS if q.qubits == "auto" else q.qubits
         )
     encoder = EncoderStep.named(DETECTOR, most, spec.encoder.coded)
-    encoder = replace(encoder, most_rows=spec.scoring.landmarks)
+    encoder = replace(encoder, most_rows=spec.scoring.landmarks or LANDMARKS)
+    # A measured kernel gives only whole Grams, and its twins get the same rows.
+    encoder = replace(encoder, searches=spec.scoring.landmarks is None and not q.measured)
     return MethodSteps(encoder, replace(circuit_step(q), widening=_WIDENING), step)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self, cast, get_args
 
 import numpy as np
@@ -12,6 +13,7 @@ from qad_core.base.stored import stored
 from qad_core.encoders.columns import ColumnEncoder
 from qad_core.numerics.distances import in_blocks
 from qad_core.pipeline.autoencoders import Compressor
+from qad_core.pipeline.neighbours import Neighbours
 from qad_core.pipeline.spec import BASELINE_NAMES, DETECTOR, SCORER_NAMES
 from qad_core.scorers.baselines import Baseline, RowScorer
 from qad_core.scorers.detector.scorer import DetectorScorer, Part
@@ -100,9 +102,18 @@ class ScorerStep:
         )
 
     def fit(
-        self, training: Training, columns: ColumnEncoder, gram: Floats, deficit: float, seed: int
+        self,
+        training: Training,
+        columns: ColumnEncoder,
+        gram: Floats,
+        deficit: float,
+        seed: int,
+        near: Neighbours | None = None,
     ) -> FittedScorer:
-        """`gram` is that of `training.both_classes`; its least eigenvalue was −`deficit`."""
+        """`gram` is that of `training.both_classes`; its least eigenvalue was −`deficit`.
+
+        Training rows that are searched need `near`.
+        """
         definition, settings = self.definition, self.settings
         if isinstance(definition, Baseline):
             return OnLatents(definition.fit(training.latents, settings, seed))
@@ -116,8 +127,12 @@ class ScorerStep:
         normal = gram[: len(training.latents), : len(training.latents)]
         if not callable(definition):
             part = cast(Part, self.name)
-            plain = DetectorScorer.fit(training, columns, normal, self.known_normal, part)
+            apart = partial(near.apart, training.searched) if near and training.searched else None
+            plain = DetectorScorer.fit(training, columns, normal, self.known_normal, part, apart)
             anomalies = training.anomalies if part == DETECTOR else None
+            if anomalies and near and apart:
+                searched = apart(training.landmarks), near(anomalies.latents)
+                return plain.knowing(training, anomalies, gram, searched)
             return plain.knowing(training, anomalies, gram) if anomalies else plain
         # A negative eigenvalue shows how much noise the Gram holds. A Gaussian process must allow
         # for that much more, or it fails to factorise or fits the shots.

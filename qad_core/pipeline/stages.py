@@ -16,6 +16,7 @@ from qad_core.data.typed import TypedRows
 from qad_core.numerics.blas import blas_threads
 from qad_core.pipeline.encoding import EncoderStep, Encoding
 from qad_core.pipeline.kernel_steps import Grams, KernelStep
+from qad_core.pipeline.neighbours import Neighbours
 from qad_core.pipeline.scoring import ScorerStep
 from qad_core.scorers.inputs import Features, KernelValues, Training
 
@@ -53,7 +54,10 @@ def kernel(rows: Encoded, step: KernelStep, seed: int) -> Grams:
 
 def score(grams: Grams, rows: Encoded, step: ScorerStep, seed: int) -> Floats:
     def scores() -> Floats:
-        fitted = step.fit(rows.training, rows.encoding.columns, grams.train, grams.deficit, seed)
+        near = Neighbours.of(grams.kernel, training := rows.training)
+        fitted = step.fit(training, rows.encoding.columns, grams.train, grams.deficit, seed, near)
+        if near:
+            return fitted.score(rows.query, near(rows.query.latents)).scores
         used = grams.of_first(len(step.landmarks(rows.training)))
         own = used.query_diagonal, used.train.diagonal()
         values = KernelValues(used.query, lambda: used.train, *own) if used.train.size else None

@@ -1,13 +1,16 @@
 """What the steps before a scorer hand to it, and what it hands back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from qad_core.base.arrays import Floats
+from qad_core.base.arrays import Floats, Integers
+from qad_core.numerics.search import Index
+
+_RUNS, _PARTS = 100, 20  # The training rows are cut into runs, which are dealt out to parts.
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +23,32 @@ class Features:
     standard: Floats
     """The encoded columns that the encoder uses, standardised."""
     latents: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Searched:
+    """Distinct training rows that are too many to compare every row with."""
+
+    standard: Floats
+    latents: Floats
+    sightings: Integers
+    """Which of them each row is: first those of `Training.standard`, which alone are counted."""
+    origins: Integers
+    """Where each of those rows stood among the training rows."""
+    n_rows: int
+    index: Index
+
+    def apart(self, origins: Integers) -> Iterator[tuple[Integers, np.ndarray]]:
+        """Yield some of these training rows, by place, with the landmarks to hide from them.
+
+        Rows often come in batches, such as the lines of an invoice. A search would find a row's own
+        batch, which a new row does not have. So it passes over the rows around that one.
+        """
+        own, known = (each * _RUNS // self.n_rows % _PARTS for each in (origins, self.origins))
+        for part in np.unique(own):
+            hidden = np.ones(len(self.latents), bool)
+            hidden[self.sightings[known != part]] = False
+            yield np.flatnonzero(own == part), hidden
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +66,8 @@ class Training:
     """Of the landmarks."""
     typical: Floats
     """The same, to set a kernel's width by. The detector's encoder leaves wild cells out."""
+    searched: Searched | None = None
+    """If given, these take the landmarks' place, which are then only a sample of them."""
     anomalies: Features | None = None
     """Labelled ones. No step before the kernel learns from them."""
 
@@ -57,6 +88,12 @@ class KernelValues(NamedTuple):
     diagonal: Floats | float = 1.0
     """k(x, x) of the rows."""
     landmarks_diagonal: Floats | float = 1.0
+    places: Integers | None = None
+    """(rows, k), if a search gave each row its own landmarks. Each has its own Gram then too."""
+
+
+Near = Callable[[Integers], KernelValues]
+"""Takes positions in `Training.standard`, and searches for those rows as for new ones."""
 
 
 class Scored(NamedTuple):

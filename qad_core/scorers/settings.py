@@ -2,8 +2,11 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
+# Of the training rows that every row is compared with. A search can look among more.
+LANDMARKS = 2000
 MOST_LANDMARKS = 10_000  # Their kernel matrix, which scoring keeps in memory, is then 0.8 GB.
 MOST_ANOMALIES = 2_000  # that a model learns from
+CANDIDATES = 8  # that a search finds for a row. They fill one vector register.
 
 
 class ScoringSpec(BaseModel):
@@ -27,10 +30,11 @@ class ScoringSpec(BaseModel):
     layers: int = Field(
         default=3, ge=1, le=64, strict=True, description="Entangling layers of qae."
     )
-    landmarks: int = Field(
-        default=2000,
+    landmarks: int | None = Field(
+        default=None,
         ge=2,
         le=MOST_LANDMARKS,
         strict=True,
-        description="The most training rows that the detector, or a kept method, compares with.",
+        description="The most training rows that the detector, or a kept method, compares with. "
+        "By default the detector searches all of them, and a kept method takes 2,000.",
     )

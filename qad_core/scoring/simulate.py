@@ -61,7 +61,7 @@ def simulate_model(request: SimulationRequest, progress: Progress = unheard) -> 
 
         how = MitigationSpec.model_validate(name)
         own = MeasuredKernel(kernel, source, how, request.shots, request.seed, advance)
-        own.check_fits(model.n_landmarks, len(rows))
+        own.check_fits(model.method.n_compared, len(rows))
         return own
 
     kernels = {name: measured(number, name) for number, name in enumerate(request.mitigations)}
@@ -122,7 +122,7 @@ def _on_device(
     labels: np.ndarray | None,
     exact: Detection,
 ) -> OnDevice:
-    circuits = kernel.row_circuits(model.n_landmarks)
+    circuits = kernel.row_circuits(model.method.n_compared)
     seconds = circuits * kernel.circuit_shots * SHOT_SECONDS
     found: dict[str, Any] = {"circuits_per_row": circuits, "seconds_per_row": seconds}
     try:

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from qad_core.base.arrays import Floats, Integers
 from qad_core.base.errors import QadError
+from qad_core.numerics.buffers import aligned_empty
 from qad_core.numerics.threads import N_THREADS, in_pieces
-from qad_core.quantum.buffers import aligned_empty
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.statevector.lanes import LANES
 from qad_core.variational import passes

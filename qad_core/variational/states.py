@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from qad_core.base.arrays import Floats, Integers
+from qad_core.numerics.buffers import aligned_empty
 from qad_core.numerics.threads import N_THREADS, in_pieces
-from qad_core.quantum.buffers import aligned_empty
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.engine import Rows
 from qad_core.quantum.factors import half_turns

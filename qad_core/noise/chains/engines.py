@@ -19,8 +19,8 @@ from qad_core.noise.channels import (
     pauli_numbers,
 )
 from qad_core.noise.source import Blocks
+from qad_core.numerics.buffers import mirror
 from qad_core.numerics.threads import N_THREADS, in_pieces
-from qad_core.quantum.buffers import mirror
 from qad_core.quantum.engine import Block, Cost, Engine
 from qad_core.quantum.kernel import fill_grams
 from qad_core.quantum.mps.dense import DenseContraction, workload

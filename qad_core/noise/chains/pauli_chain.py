@@ -18,8 +18,8 @@ from qad_core.base.arrays import Floats, Integers
 from qad_core.noise.chains.tensors import Factor, RowTensor, Support, contract, factor, identity
 from qad_core.noise.channels import NoisyCircuit
 from qad_core.noise.fusion import Run, runs_of
+from qad_core.numerics.buffers import aligned_empty
 from qad_core.numerics.threads import in_pieces
-from qad_core.quantum.buffers import aligned_empty
 from qad_core.quantum.expressions import Evaluator
 from qad_core.quantum.mps.gatewise import widen
 from qad_core.quantum.mps.sites import BLOCK_ROWS, Pattern, Slices, SparseSites, Tensor

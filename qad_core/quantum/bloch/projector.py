@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from qad_core.numerics.buffers import mirror
 from qad_core.numerics.distances import rbf_gram
 from qad_core.numerics.threads import N_THREADS
-from qad_core.quantum.buffers import mirror
 from qad_core.quantum.engine import HOST_BYTES, Block, Cost, Engine, Rows
 
 Bloch = NDArray[np.float64]  # (n_rows, n_qubits, 3)

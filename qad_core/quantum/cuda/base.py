@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from qad_core.quantum.buffers import mirror
+from qad_core.numerics.buffers import mirror
 from qad_core.quantum.engine import HOST_BYTES, Block, Engine
 
 # The cost model describes an H100: float64 multiply-adds and bytes per second.

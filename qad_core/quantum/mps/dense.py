@@ -5,8 +5,8 @@ from itertools import pairwise
 from math import isqrt
 from typing import Any
 
+from qad_core.numerics.buffers import mirror
 from qad_core.numerics.threads import N_THREADS, in_pieces
-from qad_core.quantum.buffers import mirror
 from qad_core.quantum.engine import Block, Cost, Engine, Rows
 from qad_core.quantum.mps.gatewise import GatewiseTensors
 from qad_core.quantum.mps.sites import SparseSites

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qad_core.base.arrays import Integers
+from qad_core.numerics.buffers import aligned_empty, flat_view, mirror
 from qad_core.numerics.compiling import njit
 from qad_core.numerics.threads import N_THREADS, in_pieces
-from qad_core.quantum.buffers import aligned_empty, flat_view, mirror
 from qad_core.quantum.engine import Block, Cost, Engine, Rows
 from qad_core.quantum.mps.interpreter import StepTables, interpret, tables_of
 from qad_core.quantum.mps.jit import address_of, call_step, compile_seconds, lanes_of
@@ -35,9 +35,10 @@ class FusedContraction:
         self.compile_seconds = sum(map(compile_seconds, schedule.steps)) if compiled else 0.0
         self._size = schedule.environment_size * BLOCK_ROWS * lanes_of(kets.dtype)
         self.scratch_bytes = N_THREADS * 3 * n_powers * self._size * kets.dtype.itemsize
+        self.layout = n_powers, self._size, self._planes, lanes_of(kets.dtype)
 
     @cached_property
-    def _calls(self) -> tuple[Integers, StepTables]:
+    def calls(self) -> tuple[Integers, StepTables]:
         """Return lines of (step, `closes`, `power`, bra's offset, ket's offset), and the tables.
 
         A step is its address or, if there are tables, its number in them.
@@ -49,6 +50,10 @@ class FusedContraction:
         ]
         calls = np.hstack([np.array(heads)[lines[:, 0]], lines[:, 1:] * BLOCK_ROWS])
         return calls, tables_of(() if self._compiled else steps)
+
+    def scratch(self) -> NDArray[Any]:
+        size = 3 * self.n_powers * self._size + self.calls[1].n_temporary
+        return aligned_empty(size, self._dtype)
 
     @staticmethod
     def rows(packed: NDArray[Any], start: int, count: int) -> Any:
@@ -64,15 +69,12 @@ class FusedContraction:
         squared: bool = False,
     ) -> None:
         """Fill (n, n_bras, n_kets) with the last n running sums of the coefficients."""
-        (calls, tables), dtype = self._calls, self._dtype
         flat, step = flat_view(out.reshape(-1, out.shape[2], copy=False))
         rows = bras.ravel(), bras[0].size, kets.ravel(), kets[0].size
-        job = calls, tables, *rows, lower_only, squared, flat, *out.shape, step
-        layout = self.n_powers, self._size, self._planes, lanes_of(dtype)
+        job = *self.calls, *rows, lower_only, squared, flat, *out.shape, step
 
         def work(start: int, stop: int) -> None:
-            space = aligned_empty(3 * self.n_powers * self._size + tables.n_temporary, dtype)
-            _contract(*job, start, stop, space, *layout)
+            contract(*job, start, stop, self.scratch(), *self.layout)
 
         height = min(max(out.shape[1], 2), BLOCK_ROWS)
         tile_seconds = self.pair_seconds * BLOCK_ROWS * height / (1 + lower_only)
@@ -83,28 +85,28 @@ class FusedMps(Engine):
     method = "mps"
 
     def __init__(self, tensors: SparseTensors, schedule: ContractionSchedule) -> None:
-        self._tensors, self._contraction = tensors, FusedContraction(tensors, schedule)
+        self._tensors, self.contraction = tensors, FusedContraction(tensors, schedule)
         self.bond = tensors.bond
         self.cost = Cost(
             row_seconds=tensors.row_seconds / N_THREADS,
-            pair_seconds=self._contraction.pair_seconds / N_THREADS,
+            pair_seconds=self.contraction.pair_seconds / N_THREADS,
             call_seconds=6e-5,
             row_bytes=tensors.n_values * tensors.planes * tensors.dtype.itemsize,
-            compile_seconds=self._contraction.compile_seconds,
+            compile_seconds=self.contraction.compile_seconds,
         )
 
     def embed(self, rows: Rows) -> NDArray[Any]:
         return self._tensors.packed(rows)
 
     def fill(self, bras: NDArray[Any], kets: NDArray[Any], out: Block) -> None:
-        self._contraction(bras, kets, out[None], bras is kets, squared=True)
+        self.contraction(bras, kets, out[None], bras is kets, squared=True)
         if bras is kets:
             mirror(out)
 
 
 # Counting references to the tables at each call would cost more than a small step does.
 @njit(nogil=True, fastmath=True, _nrt=False)
-def _contract(
+def contract(
     calls: Integers,
     tables: StepTables,
     bras: NDArray[Any],

@@ -10,9 +10,9 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from qad_core.base.arrays import Floats, Integers
+from qad_core.numerics.buffers import aligned_empty
 from qad_core.numerics.compiling import njit
 from qad_core.numerics.threads import N_THREADS, in_pieces
-from qad_core.quantum.buffers import aligned_empty
 from qad_core.quantum.mps.jit import address_of, call_step
 from qad_core.quantum.mps.sites import BLOCK_ROWS
 from qad_core.quantum.mps.sparse import SparseTensors

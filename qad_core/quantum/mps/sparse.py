@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qad_core.base.arrays import Integers
+from qad_core.numerics.buffers import aligned_empty
 from qad_core.numerics.compiling import njit
 from qad_core.numerics.threads import in_pieces
-from qad_core.quantum.buffers import aligned_empty
 from qad_core.quantum.engine import Rows
 from qad_core.quantum.factors import batch_rows, factor_seconds, factor_values
 from qad_core.quantum.mps.sites import BLOCK_ROWS, SparseSites

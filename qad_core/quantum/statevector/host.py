@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from qad_core.base.arrays import Integers
+from qad_core.numerics.buffers import aligned_empty
 from qad_core.numerics.threads import N_THREADS, in_pieces
 from qad_core.quantum.bits import xor_table
-from qad_core.quantum.buffers import aligned_empty
 from qad_core.quantum.engine import HOST_BYTES, Block, Cost, Engine, Rows
 from qad_core.quantum.factors import batch_rows, factor_seconds, factor_values
 from qad_core.quantum.simplify import Kind, Program

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from qad_core.numerics.buffers import flat_view, mirror_rows
 from qad_core.numerics.compiling import njit
-from qad_core.quantum.buffers import flat_view, mirror_rows
 from qad_core.quantum.engine import Block
 
 States = NDArray[Any]  # (n_rows, planes, 2ⁿ): real parts, then imaginary parts if there are any

@@ -123,10 +123,16 @@ def _correlated(cells: Floats, numbers: list[int]) -> list[tuple[int, int]]:
     if len(numbers) < 2:
         return []
     lines = np.ascontiguousarray(cells[:, numbers].T)
-    ranks = np.array([s.searchsorted(v) for s, v in zip(np.sort(lines), lines, strict=True)], float)
+    order, ranks = np.argsort(lines), np.empty(lines.shape)
+    ordered = np.take_along_axis(lines, order, axis=1)
+    # Equal values share the first one's rank, and so do the empty cells, which come last.
+    rises = np.zeros(lines.shape, bool)
+    rises[:, 1:] = (ordered[:, 1:] != ordered[:, :-1]) & ~np.isnan(ordered[:, :-1])
+    np.put_along_axis(ranks, order, np.maximum.accumulate(rises * np.arange(len(cells)), 1), 1)
     ranks -= ranks.mean(axis=1, keepdims=True)
     ranks /= np.maximum(np.linalg.norm(ranks, axis=1, keepdims=True), 1e-9)
-    shared = np.square(ranks @ ranks.T).round(9)
+    shared = ranks @ ranks.T
     np.fill_diagonal(shared, 0)
-    closest = np.argsort(-shared.max(axis=1), kind="stable")[:_MOST_PAIRS]
-    return [(numbers[i], numbers[shared[i].argmax()]) for i in closest if shared[i].max() > 0.5]
+    most = np.square(shared, out=shared).max(axis=1).round(9)
+    closest = np.argsort(-most, kind="stable")[:_MOST_PAIRS]
+    return [(numbers[i], numbers[shared[i].round(9).argmax()]) for i in closest if most[i] > 0.5]

@@ -7,6 +7,7 @@ import numpy as np
 
 from qad_core.base.arrays import Floats, check_floats
 from qad_core.numerics.compiling import njit
+from qad_core.numerics.threads import in_pieces
 
 _QUANTILES = 1000
 
@@ -37,7 +38,13 @@ class Rarity:
 
     def of(self, standard: Floats) -> Floats:
         """Return one value per cell."""
-        rarity = _rarity(standard, self.quantiles, self.window)
+        rarity = np.empty(standard.shape)
+
+        def work(start: int, stop: int) -> None:
+            cells = standard[:, start:stop].T.copy()
+            rarity[:, start:stop] = _rarity(cells, self.quantiles[start:stop], self.window).T
+
+        in_pieces(work, len(self.quantiles), 1e-7 + 2e-8 * len(standard), shortest=2e-3)
         return rarity if self.weights is None else rarity * self.weights
 
     def beyond_bulk(self, standard: Floats) -> Floats:
@@ -55,30 +62,35 @@ class Rarity:
 
 @njit(nogil=True)
 def _rarity(standard: Floats, quantiles: Floats, window: float) -> Floats:
+    """Both the cells and the result are (columns, rows)."""
     size = quantiles.shape[1]
     surprise = -np.log((np.arange(size + 1) + 0.5) / size)
     out = np.empty(standard.shape)
+    starts, stops = np.empty(standard.shape[1], np.uint64), np.empty(standard.shape[1], np.uint64)
     for column in range(len(quantiles)):
-        line = quantiles[column]
-        for row in range(len(standard)):
-            value = standard[row, column]
-            start, stop = _below(line, value - window), _below(line, value + window)
+        line, values = quantiles[column], standard[column]
+        _below(line, values, -window, starts)
+        _below(line, values, window, stops)
+        for row in range(len(values)):
+            value, start, stop = values[row], np.int64(starts[row]), np.int64(stops[row])
             rarity = surprise[max(stop - start, 0)] + max(line[0] - value, value - line[-1], 0.0)
             if 0 < start == stop < size:
                 below, above = line[start - 1], line[stop]
                 # Gaps widen along a heavy tail, so one is deep only beyond its inner edge's size.
                 depth = min(value - below, above - value) - min(abs(below), abs(above))
                 rarity += max(depth, 0.0)
-            out[row, column] = rarity
+            out[column, row] = rarity
     return out
 
 
 @njit(nogil=True)
-def _below(line: Floats, value: float) -> int:
-    """`searchsorted` without a branch on the data, which makes it several times quicker."""
-    start, length = 0, len(line)
-    while length > 1:
-        half = length // 2
-        start += half * (line[start + half - 1] < value)
+def _below(line: Floats, values: Floats, shift: float, out: np.ndarray) -> None:
+    """`searchsorted` for all values in step, so that no comparison waits for the one before."""
+    out[:] = 0
+    length = len(line)
+    while length:
+        half = max(length // 2, 1)
+        probed, step = line[half - 1 :], np.uint64(half)
+        for i in range(len(values)):
+            out[i] += step * np.uint64(probed[out[i]] < values[i] + shift)
         length -= half
-    return start + (line[start] < value)

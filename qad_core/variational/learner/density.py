@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike
 
 from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError, lookup
+from qad_core.numerics.buffers import aligned_empty
 from qad_core.numerics.compiling import njit
-from qad_core.quantum.buffers import aligned_empty
 from qad_core.quantum.circuit import GATES
 from qad_core.quantum.engine import HOST_BYTES
 from qad_core.quantum.expressions import Evaluator

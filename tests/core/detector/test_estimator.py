@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from qad_core import QadError, QuantumDetector
-from qad_core.pipeline import method
+from qad_core.pipeline import encoding
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
@@ -44,7 +44,7 @@ def test_a_score_is_the_same_to_the_last_bit_in_any_batch(width, levels, known_n
     alone = [fitted.detect(row[None]) for row in test[::4]]
     assert [one.scores[0] for one in alone] == whole.scores[::4].tolist()
     assert [one.leading[0].tolist() for one in alone] == whole.leading[::4].tolist()
-    monkeypatch.setattr(method, "_BLOCK_CELLS", 37 * 2 * width)
+    monkeypatch.setattr(encoding, "_BLOCK_CELLS", 37 * 2 * width)
     order = rng.permutation(len(test))
     assert np.array_equal(
         fitted.anomaly_scores(np.asfortranarray(test[order])), whole.scores[order]
@@ -156,7 +156,7 @@ def test_bad_rows_are_named(detector, payments, monkeypatch):
         detector.detect(rows.drop(columns="fee"))
     with pytest.raises(QadError, match="not both"):
         detector.detect(rows, false_alarm_rate=0.1, false_discovery_rate=0.1)
-    monkeypatch.setattr(method, "_BLOCK_CELLS", 1)
+    monkeypatch.setattr(encoding, "_BLOCK_CELLS", 1)
     rows.loc[69, "fee"] = np.inf
     for use in (detector.detect, QuantumDetector().fit):
         with pytest.raises(QadError, match="Data row 70, column 'fee'"):
