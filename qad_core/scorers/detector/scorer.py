@@ -176,7 +176,7 @@ class DetectorScorer(FittedScorer):
         normal = Features(
             training.cells[at], training.encoded[at], training.standard[at], training.latents
         )
-        scores = []
+        scores: list[Floats] = []
         for rows, own in (normal, slice(n)), (anomalies, slice(n, None)):
             diagonals = gram.diagonal()[own], gram.diagonal()[:n]
             values = KernelValues(gram[own, :n], lambda: gram[:n, :n], *diagonals)
