@@ -17,7 +17,7 @@ from timing import best_seconds, shown
 
 from qad_core.variational.ansatz import layered_simulator
 from qad_core.variational.optimisers import Adam
-from qad_core.variational.settings import Training
+from qad_core.variational.settings import TrainingSettings
 from qad_core.variational.training import Descent, EncodedExamples, initial_parameters, train
 
 
@@ -82,7 +82,7 @@ def main():
     print(f"A step: {n} qubits, {args.layers} layers, batch {args.batch}")
     ours = {}
     for optimiser in ("adam", "natural"):
-        descent = Descent(simulator, start.copy(), Training(optimiser=optimiser))
+        descent = Descent(simulator, start.copy(), TrainingSettings(optimiser=optimiser))
         ours[optimiser] = best_seconds(lambda descent=descent: descent.step(batch))
         print(
             f"  qad, {optimiser}: {shown(ours[optimiser])}, {ours[optimiser] / ours['adam']:.1f}x"
@@ -100,7 +100,9 @@ def main():
     print("50 epochs of 1,600 rows, with 400 more measured after each")
     seen, unseen = examples.take(slice(1600)), examples.take(slice(1600, None))
     for optimiser in ours:
-        settings = Training(optimiser=optimiser, epochs=50, batch_size=args.batch, patience=None)
+        settings = TrainingSettings(
+            optimiser=optimiser, epochs=50, batch_size=args.batch, patience=None
+        )
         began = perf_counter()
         train(simulator, start, seen, unseen, settings, rng)
         print(f"  qad, {optimiser}: {shown(perf_counter() - began)}")

@@ -6,7 +6,7 @@ from typing import Any
 
 from qad_core.base.errors import QadError
 from qad_core.scoring.output import check_output
-from qad_core.scoring.overview import Overview
+from qad_core.scoring.overview import PageSample
 from qad_core.scoring.summary import ScoreSummary
 
 _ALERTS = 100  # on a page, at least
@@ -31,7 +31,7 @@ def with_report(
         given.get("model"),
     ]
     check_output(report, *(Path(path).expanduser() for path in inputs if path), option="--report")
-    summary = work(top=max(top, _ALERTS), overview=(overview := Overview()), **given)
+    summary = work(top=max(top, _ALERTS), overview=(overview := PageSample()), **given)
     save_page(scores_page.page(summary, overview), report)
     highest = {"alerts": summary.alerts[:top], "incidents": summary.incidents[:top]}
     return summary.model_copy(update=highest | {"report": str(report)})

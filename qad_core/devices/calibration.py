@@ -25,14 +25,14 @@ from qad_core.noise.channels import (
 )
 from qad_core.noise.expectations import sample_expectations
 from qad_core.noise.planner import NoisyCost, plan_pauli_values
-from qad_core.noise.scheduling import Wait, scheduled
+from qad_core.noise.scheduling import IdleTime, scheduled
 from qad_core.noise.settings import MitigationSpec
-from qad_core.noise.simulators import Simulator
+from qad_core.noise.simulators import NoiseSimulator
 from qad_core.quantum.circuit import Circuit, Gate
 
 
 @dataclass(unsafe_hash=True)
-class Calibration(Observer, Simulator):
+class Calibration(Observer, NoiseSimulator):
     """Holds only names, so that it can travel to a worker."""
 
     device: str
@@ -115,7 +115,7 @@ class Calibration(Observer, Simulator):
 
         steps: list[Step] = []
         for gate in scheduled(circuit.gates, duration, circuit.n_qubits):
-            if isinstance(gate, Wait):
+            if isinstance(gate, IdleTime):
                 decay = relaxation(gate.duration, *decay_times(target, qubits[gate.wire]))
                 steps.append(Channel((gate.wire,), decay))
             elif gate.angle is not None:  # RZ, which has no error.

@@ -3,10 +3,10 @@
 from qad_core.base.errors import QadError
 from qad_core.devices.cost import DeviceTime, device_time
 from qad_core.devices.names import calibration_for, is_paid
-from qad_core.noise.simulators import Simulator
+from qad_core.noise.simulators import NoiseSimulator
 
 
-def device_source(name: str, circuits: int, shots: int | None) -> Simulator:
+def device_source(name: str, circuits: int, shots: int | None) -> NoiseSimulator:
     """Return a calibration. A paid device is refused, with the time that these circuits take."""
     if is_paid(name):
         raise needs_approval(name, device_time(circuits, shots or 1024))

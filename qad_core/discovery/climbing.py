@@ -10,7 +10,7 @@ import numpy as np
 from qad_core.base.arrays import Floats, Integers
 from qad_core.base.errors import QadError
 from qad_core.discovery.designs import CIRCUIT, Design
-from qad_core.discovery.moves import Mover, Space
+from qad_core.discovery.moves import DesignSpace, Mover
 from qad_core.encoders.angles import TanhAngles
 from qad_core.evaluation.metrics import curve
 from qad_core.numerics.blas import blas_threads
@@ -75,7 +75,7 @@ class Rated(NamedTuple):
 class Climb:
     """Score `starts`, then `draws` random designs, then make `moves` from the best of them all."""
 
-    space: Space
+    space: DesignSpace
     rows: SearchRows
     starts: tuple[Design, ...]
     draws: int = 0

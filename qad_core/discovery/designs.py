@@ -19,7 +19,7 @@ Formula = tuple[Any, ...]
 """A tree of a circuit's nodes, in which ("x", j) is a term's column number j."""
 
 
-class Term(NamedTuple):
+class DesignTerm(NamedTuple):
     """A gate whose angle is `weight` times the product of `columns`, or times their `formula`.
 
     In a classical kernel it has no name, and is added to the sum that its wire numbers.
@@ -35,7 +35,7 @@ class Term(NamedTuple):
 class Design(NamedTuple):
     shape: str
     """CIRCUIT, or one of `KERNEL_SHAPES`."""
-    terms: tuple[Term, ...]
+    terms: tuple[DesignTerm, ...]
     scorer: str
     limit: float = LIMIT
     """Standardised values are squeezed into ±this."""
@@ -45,14 +45,16 @@ class Design(NamedTuple):
     @classmethod
     def from_json(cls, listed: Sequence[Any]) -> Self:
         shape, terms, *settings = _as_tuples(listed)
-        return cls(shape, tuple(Term(*term) for term in terms), *settings)
+        return cls(shape, tuple(DesignTerm(*term) for term in terms), *settings)
 
     @classmethod
     def of_circuit(cls, circuit: Circuit, scorer: str) -> Self:
         """Trainable weights start at 1."""
         nodes = circuit.with_weights([1.0] * circuit.n_weights).nodes
         terms = (
-            Term(name, wires) if angle is None else Term(name, wires, *_angle(nodes, angle))
+            DesignTerm(name, wires)
+            if angle is None
+            else DesignTerm(name, wires, *_angle(nodes, angle))
             for name, wires, angle in circuit.gates
         )
         return cls(CIRCUIT, tuple(terms), scorer)
@@ -133,7 +135,7 @@ def _angle(nodes: Sequence[Any], index: int) -> tuple[float, tuple[int, ...], Fo
     return weight, tuple(columns), None if plain else formula
 
 
-def _symbol(term: Term, values: Mapping[int, Symbol]) -> Any:
+def _symbol(term: DesignTerm, values: Mapping[int, Symbol]) -> Any:
     inputs: list[Any] = [values[column] for column in term.columns]
     add: Callable[[Formula], Symbol] = next(iter(values.values())).table.add
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import exp, pi, prod, sqrt
 from random import Random
 
-from qad_core.discovery.designs import CIRCUIT, LIMIT, Design, Term
+from qad_core.discovery.designs import CIRCUIT, LIMIT, Design, DesignTerm
 from qad_core.pipeline.mixed_kernel import KERNEL_SHAPES
 from qad_core.quantum.circuit import GATES, ROTATIONS
 
@@ -18,7 +18,7 @@ _MOST_DRAWN_COLUMNS = 6  # More would dilute the few that matter.
 
 
 @dataclass(frozen=True)
-class Space:
+class DesignSpace:
     quantum: bool
     n_columns: int
     n_wires: int
@@ -44,7 +44,7 @@ class Space:
 class Mover:
     """Each move returns the changed design, which may be the same or outside the space."""
 
-    def __init__(self, space: Space, seed: str) -> None:
+    def __init__(self, space: DesignSpace, seed: str) -> None:
         self.space, self.rng = space, Random(seed)
         shares: dict[Callable[[Design], Design], float] = {
             self._scale_all: 1.5,
@@ -71,7 +71,7 @@ class Mover:
         columns = rng.sample(range(space.n_columns), rng.randint((most + 1) // 2, most))
         weight = exp(rng.gauss(0.7, 0.3)) / sqrt(len(columns))
         name, shape = ("ry", CIRCUIT) if space.quantum else ("", rng.choice(_SHAPES))
-        terms = tuple(Term(name, (wire,), weight, (c,)) for wire, c in enumerate(columns))
+        terms = tuple(DesignTerm(name, (wire,), weight, (c,)) for wire, c in enumerate(columns))
         design = Design(shape, terms, rng.choice(space.scorers), rng.choice((LIMIT, _LIMITS[-1])))
         for _ in range(rng.randint(1, 2 * len(columns)) * (rng.random() < 0.5)):
             grow = self._entangle if space.quantum and rng.random() < 0.5 else self._add_term
@@ -119,14 +119,14 @@ class Mover:
         )
         return tuple(self.rng.sample(self.rng.choice(inside or pairs), 2))
 
-    def _rotation(self, wire: int, weight: float, columns: tuple[int, ...]) -> Term:
-        return Term(self.rng.choice(_SINGLE) * self.space.quantum, (wire,), weight, columns)
+    def _rotation(self, wire: int, weight: float, columns: tuple[int, ...]) -> DesignTerm:
+        return DesignTerm(self.rng.choice(_SINGLE) * self.space.quantum, (wire,), weight, columns)
 
-    def _inserted(self, design: Design, *terms: Term) -> Design:
+    def _inserted(self, design: Design, *terms: DesignTerm) -> Design:
         at = self.rng.choice((len(design.terms), self.rng.randint(0, len(design.terms))))
         return design._replace(terms=(*design.terms[:at], *terms, *design.terms[at:]))
 
-    def _with_one(self, design: Design, change: Callable[[Term], Term]) -> Design:
+    def _with_one(self, design: Design, change: Callable[[DesignTerm], DesignTerm]) -> Design:
         terms, at = list(design.terms), self.rng.randrange(len(design.terms))
         terms[at] = change(terms[at])
         return design._replace(terms=tuple(terms))
@@ -185,7 +185,7 @@ class Mover:
         return design._replace(**{key: self.rng.choice(options[key])})  # type: ignore[arg-type]
 
     def _rewire(self, design: Design) -> Design:
-        def rewired(term: Term) -> Term:
+        def rewired(term: DesignTerm) -> DesignTerm:
             paired = len(term.wires) == 2
             return term._replace(wires=self._pair(design) if paired else (self._wire(design, 0.3),))
 
@@ -195,7 +195,7 @@ class Mover:
         if not self.space.quantum:
             return design._replace(shape=self.rng.choice(_SHAPES))
 
-        def renamed(term: Term) -> Term:
+        def renamed(term: DesignTerm) -> DesignTerm:
             kinds = (
                 names for names in (_SINGLE, _FIXED_PAIRS, _TURNED_PAIRS) if term.name in names
             )
@@ -209,10 +209,12 @@ class Mover:
             return design
         pair, weight, columns = self._pair(design), self._weight(design), self._inputs(design)
         if rng.random() < 0.5:
-            return self._inserted(design, Term(rng.choice(_TURNED_PAIRS), pair, weight, columns))
-        fixed = Term(rng.choice(_FIXED_PAIRS), pair)
+            return self._inserted(
+                design, DesignTerm(rng.choice(_TURNED_PAIRS), pair, weight, columns)
+            )
+        fixed = DesignTerm(rng.choice(_FIXED_PAIRS), pair)
         if rng.random() < 0.3:
-            fixed = Term(rng.choice(_TURNED_PAIRS), pair, rng.uniform(-pi / 2, pi / 2))
+            fixed = DesignTerm(rng.choice(_TURNED_PAIRS), pair, rng.uniform(-pi / 2, pi / 2))
         # A fixed gate changes the kernel only if data enters after it.
         return self._inserted(design, fixed, self._rotation(rng.choice(pair), weight, columns))
 
@@ -220,7 +222,7 @@ class Mover:
         wire = self._wire(design, new=0)
         turn = self._rotation(wire, self.rng.uniform(-pi / 2, pi / 2), ())
         at = self.rng.choice([i for i, term in enumerate(design.terms) if wire in term.wires])
-        term = turn if self.rng.random() < 0.8 else Term("h", (wire,))
+        term = turn if self.rng.random() < 0.8 else DesignTerm("h", (wire,))
         return design._replace(terms=(*design.terms[:at], term, *design.terms[at:]))
 
     def _reorder(self, design: Design) -> Design:
@@ -230,7 +232,7 @@ class Mover:
 
 
 def _scaled(design: Design, factors: dict[int, float]) -> Design:
-    def scaled(term: Term) -> Term:
+    def scaled(term: DesignTerm) -> DesignTerm:
         return term._replace(weight=term.weight * prod(factors.get(c, 1) for c in term.columns))
 
     return design._replace(terms=tuple(map(scaled, design.terms)))

@@ -5,14 +5,16 @@ from dataclasses import replace
 
 from qad_core.discovery.climbing import Climb, Climbed, Rated, SearchRows
 from qad_core.discovery.designs import Design
-from qad_core.discovery.moves import Space
+from qad_core.discovery.moves import DesignSpace
 from qad_core.discovery.spec import SearchSpec
 
 _DRAWN_SHARE = 0.6  # of a new chain's candidates
 
 
 class Population:
-    def __init__(self, space: Space, search: SearchSpec, starts: Sequence[Design] = ()) -> None:
+    def __init__(
+        self, space: DesignSpace, search: SearchSpec, starts: Sequence[Design] = ()
+    ) -> None:
         self.space, self.starts, self._search = space, tuple(starts), search
         self.chains: list[Rated] = []  # the fittest first
         self.by_size: dict[int, Rated] = {}
@@ -44,7 +46,9 @@ class Population:
         rated = (*self.chains[: self._search.chains], *self.by_size.values())
         return tuple(dict.fromkeys([*(each.design for each in rated), *self.starts]))
 
-    def _origin(self, number: int, chain: int, n_chains: int) -> tuple[Space, tuple[Design, ...]]:
+    def _origin(
+        self, number: int, chain: int, n_chains: int
+    ) -> tuple[DesignSpace, tuple[Design, ...]]:
         """Say where a chain may go, and where it starts. Without a start, it is a new one."""
         if not number:
             return self.space, self.starts[

@@ -14,7 +14,7 @@ from qad_core.base.errors import QadError
 from qad_core.data.table import Table
 from qad_core.discovery.climbing import Climb, Climbed, Rated, SearchRows, climb
 from qad_core.discovery.designs import Design
-from qad_core.discovery.moves import Space
+from qad_core.discovery.moves import DesignSpace
 from qad_core.discovery.population import Population
 from qad_core.discovery.spec import DiscoverySpec
 from qad_core.encoders.columns import ColumnEncoder
@@ -57,8 +57,8 @@ class DesignSearch:
                     f"x0 to x{n_columns - 1}. Change search.start."
                 )
         starts = [Design.of_circuit(own.circuit, search.scorers[0]) for own in search.start]
-        quantum = Space(True, n_columns, search.qubits, search.pairs, *limits, search.scorers)
-        classical = Space(False, n_columns, search.gates, (), *limits, search.scorers)
+        quantum = DesignSpace(True, n_columns, search.qubits, search.pairs, *limits, search.scorers)
+        classical = DesignSpace(False, n_columns, search.gates, (), *limits, search.scorers)
         self.sides = Population(quantum, search, starts), Population(classical, search)
         # Without the budget, so that a larger one goes on from the rounds that are finished.
         settings = search.model_dump(mode="json", exclude={"seconds", "candidates"})

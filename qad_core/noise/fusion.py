@@ -32,7 +32,7 @@ class Fused(NamedTuple):
 
 
 @dataclass
-class Run:
+class FusedGates:
     """A product of terms, in which each constant is multiplied into its neighbour."""
 
     wires: tuple[int, ...]
@@ -49,23 +49,23 @@ class Run:
             self.terms.append(matrix)
             self.angles.append(angle)
 
-    def extend(self, other: "Run") -> None:
+    def extend(self, other: "FusedGates") -> None:
         for matrix, angle in zip(other.terms, other.angles, strict=True):
             self.append(matrix, angle, other.wires)
 
 
-def runs_of(steps: Sequence[Step], backwards: bool = False) -> list[Run]:
+def runs_of(steps: Sequence[Step], backwards: bool = False) -> list[FusedGates]:
     """Fuse all that a pair does from its first gate to its last, and what one wire does between.
 
     `backwards` evolves a measurement in place of a state.
     """
-    runs: list[Run] = []
-    waiting: dict[int, Run] = {}  # one-qubit steps since the wire's last pair
-    latest: dict[int, Run] = {}
+    runs: list[FusedGates] = []
+    waiting: dict[int, FusedGates] = {}  # one-qubit steps since the wire's last pair
+    latest: dict[int, FusedGates] = {}
     for step in reversed(steps) if backwards else steps:
         first, last = step.wires[0], step.wires[-1]
         if first == last:
-            run = waiting.get(first) or waiting.setdefault(first, Run(step.wires))
+            run = waiting.get(first) or waiting.setdefault(first, FusedGates(step.wires))
         else:
             before = [waiting.pop(wire) for wire in step.wires if wire in waiting]
             if first in latest and latest[first] is latest.get(last):
@@ -73,7 +73,7 @@ def runs_of(steps: Sequence[Step], backwards: bool = False) -> list[Run]:
                 for each in before:
                     run.extend(each)
             else:
-                run = latest[first] = latest[last] = Run(step.wires)
+                run = latest[first] = latest[last] = FusedGates(step.wires)
                 runs += [*before, run]
         run.append(*_term(step, backwards), step.wires)
     return [*runs, *waiting.values()]
@@ -81,14 +81,14 @@ def runs_of(steps: Sequence[Step], backwards: bool = False) -> list[Run]:
 
 def fuse(steps: Sequence[Step], wires: Sequence[int], backwards: bool = False) -> Fused:
     """Fuse steps on two or more `wires`, with each run on one wire taken into that of a pair."""
-    pairs: list[Run] = []
-    waiting: dict[int, Run] = {}
-    latest: dict[int, Run] = {}
+    pairs: list[FusedGates] = []
+    waiting: dict[int, FusedGates] = {}
+    latest: dict[int, FusedGates] = {}
 
-    def join(run: Run) -> None:
-        pairs.append(pair := Run(run.wires))
+    def join(run: FusedGates) -> None:
+        pairs.append(pair := FusedGates(run.wires))
         for wire in run.wires:
-            pair.extend(waiting.pop(wire, Run((wire,))))
+            pair.extend(waiting.pop(wire, FusedGates((wire,))))
             latest[wire] = pair
         pair.extend(run)
 
@@ -99,8 +99,8 @@ def fuse(steps: Sequence[Step], wires: Sequence[int], backwards: bool = False) -
             join(run)
     for wire, other in zip(wires, np.roll(wires, 1).tolist(), strict=True):
         if wire not in latest:
-            join(Run((wire, other), [np.eye(16)], [-1]))
-        latest[wire].extend(waiting.pop(wire, Run((wire,))))
+            join(FusedGates((wire, other), [np.eye(16)], [-1]))
+        latest[wire].extend(waiting.pop(wire, FusedGates((wire,))))
     return _tables(pairs)
 
 
@@ -125,7 +125,7 @@ def _widened(matrix: Floats, wires: tuple[int, ...], pair: tuple[int, ...]) -> F
     return digits.reshape(*batch, 16, 16)
 
 
-def _tables(runs: Sequence[Run]) -> Fused:
+def _tables(runs: Sequence[FusedGates]) -> Fused:
     order = list(dict.fromkeys(wire for run in runs for wire in run.wires))
     ends = np.cumsum([len(run.terms) for run in runs])
     steps = [

@@ -11,24 +11,24 @@ Timed = TypeVar("Timed", bound=Gate | Inverse)
 _ROUNDING = 1e-9  # of a time
 
 
-class Wait(NamedTuple):
+class IdleTime(NamedTuple):
     wire: int
     duration: float
 
 
 def scheduled(
     gates: Sequence[Timed], duration: Callable[[Timed], float], n_wires: int
-) -> list[Timed | Wait]:
+) -> list[Timed | IdleTime]:
     """Run each gate as late as possible, which keeps qubits in |0⟩ longest, and add the waits.
 
     All wires start together and end together.
     """
     until_end = [0.0] * n_wires  # from the start of the wire's next gate
-    steps: list[Timed | Wait] = []
+    steps: list[Timed | IdleTime] = []
 
     def align(wires: Sequence[int]) -> float:
         time = max(until_end[wire] for wire in wires)
-        waits = (Wait(wire, time - until_end[wire]) for wire in wires)
+        waits = (IdleTime(wire, time - until_end[wire]) for wire in wires)
         steps.extend(wait for wait in waits if wait.duration > _ROUNDING * time)
         return time
 

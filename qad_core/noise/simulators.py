@@ -19,7 +19,7 @@ from qad_core.noise.channels import (
 )
 from qad_core.noise.expectations import bloch_words, sample_expectations
 from qad_core.noise.planner import NoisyCost, plan_overlaps, plan_pauli_values
-from qad_core.noise.scheduling import Wait, scheduled
+from qad_core.noise.scheduling import IdleTime, scheduled
 from qad_core.noise.settings import MitigationSpec, NoiseSpec
 from qad_core.noise.source import OverlapRequest, sample
 from qad_core.quantum.circuit import Circuit, Gate
@@ -29,7 +29,7 @@ _BASES = {"rxx": "h", "ryy": "sx", "rzz": None}
 _QUBITS_PER_FLIP = 8  # for an estimate that is made before the tolerance is chosen
 
 
-class Simulator(ABC):
+class NoiseSimulator(ABC):
     """An `OverlapSource` that computes its chances. Two that are equal have the same noise."""
 
     @property
@@ -80,12 +80,12 @@ class Simulator(ABC):
 
 
 @lru_cache(maxsize=32)
-def _overlap(simulator: Simulator, circuit: Circuit, scale: int) -> NoisyOverlap:
+def _overlap(simulator: NoiseSimulator, circuit: Circuit, scale: int) -> NoisyOverlap:
     return simulator.noisy_overlap(circuit, scale)
 
 
 @dataclass(frozen=True)
-class NoiseModel(Simulator):
+class NoiseModel(NoiseSimulator):
     """Each gate is followed by depolarising noise on its wires, and then by damping on each.
 
     Every gate takes one step of time, in which the qubits that wait decay.
@@ -110,7 +110,7 @@ class NoiseModel(Simulator):
             for gate in (
                 scheduled(gates, lambda _: scale, circuit.n_qubits) if rates.idle else gates
             ):
-                if isinstance(gate, Wait):
+                if isinstance(gate, IdleTime):
                     decayed = 1 - (1 - rates.idle) ** gate.duration
                     steps.append(Channel((gate.wire,), damping(decayed, decayed)))
                 else:

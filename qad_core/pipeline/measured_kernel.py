@@ -12,7 +12,7 @@ from qad_core.base.arrays import Floats, Integers
 from qad_core.base.progress import Progress
 from qad_core.noise.mitigation import mitigate, mitigate_expectations, with_tolerance
 from qad_core.noise.settings import MitigationSpec
-from qad_core.noise.simulators import Simulator
+from qad_core.noise.simulators import NoiseSimulator
 from qad_core.noise.source import OverlapRequest
 from qad_core.pipeline.kernels import Against, Among, CircuitKernel, Kernel
 from qad_core.quantum.projected import projected_block
@@ -27,7 +27,7 @@ class MeasuredKernel(Kernel):
     """The values among the landmarks stay exact, as they were when the scorer was fitted."""
 
     exact: CircuitKernel
-    source: Simulator
+    source: NoiseSimulator
     how: MitigationSpec
     shots: int
     """Of a kernel value, at all noise scales together."""

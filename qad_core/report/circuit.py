@@ -18,14 +18,14 @@ _KERNELS = {
 }
 
 
-class Placed(NamedTuple):
+class PlacedGate(NamedTuple):
     column: int
     name: str
     wires: Sequence[int]
     angle: int | None
 
 
-def place(gates: Sequence[Sequence[Any]]) -> list[Placed]:
+def place(gates: Sequence[Sequence[Any]]) -> list[PlacedGate]:
     """Put each gate that touches a shown wire in the first column where its span is free."""
     free = [0] * (MAX_WIRES + 1)  # The last stands for every wire that is not shown.
     placed = []
@@ -35,7 +35,7 @@ def place(gates: Sequence[Sequence[Any]]) -> list[Placed]:
             column = max(free[span])
             free[span] = [column + 1] * len(free[span])
             if column < MAX_COLUMNS:
-                placed.append(Placed(column, name, wires, angle))
+                placed.append(PlacedGate(column, name, wires, angle))
     return placed
 
 

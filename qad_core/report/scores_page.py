@@ -21,13 +21,13 @@ from qad_core.report.blocks import (
     Value,
 )
 from qad_core.report.column_charts import shift, spread
-from qad_core.scoring.overview import Overview
+from qad_core.scoring.overview import PageSample
 from qad_core.scoring.summary import ScoreSummary
 
 _TABS, _BARS, _CELL = 6, 15, 60
 
 
-def page(summary: ScoreSummary, overview: Overview) -> Page:
+def page(summary: ScoreSummary, overview: PageSample) -> Page:
     title, scope = (
         f"Alerts in {Path(summary.file).name}",
         f"{count(summary.rows, 'row')} · {count(len(summary.columns), 'column')}",
@@ -104,7 +104,7 @@ def _alerts(summary: ScoreSummary) -> PageTable:
     )
 
 
-def _in_order(summary: ScoreSummary, overview: Overview) -> Figure:
+def _in_order(summary: ScoreSummary, overview: PageSample) -> Figure:
     kept = overview.kept
     places: dict[str, Floats] = {}
     for column, cells in zip(overview.columns.columns, kept.cells.T, strict=True):
@@ -139,7 +139,7 @@ def _plausible_seconds(column: InputColumn, cells: Floats) -> Floats:
     return np.where((first <= seconds) & (seconds <= last), seconds, np.nan)
 
 
-def _leading(summary: ScoreSummary, overview: Overview) -> list[Figure]:
+def _leading(summary: ScoreSummary, overview: PageSample) -> list[Figure]:
     """Chart the columns that lead the alerts most often."""
     alerts = [alert for alert in summary.alerts if alert.flag] or summary.alerts[:10]
     often = Counter(name for alert in alerts for name in alert.leading)
@@ -160,7 +160,7 @@ def _leading(summary: ScoreSummary, overview: Overview) -> list[Figure]:
     return [Figure("Where the top rows lie", caption, views)] if views else []
 
 
-def _drift(overview: Overview) -> Figure:
+def _drift(overview: PageSample) -> Figure:
     cells = overview.sample.cells
     before, after, which = overview.training, cells, "the training rows and this file"
     if before is None:

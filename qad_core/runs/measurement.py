@@ -7,7 +7,7 @@ from qad_core.base.errors import QadError
 from qad_core.devices.cost import device_time
 from qad_core.devices.sources import device_source
 from qad_core.noise.measurement import Measurement
-from qad_core.noise.simulators import NoiseModel, Simulator
+from qad_core.noise.simulators import NoiseModel, NoiseSimulator
 from qad_core.noise.source import OverlapSource, n_pairs
 from qad_core.pipeline.spec import DETECTOR
 from qad_core.quantum.circuit import Circuit
@@ -45,7 +45,7 @@ def plan_measurement(
         source = NoiseModel(q.noise)
     how.check_tolerance(circuit.n_qubits)
     peak, seconds = 0.0, 0.0
-    if isinstance(source, Simulator) and executor is None:
+    if isinstance(source, NoiseSimulator) and executor is None:
         peak, seconds, *_ = source.check_fits(circuit, *sizes, how, q.kernel)
     peak += n_pairs(*sizes) * (_VALUE_BYTES * n_scales + _MITIGATION_BYTES)
     if peak > 1e9 and peak > free_host_bytes():

@@ -25,7 +25,7 @@ from qad_core.encoders.reading import typed_rows
 from qad_core.scoring.fit import normal_examples
 from qad_core.scoring.known import anomaly_notes, with_anomalies
 from qad_core.scoring.output import check_scores_output
-from qad_core.scoring.overview import Overview
+from qad_core.scoring.overview import PageSample
 from qad_core.scoring.score import score_rows, unused_columns
 from qad_core.scoring.summary import Rates, ScoreSummary
 from qad_core.scoring.whole import write_found
@@ -42,7 +42,7 @@ def detect_file(
     top: int = 10,
     spec: Tree | None = None,
     progress: Progress = unheard,
-    overview: Overview | None = None,
+    overview: PageSample | None = None,
     budget: int | None = None,
     anomalies: Path | str | None = None,
 ) -> ScoreSummary:

@@ -23,7 +23,7 @@ class KeptRows(NamedTuple):
         return KeptRows(*(part[chosen] for part in self))
 
 
-class Overview:
+class PageSample:
     """Keeps a random sample of the rows, and those with the highest scores."""
 
     columns: ColumnEncoder

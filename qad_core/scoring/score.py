@@ -22,7 +22,7 @@ from qad_core.encoders.columns import ColumnEncoder
 from qad_core.scoring.alerts import Alerts
 from qad_core.scoring.models import classify, load_any
 from qad_core.scoring.output import check_output, check_scores_output, open_scores
-from qad_core.scoring.overview import Overview
+from qad_core.scoring.overview import PageSample
 from qad_core.scoring.summary import Rates, ScoreSummary
 from qad_core.scoring.whole import score_whole
 
@@ -40,7 +40,7 @@ def score_file(
     rates: Rates | None = None,
     top: int = 10,
     progress: Progress | None = None,
-    overview: Overview | None = None,
+    overview: PageSample | None = None,
     budget: int | None = None,
     state: Path | str | None = None,
     next_state: Path | None = None,
@@ -83,7 +83,7 @@ def score_rows(
     rates: Rates,
     top: int,
     progress: Progress | None,
-    overview: Overview | None,
+    overview: PageSample | None,
     budget: int | None = None,
     states: tuple[Path | None, Path | None] = (None, None),
 ) -> ScoreSummary:

@@ -10,7 +10,7 @@ from qad_core.detector.incidents import within_budget
 from qad_core.detector.model import DetectorModel
 from qad_core.scoring.alerts import Alerts
 from qad_core.scoring.output import open_scores
-from qad_core.scoring.overview import Overview
+from qad_core.scoring.overview import PageSample
 from qad_core.scoring.state import resumed, save_state
 from qad_core.scoring.summary import ScoreSummary
 
@@ -21,7 +21,7 @@ def score_whole(
     out: Path | None,
     unused: dict[str, str],
     top: int,
-    overview: Overview | None,
+    overview: PageSample | None,
     budget: int | None,
     state: Path | None,
     next_state: Path | None,

@@ -21,14 +21,14 @@ from qad_core.variational.ansatz import layered_simulator
 from qad_core.variational.embedding import Embedding
 from qad_core.variational.estimator import TableClassifier, checked_labels
 from qad_core.variational.model import ClassifierModel
-from qad_core.variational.settings import MAX_LAYERS, MAX_QUBITS, Scaling, Training
+from qad_core.variational.settings import MAX_LAYERS, MAX_QUBITS, Scaling, TrainingSettings
 from qad_core.variational.training import EncodedExamples, initial_parameters, train
 
 # The loss of fewer rows is too noisy to choose an epoch by.
 _FEWEST_VALIDATION_ROWS = 20
 
 
-class _ClassifierSettings(Training):
+class _ClassifierSettings(TrainingSettings):
     qubits: int | None = Field(ge=1, le=MAX_QUBITS)
     layers: int = Field(ge=1, le=MAX_LAYERS)
     scaling: Scaling
@@ -105,7 +105,11 @@ class QuantumClassifier(TableClassifier):
             validation = examples(columns.transform(self._rows(X_val)), known)
         seen = examples(values[~held], labels[~held])
         start = initial_parameters(simulator, len(classes), rng)
-        bar = progress("Training", settings.epochs) if settings.verbose else nullcontext(float)
+        bar = (
+            progress("TrainingSettings", settings.epochs)
+            if settings.verbose
+            else nullcontext(float)
+        )
         with bar as advance:
             trained = train(simulator, start, seen, validation, settings, rng, lambda: advance(1))
             advance(settings.epochs - len(trained.history))

@@ -13,7 +13,7 @@ MAX_LAYERS = 64
 Scaling = Literal["standard", "quantile", "minmax"]
 
 
-class Training(Section):
+class TrainingSettings(Section):
     optimiser: Literal["adam", "natural"] = "adam"
     learning_rate: float = Field(default=0.05, gt=0, le=100)
     epochs: int = Field(default=100, ge=1, le=100_000)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from qad_core.base.arrays import Floats, Integers
 from qad_core.variational.ansatz import metric_blocks
 from qad_core.variational.optimisers import Adam, natural_direction
-from qad_core.variational.settings import Training
+from qad_core.variational.settings import TrainingSettings
 from qad_core.variational.simulator import Simulator
 
 T = TypeVar("T")
@@ -54,7 +54,9 @@ def log_probabilities(logits: Floats) -> Floats:
 class Descent:
     """Steps that change `parameters` in place. The head takes Adam's under either optimiser."""
 
-    def __init__(self, simulator: Simulator, parameters: Floats, settings: Training) -> None:
+    def __init__(
+        self, simulator: Simulator, parameters: Floats, settings: TrainingSettings
+    ) -> None:
         self._simulator, self._parameters, self._settings = simulator, parameters, settings
         self._natural = settings.optimiser == "natural"
         self._n_natural = simulator.circuit.n_weights * self._natural
@@ -87,7 +89,7 @@ def train(
     initial: Floats,
     examples: EncodedExamples,
     validation: EncodedExamples | None,
-    settings: Training,
+    settings: TrainingSettings,
     rng: np.random.Generator,
     on_epoch: Callable[[], object] = lambda: None,
 ) -> Trained[Floats]:
@@ -109,7 +111,7 @@ def train(
 
 
 def run_epochs(
-    run_epoch: Callable[[int], Epoch], snapshot: Callable[[], T], settings: Training
+    run_epoch: Callable[[int], Epoch], snapshot: Callable[[], T], settings: TrainingSettings
 ) -> Trained[T]:
     """Given validation losses and a patience, stop early and keep the best epoch; else the last."""
     history: list[Epoch] = []

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from qad_core.base.arrays import Floats, Integers
 from qad_core.noise.chains.tensors import Factor, RowTensor, Support, contract, factor, identity
 from qad_core.noise.channels import NoisyCircuit
-from qad_core.noise.fusion import Run, runs_of
+from qad_core.noise.fusion import FusedGates, runs_of
 from qad_core.numerics.buffers import aligned_empty
 from qad_core.numerics.threads import in_pieces
 from qad_core.quantum.expressions import Evaluator
@@ -184,7 +184,7 @@ def _product(first: RowTensor, second: RowTensor) -> RowTensor:
     return contract("kl,lr->k,r", first, second)
 
 
-def _halves(run: Run) -> tuple[Recipe, Recipe, int]:
+def _halves(run: FusedGates) -> tuple[Recipe, Recipe, int]:
     """Split a run on two wires into an (out, in, rank) tensor for each, and return the rank.
 
     One half is a basis that serves every angle, and the other holds all that depends on the row.

@@ -14,7 +14,7 @@ from qad_core.base.errors import QadError
 from qad_core.data.examples import read_examples
 from qad_core.data.reader import TableFile
 from qad_core.studies.compression.spec import BOARDS, CompressionData
-from qad_core.variational.learner.features import Features
+from qad_core.variational.learner.features import QubitFeatures
 
 HELD_OUT = 0.3
 _FEWEST_IN_CLASS = 10
@@ -115,7 +115,7 @@ class UserTable:
         test = np.r_[members[0][: self._n_test[0]], members[1][: self._n_test[1]]]
         used = np.r_[members[0][-n_used[0] :], members[1][-n_used[1] :]]
         train, held = _split(used, self._labels, repeat)
-        encoding = Features.fit(self._frame.iloc[train], qubits)
+        encoding = QubitFeatures.fit(self._frame.iloc[train], qubits)
 
         def part(rows: Integers) -> SampleRows:
             columns, labels = encoding.columns.transform(self._frame.iloc[rows]), self._labels[rows]

@@ -19,7 +19,7 @@ from qad_core.studies.eeg.recordings import Recordings
 from qad_core.studies.eeg.spec import EegSpec
 from qad_core.variational.ansatz import layered_simulator
 from qad_core.variational.embedding import Embedding
-from qad_core.variational.settings import Training
+from qad_core.variational.settings import TrainingSettings
 from qad_core.variational.training import (
     EncodedExamples,
     Epoch,
@@ -74,9 +74,12 @@ def fit_method(method: str, fold: Fold, data: Recordings, spec: EegSpec) -> Fold
     return FoldFit(method, fold, embedding, best.setting, best.trained, scores, seconds, circuits)
 
 
-def _settings(spec: EegSpec, optimiser: Any = "adam") -> Iterator[Training]:
-    shared = spec.model_dump(include=set(Training.model_fields))
-    return (Training(optimiser=optimiser, learning_rate=r, **shared) for r in spec.learning_rates)
+def _settings(spec: EegSpec, optimiser: Any = "adam") -> Iterator[TrainingSettings]:
+    shared = spec.model_dump(include=set(TrainingSettings.model_fields))
+    return (
+        TrainingSettings(optimiser=optimiser, learning_rate=r, **shared)
+        for r in spec.learning_rates
+    )
 
 
 def _circuits(
@@ -113,7 +116,7 @@ def _mlps(
 
 
 def _mlp(
-    training: FoldRows, validation: FoldRows, settings: Training, seed: list[int]
+    training: FoldRows, validation: FoldRows, settings: TrainingSettings, seed: list[int]
 ) -> Candidate:
     network = MLPClassifier(
         (18, 18),

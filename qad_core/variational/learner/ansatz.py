@@ -16,7 +16,7 @@ from qad_core.quantum.maps import ENTANGLEMENTS
 Mask = NDArray[np.bool_]
 
 
-class Term(NamedTuple):
+class Entangler(NamedTuple):
     """One entangler, which a mask keeps or drops."""
 
     layer: int
@@ -44,8 +44,10 @@ class Ansatz:
         return list(dict.fromkeys(tuple(sorted(pair)) for pair in pairs))
 
     @cached_property
-    def terms(self) -> list[Term]:
-        return [Term(*it) for it in product(range(self.layers), self.pairs, ("rxx", "ryy", "rzz"))]
+    def terms(self) -> list[Entangler]:
+        return [
+            Entangler(*it) for it in product(range(self.layers), self.pairs, ("rxx", "ryy", "rzz"))
+        ]
 
     @property
     def n_rotations(self) -> int:

@@ -18,7 +18,7 @@ from qad_core.base.trees import validated
 from qad_core.variational.estimator import TableClassifier
 from qad_core.variational.learner.ansatz import Ansatz, Mask
 from qad_core.variational.learner.density import PRIORS, DensityModel
-from qad_core.variational.learner.features import Features
+from qad_core.variational.learner.features import QubitFeatures
 from qad_core.variational.learner.model import FittedWeights, WeightedRows, check_seconds
 from qad_core.variational.learner.pruning import prune
 from qad_core.variational.learner.pure import PureModel
@@ -121,7 +121,7 @@ class BayesianLearner(TableClassifier):
         model = DensityModel(ansatz, settings.prior) if settings.prior else PureModel(ansatz)
         steps = settings.steps + pruning * int(mask.sum()) * settings.retrain_steps
         check_seconds(steps * model.step_seconds(len(labels)))
-        features = Features.fit(X, settings.qubits, settings.scaling)
+        features = QubitFeatures.fit(X, settings.qubits, settings.scaling)
         rows = features.embed(features.columns.transform(X))
         batch = model.batch(rows, labels, class_weights[labels])
         start = model.start(check_random_state(self.random_state).randint(2**31), mask)

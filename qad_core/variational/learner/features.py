@@ -12,7 +12,7 @@ from qad_core.variational.settings import Scaling
 
 
 @dataclass(frozen=True, eq=False)
-class Features:
+class QubitFeatures:
     """One number in [0, 1] per qubit, fitted on training rows."""
 
     columns: ColumnEncoder

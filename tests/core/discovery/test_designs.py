@@ -5,8 +5,8 @@ import pytest
 from sklearn.gaussian_process.kernels import RBF, ExpSineSquared, Matern, RationalQuadratic
 
 from qad_core import QadError, gram
-from qad_core.discovery.designs import Design, Term
-from qad_core.discovery.moves import Mover, Space
+from qad_core.discovery.designs import Design, DesignTerm
+from qad_core.discovery.moves import DesignSpace, Mover
 from qad_core.discovery.spec import discovery_keys, load_discovery
 from qad_core.quantum.circuit import GATES, ROTATIONS, CircuitBuilder
 from qad_core.quantum.maps import MAPS, feature_circuit
@@ -25,9 +25,9 @@ def test_a_circuit_keeps_its_kernel_as_a_design(name):
 @pytest.mark.parametrize(
     "space",
     [
-        Space(True, 9, 4, ((0, 1), (1, 3)), 3, 12, ("gp", "knn")),
-        Space(True, 1, 1, (), 0, 1, ("knn",)),
-        Space(False, 5, 8, (), 2, 8, ("gp",)),
+        DesignSpace(True, 9, 4, ((0, 1), (1, 3)), 3, 12, ("gp", "knn")),
+        DesignSpace(True, 1, 1, (), 0, 1, ("knn",)),
+        DesignSpace(False, 5, 8, (), 2, 8, ("gp",)),
     ],
 )
 def test_no_move_leaves_the_budget(space):
@@ -53,7 +53,7 @@ def test_no_move_leaves_the_budget(space):
     ],
 )
 def test_the_classical_kernels_are_those_of_scikit_learn(shape, oracle):
-    terms = Term("", (4,), 0.7, (0,)), Term("", (4,), -2.0, (1, 2))
+    terms = DesignTerm("", (4,), 0.7, (0,)), DesignTerm("", (4,), -2.0, (1, 2))
     x = 3 * np.tanh(ROWS / 3)
     expected = oracle((0.7 * x[:, 0] - 2 * x[:, 1] * x[:, 2])[:, None])
     kernel = Design(shape, terms, "gp", limit=3).classical_kernel()
@@ -95,10 +95,12 @@ def test_a_search_that_cannot_work_is_refused(search, message):
 def test_dropping_idle_gates_keeps_the_kernel():
     rng, dropped = np.random.default_rng(0), 0
     for _ in range(150):
-        terms = [Term("ry", (0,), 0.8, (0,))]
+        terms = [DesignTerm("ry", (0,), 0.8, (0,))]
         for name in rng.choice(list(GATES), 6).tolist():
             wires = tuple(rng.choice(3, len(GATES[name].axes), replace=False).tolist())
-            terms.append(Term(name, wires, 0.7, (1,) * (name in ROTATIONS and rng.random() < 0.7)))
+            terms.append(
+                DesignTerm(name, wires, 0.7, (1,) * (name in ROTATIONS and rng.random() < 0.7))
+            )
         whole = Design("circuit", tuple(terms), "gp")
         designs = whole, whole.without_idle_gates()
         dropped += len(whole.terms) - len(designs[1].terms)

@@ -5,7 +5,7 @@ from pennylane import numpy as anp
 
 from qad_core.variational.ansatz import layered_simulator
 from qad_core.variational.optimisers import Adam
-from qad_core.variational.settings import Training
+from qad_core.variational.settings import TrainingSettings
 from qad_core.variational.training import Descent, EncodedExamples, initial_parameters
 
 
@@ -70,7 +70,9 @@ def test_a_natural_step_uses_pennylanes_metric(n, layers, variant):
         np.sign(gradient[count:]) if averaged else gradient[count:]
     )  # Adam's first step, or SGD's
     expected = start - 0.05 * np.append(np.linalg.solve(damped, gradient[:count]), head)
-    Descent(simulator, start, Training(optimiser="natural", natural_variant=variant)).step(batch)
+    Descent(simulator, start, TrainingSettings(optimiser="natural", natural_variant=variant)).step(
+        batch
+    )
     assert start == pytest.approx(expected, abs=1e-6)
 
 
