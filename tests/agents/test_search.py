@@ -286,6 +286,7 @@ def test_a_design_starts_from_the_models_circuits_once_they_are_valid(search):
     found, [design] = SavedRun(search.out / answer.run_id).discovery_summary(), answer.questions
     assert list(found.starts) == ["1. proposal-1"] and found.starts["1. proposal-1"] > 0.8
     assert (design.kind, design.value, answer.verdict) == ("design", found.circuit, found.verdict)
+    assert not any(name in str(model.requests) for name in found.quantum.columns)
     assert found.quantum.qubits <= 3 and design.reply in Path(answer.report).read_text()
 
 

@@ -100,7 +100,9 @@ def read(turn: Turn) -> str:
     outcome, withheld = every[0], 0
     text = f"Confirmed once on untouched rows: {', '.join(every)}."
     if turn.session.model:
-        records = f"{trial_table(case, case.trials)}\nOutcome: {outcome}. {found.conclusions()[0]}"
+        # The answers' sentences may name the user's columns, which the model does not get.
+        replies = " ".join(f"{each.reply}." for each in found.questions[:1])
+        records = f"{trial_table(case, case.trials)}\nOutcome: {outcome}. {replies}"
         outcomes = one_of(dict.fromkeys([*_OUTCOMES, outcome]))
         form = create_model("VerdictComment", __base__=Decision, outcome=outcomes, advice=Reason)
         try:
