@@ -48,3 +48,5 @@ def test_what_is_left_out_is_named():
 def test_a_models_kind_must_fit_what_the_goal_names():
     with pytest.raises(QadError, match="needs two values"):
         read_goal("Does iqp win?", lambda *_: "compare")
+    with pytest.raises(QadError, match="can take a classical method"):
+        read_goal("Is it as good as traditional methods on fake_fez?", lambda *_: "survives")

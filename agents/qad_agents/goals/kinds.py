@@ -91,7 +91,7 @@ def _is_about_classical(phrase: Phrase) -> bool:
 
 
 def _no_rivals(phrase: Phrase) -> None:
-    if any(not term.key for term in phrase.terms) or phrase.has(r"classical\w*|baselines?"):
+    if any(not term.key for term in phrase.terms) or phrase.has(CLASSICAL):
         raise QadError("only a question of who wins can take a classical method")
 
 
