@@ -34,7 +34,7 @@ _OTHER_QUANTITIES = _words(
 )
 _SIDES = _words(
     r"quantum\w* q?classic\w* baselines? twins? rbf\w* conventional traditional rivals? "
-    r"competit\w+ sides? ocsvm lof isolation\w* raw former latter"
+    r"competit\w+ sides? ocsvm lof isolation\w* raw former latter entangl\w+"
 )
 _VERDICTS = _words(
     r"wins? won winn\w+ los(e|es|t|er|ing) beat\w* out(perform|do|did|scor|class|shin|rank)\w* "

@@ -65,3 +65,7 @@ def test_a_figure_passes_only_as_a_rounding_of_a_recorded_one():
         rounded = round(recorded, digits)
         assert publishable(f"It has {rounded:.{digits}f}.", f"{recorded:.4f}")[1] == 0
         assert publishable(f"It has {rounded + 10**-digits:.{digits}f}.", f"{recorded:.4f}")[1] == 1
+
+
+def test_a_judgement_of_entanglement_is_withheld():
+    assert publishable("It is not recommended to use entanglement.", "") == ("", 1)
