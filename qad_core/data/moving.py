@@ -9,6 +9,7 @@ UNITS = 1.0, 1e-3, 1e-6, 1e-9
 _FEWEST = 30  # distinct values
 _IN_ORDER = 0.99  # correlation between a value's rank and its row
 _THIN = 2.5  # An end of a normal distribution is 4 times as thin as an even spread.
+_CROWDED = 0.12  # Skewed amounts crowd together at their lower end.
 
 
 def unix_unit(values: Floats) -> float:
@@ -31,12 +32,13 @@ def unix_unit(values: Floats) -> float:
 def only_moves_on(values: Floats) -> bool:
     """Tell a counter, or a time since some start, by a column's filled cells in the file's order.
 
-    A measurement by which the file was sorted has thin ends, or a value far from the others.
+    A measurement by which the file was sorted has a thin or a crowded end, or a value far from the others.
     """
     if len(values) < _FEWEST or not _in_order(values) or len(np.unique(values)) < _FEWEST:
         return False
     low, high = np.quantile(values, [0.05, 0.95])
-    return bool(max(_thinness(values)) < _THIN and np.ptp(values) < 2 * (high - low))
+    even = all(_CROWDED < end < _THIN for end in _thinness(values))
+    return bool(even and np.ptp(values) < 2 * (high - low))
 
 
 def _in_order(values: Floats) -> bool:

@@ -23,7 +23,7 @@ _FEWEST_ROWS = 200  # to learn how two columns go together
 _MOST_PAIRS = 16
 _LEAST_GAIN = {"category": 0.4, "number": 0.8}  # by the kind of the given column
 _WEIGHT = 2  # The checks get one alert for every two of the terms, which see gross faults.
-_SHARES = np.array([0.1, 0.03, 0.01, 0.003, 0.001])
+_SHARES = np.array([0.02, 0.01, 0.003, 0.001])
 _WORTH_NAMING = 4.0  # the surprise of one row in 55
 _FAR = 1e4  # a surprise beyond any other
 
@@ -58,13 +58,15 @@ class Checklist:
         if not fitted:
             return None
         worst = Tail.fit(np.max([each.surprises for each in fitted], axis=0))
-        shares = _SHARES[_SHARES * max(len(scores), 10) >= 1]
+        shares = _SHARES[_SHARES * max(len(scores), 50) >= 1]
         high, surprises = np.quantile(scores, 1 - shares), -np.log(shares / _WEIGHT)
         slope = max((high[-1] - np.median(scores)) / surprises[-1], 1)
         high += 1e-3 * surprises  # Rising, even if all training rows have one score.
-        lifts = np.array([scores.min() - 3, *high, high[-1] + slope * _FAR])
+        lifts = np.array([scores.min() - 5, *high, high[-1] + slope * _FAR])
         checks, starts = tuple(each.check for each in fitted), tuple(columns.starts.tolist())
-        return cls(checks, starts, worst, np.array([0, *surprises, surprises[-1] + _FAR]), lifts)
+        # A smaller surprise raises nothing: it would only stir the order of ordinary rows.
+        knots = np.array([surprises[0] - 0.5, *surprises, surprises[-1] + _FAR])
+        return cls(checks, starts, worst, knots, lifts)
 
     def raised(self, cells: Floats, scores: Floats, blame: Floats) -> Floats:
         """Return the higher of each score and its checks', and add to `blame` where they lead."""

@@ -1,6 +1,7 @@
 """The classical term, which looks at one column at a time. The twins get it too."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from qad_core.numerics.compiling import njit
 from qad_core.numerics.threads import in_pieces
 
 _QUANTILES = 1000
+_FEW_VALUES = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +54,19 @@ class Rarity:
 
         Shares run out along a heavy tail. This goes on to rank it, even near a training value.
         """
-        edge = self.quantiles.shape[1] // 100
-        low, high = self.quantiles[:, edge], self.quantiles[:, -1 - edge]
-        looked_at = (high - low > 1e-9) & (True if self.weights is None else self.weights > 0)
-        outside = np.maximum(low - standard, standard - high)
-        outside *= looked_at / np.maximum(high - low, 1e-9)
+        low, high, per_width = self._bulk
+        outside = np.maximum(low - standard, standard - high) * per_width
         return np.log(outside, out=np.zeros(outside.shape), where=outside > 1)
+
+    @cached_property
+    def _bulk(self) -> tuple[Floats, Floats, Floats]:
+        """Its ends, and 1 / its width. That is 0 for a few values, such as grades: no tail."""
+        edge = self.quantiles.shape[1] // 100
+        middle = self.quantiles[:, edge : self.quantiles.shape[1] - edge]
+        low, high = middle[:, 0], middle[:, -1]
+        has_tail = np.count_nonzero(np.diff(middle) > 1e-9, axis=1) >= _FEW_VALUES
+        looked_at = has_tail if self.weights is None else has_tail * self.weights
+        return low, high, looked_at / np.maximum(high - low, 1e-9)
 
 
 @njit(nogil=True)
