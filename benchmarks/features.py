@@ -244,6 +244,55 @@ def score(scale: int, seed: int) -> Job:
     )
 
 
+def alerts(scale: int, seed: int) -> Job:
+    """The same, with a page of the alerts"""
+    job = score(scale, seed)
+    assert job.cli and job.mcp
+    files = job.mcp[1]
+    return Job(
+        "from qad_core.alert_pages import with_report; "
+        "from qad_core.scoring.score import score_file; "
+        f"with_report(score_file, 'alerts.html', **{files}, out='scores.csv')",
+        [*job.cli, "--report=alerts.html"],
+        ("score", files | {"report": "alerts.html"}),
+        ("score_rows", files | {"report": True}),
+    )
+
+
+def context(scale: int, seed: int) -> Job:
+    """`detect` on 5,000 rows, each beside its own shop's past"""
+    file, reading = inputs.table(5000 * scale, seed), {"ignore": ["fraud"], "by": "shop"}
+    return Job(
+        "from qad_core.scoring.detect import Reading, detect_file; "
+        f"detect_file({file!r}, 'scores.csv', reading=Reading(**{reading}))",
+        ["detect", file, "--ignore=fraud", "--by=shop", "--out=scores.csv"],
+        mcp=("detect_anomalies", {"file": file, "reading": reading}),
+    )
+
+
+def trained(scale: int, seed: int) -> Job:
+    """One seed of a trained kernel and `svm`, with ten labelled anomalies"""
+    learning = {"quantum.train": True, "quantum.scorers": ["svm"], "data.n_labelled": 10}
+    return _run(_own(seed) | _sizes(100) | learning | {"seeds": scale})
+
+
+def wide_noise(scale: int, seed: int) -> Job:
+    """One seed with noise and shots, on a chain of 40 qubits"""
+    quantum = {"quantum.qubits": 40, "quantum.entanglement": "linear", "quantum.noise": 0.001}
+    return _run(_own(seed) | _sizes(200) | quantum | {"quantum.shots": 4096, "seeds": scale})
+
+
+def discover(scale: int, seed: int) -> Job:
+    """100 candidates, confirmed on three seeds"""
+    spec = _own(seed) | {"data.name": "file", "search.candidates": 100 * scale, "seeds": 3}
+    return Job(
+        f"from qad_core import discover; discover('demo', {spec})",
+        ["discover", *_options(spec)],
+        True,
+        ("discover_circuit", {"spec": spec}),
+    )
+
+
 def agent(scale: int, seed: int) -> Job:
     """Two rounds by the rules, on two seeds"""
     spec = _sizes(100) | {"seeds": 2 * scale}
@@ -256,6 +305,7 @@ FEATURES: dict[str, Callable[[int, int], Job]] = {
     for feature in (
         *(loading, jets, autoencoder, kernel, scorers, noise, training, run, sweep),
         *(study_kernels, study_noise, study_advantage, study_eeg, study_compression),
-        *(report, indexing, search, detect, fit, score, agent),
+        *(report, indexing, search, detect, fit, score, alerts, context),
+        *(trained, wide_noise, discover, agent),
     )
 }

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from qad_core.base.errors import QadError
+from qad_core.detector.model import DetectorModel
 
 
 @pytest.fixture
@@ -49,3 +50,31 @@ def test_a_simulation_ends_with_the_commands_answer(up, qad, model, tmp_path):
     direct = qad("simulate", model, "moved.csv", "--device", "fake_manila", "--rows", 20, "--json")
     state = up.server.request("GET", f"/flow_runs/{flow_run_id}")["state"]
     assert state["message"] == direct.json()["answer"]
+
+
+def test_flows_take_known_rows_a_budget_a_state_and_a_page(up, qad, model, tmp_path):
+    def done(name, **given):
+        up.server.wait(up.server.start(name, given | {"folder": tmp_path}))
+
+    moved = pd.read_csv("moved.csv")
+    moved[:10].to_csv("known.csv", index=False)
+    done("fit", file="normal.csv", anomalies="known.csv", model="taught.qad")
+    qad("fit", "normal.csv", "--anomalies", "known.csv", "--out", "direct.qad")
+    scores = [
+        DetectorModel.load(path).anomaly_scores(moved)
+        for path in ("direct.qad", *tmp_path.glob("taught-*"))
+    ]
+    assert np.array_equal(*scores)
+
+    for name, start in ("normal", "2025-01-01"), ("moved", "2025-02-01"):
+        rows = pd.read_csv(f"{name}.csv")
+        rows.assign(at=pd.date_range(start, periods=len(rows), freq="min")).to_csv(
+            f"{name}.csv", index=False
+        )
+    assert qad("fit", "normal.csv", "--time", "at", "--adapt", "--out", "series.qad").code == 0
+    options = {"budget": 1, "state": "flow.state", "report": "page.html"}
+    done("score", model="series.qad", file="moved.csv", **options)
+    qad("score", "series.qad", "moved.csv", "--budget", 1, "--out", "direct.csv")
+    [written], [page] = tmp_path.glob("scores-*.csv"), tmp_path.glob("page-*.html")
+    assert written.read_bytes() == (tmp_path / "direct.csv").read_bytes()
+    assert "Highest scores" in page.read_text() and (tmp_path / "flow.state").exists()
