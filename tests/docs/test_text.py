@@ -11,6 +11,7 @@ from qad_core.noise.settings import MITIGATIONS
 from qad_core.runs.presets import PRESETS, spec_keys
 from qad_core.runs.summary import Measured
 from tests.docs import pages
+from tests.docs.reference import reference
 
 every_page = pytest.mark.parametrize("page", pages.PAGES)
 
@@ -82,3 +83,7 @@ def test_commands_options_and_keys_exist(page):
 )
 def test_every_name_is_documented(page, names):
     assert [name for name in names if f"`{name}`" not in pages.text(page)] == []
+
+
+def test_the_python_reference_is_current():
+    assert pages.text("python.md") == reference(), "Run python -m tests.docs.reference"
