@@ -32,7 +32,7 @@ def unix_unit(values: Floats) -> float:
 def only_moves_on(values: Floats) -> bool:
     """Tell a counter, or a time since some start, by a column's filled cells in the file's order.
 
-    A measurement by which the file was sorted has a thin or a crowded end, or a value far from the others.
+    A measurement by which the file was sorted has a thin or a crowded end, or a far value.
     """
     if len(values) < _FEWEST or not _in_order(values) or len(np.unique(values)) < _FEWEST:
         return False
