@@ -6,8 +6,8 @@ from numpy.typing import ArrayLike
 from qad_core.base.errors import QadError, lookup
 from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.engine import Block, Engine, Rows
-from qad_core.quantum.maps import FeatureMap, feature_circuit
-from qad_core.quantum.planner import KERNELS, MANY_USES, KernelPlan, block_rows, plan, uses_so_far
+from qad_core.quantum.maps import MAPS, FeatureMap, feature_circuit
+from qad_core.quantum.planner import KERNELS, MANY_USES, KernelPlan, block_rows, plan
 from qad_core.quantum.projected import Gamma, projected_block, projected_gamma
 
 
@@ -36,7 +36,8 @@ def gram(
     bras = checked_rows(A, "A")
     kets = bras if B is None or B is A else checked_rows(B, "B", bras.shape[1])
     circuit = feature_circuit(feature_map, bras.shape[1], reps, entanglement)
-    uses = uses_so_far(circuit)
+    # Never the number of calls so far: the method, and so the last digits, would change with it.
+    uses = MANY_USES if isinstance(feature_map, str) and feature_map in MAPS else 1
     if not is_projected(kernel, gamma):
         return circuit_gram(circuit, bras, kets, backend, precision, uses)
     sizes = len(kets), len(bras)

@@ -1,9 +1,8 @@
 """Choose the cheapest exact method for a circuit and a number of rows, or refuse the job."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache, partial
-from itertools import count
+from functools import partial
 from math import ceil, inf
 
 from qad_core.base.errors import QadError, lookup
@@ -15,7 +14,7 @@ from qad_core.quantum.backends import (
     candidates,
     cuda_start_seconds,
 )
-from qad_core.quantum.circuit import Circuit, Gate
+from qad_core.quantum.circuit import Circuit
 from qad_core.quantum.engine import Engine, free_host_bytes
 
 __all__ = ["BACKENDS", "KERNELS", "PRECISIONS", "KernelPlan", "block_rows", "options", "plan"]
@@ -127,19 +126,6 @@ def options(
         for method in methods
         for variant, engine in candidates(circuit, device, method, precision, kernel).items()
     ]
-
-
-def uses_so_far(circuit: Circuit) -> int:
-    """Count one more use of these gates, whatever their constants, and return the count.
-
-    Expecting as many uses again, a caller compiles once not compiling has cost as much.
-    """
-    return next(_counter(circuit.gates))
-
-
-@lru_cache(maxsize=64)
-def _counter(gates: tuple[Gate, ...]) -> Iterator[int]:
-    return count(1)
 
 
 def block_rows(engine: Engine, n_held: int, n_streamed: int) -> tuple[int, int]:

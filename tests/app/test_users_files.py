@@ -137,8 +137,10 @@ def test_windows_text_needs_its_encoding(qad):
 
 def test_every_field_of_a_reading_is_an_option():
     assert set(column_options.FILE_OPTIONS) == set(FileOptions.model_fields)
-    assert set(column_options.READING) == set(Reading.model_fields)
-    assert set(column_options.SPLIT_READING) == set(SplitReading.model_fields)
+    assert set(column_options.READING | column_options.CONTEXT) == set(Reading.model_fields)
+    assert set(column_options.SPLIT_READING) == set(SplitReading.model_fields) - {
+        "adapt"
+    }  # A run refuses it.
 
 
 def test_the_options_reach_fit_score_and_a_spec(qad):

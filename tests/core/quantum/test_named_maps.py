@@ -27,7 +27,8 @@ def apply_block(name, entanglement, x):
     line = [(i, i + 1) for i in range(n - 1)]
     closing = [(n - 1, 0)] if n > (2 if name in ("iqp", "zz") else 1) else []
     full = list(combinations(range(n), 2))
-    pairs = {"none": [], "linear": line, "ring": line + closing, "full": full}[entanglement]
+    pairs = {"none": [], "linear": line, "ring": line + closing, "full": full}
+    pairs = (pairs | {"brick": line[::2] + line[1::2]})[entanglement]
     if name == "iqp":
         qml.IQPEmbedding(x, range(n), pattern=pairs)
         return

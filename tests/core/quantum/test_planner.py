@@ -123,7 +123,7 @@ def test_compiling_is_counted_against_the_uses_of_a_circuit():
     assert plan(feature_circuit("dense", 40), 200, 200, uses=1).variant == "fused"
 
 
-def test_gram_compiles_only_a_circuit_that_keeps_coming(monkeypatch):
+def test_gram_compiles_a_small_job_of_a_named_map_and_not_of_a_new_circuit(monkeypatch):
     def chain(weight):
         block = CircuitBuilder(10)
         for wire in [*range(10), *range(10)]:
@@ -135,8 +135,8 @@ def test_gram_compiles_only_a_circuit_that_keeps_coming(monkeypatch):
     monkeypatch.setattr(FusedMps, "fill", lambda *given: used.append(fill(*given)))
     rows = np.random.default_rng(0).normal(size=(120, 10))
     first = gram(rows, feature_map=chain(0.3))
+    for _ in range(50):
+        assert np.array_equal(gram(rows, feature_map=chain(0.3)), first)
     assert not used
-    for weight in np.linspace(2.1, 3, 150):  # Other constants share the compiled code.
-        gram(rows[:2], feature_map=chain(weight))
-    np.testing.assert_allclose(gram(rows, feature_map=chain(0.3)), first, atol=1e-13)
+    gram(rows)
     assert used

@@ -98,7 +98,7 @@ def test_every_entry_point_gives_one_kernel_with_gamma_from_training_rows():
     square = rbf_kernel(vectors, gamma=gamma)
     block = rbf_kernel(pennylane_vectors(circuit, query), vectors, gamma=gamma)
     model = QuantumKernel("zz", kernel="projected")
-    settings = {key: value for key, value in model.get_params().items() if key != "bandwidth"}
+    settings = {"feature_map": "zz", "kernel": "projected"}
     planned = projected_grams(plan(circuit, 400, 7, kernel="projected"), train, query)
     assert planned[2] == pytest.approx(gamma)
     for ours in planned[0], model.fit_transform(train), gram(train, **settings):
