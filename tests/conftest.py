@@ -215,6 +215,14 @@ def pytest_xdist_make_scheduler(config, log):
     return LoadFileScheduling(config, log)
 
 
+def pytest_collection_modifyitems(items):
+    if (listed := Path(__file__).with_name("slow.txt")).exists():
+        slow = tuple(f"tests/{line}" for line in listed.read_text().splitlines()[1:])
+        for item in items:
+            if item.nodeid.startswith(slow):
+                item.add_marker("slow")
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not _has_cuda():
         pytest.skip("needs torch and a CUDA device")

@@ -205,6 +205,7 @@ def test_a_deployment_duplicated_in_the_ui_runs(up, page, until, tmp_path):  # n
     page.goto(f"{up.server.ui_url}/deployments/deployment/{original}/duplicate")
     expect(name := page.get_by_label("Name", exact=True)).to_have_value("local")
     name.fill("mine")
+    expect(page.get_by_text("seeds (Optional)")).to_be_visible()  # Save does nothing until then.
     with page.expect_response(lambda reply: reply.url.endswith("/api/deployments/")) as created:
         page.get_by_role("button", name="Save").click()
     path = f"/deployments/{created.value.json()['id']}"
