@@ -134,7 +134,7 @@ def contract(
     Every coefficient of an environment starts at 1, which makes them running sums.
     """
     source, target = n_powers * size, 2 * n_powers * size
-    width = space.itemsize
+    width, plain = space.itemsize, n_powers == 1 and not len(tables.steps)
     space_at, bras_at = np.int64(space.ctypes.data), np.int64(bras.ctypes.data)
     kets_at = np.int64(kets.ctypes.data)
     for tile in range(start, stop):
@@ -153,6 +153,11 @@ def contract(
                 if not shift:
                     source, target = target, source
                 into = (0 if calls[i, 1] else target) + shift * size
+                if plain and not shift:  # The loop below would add a tenth to a small step.
+                    environments = space_at + source * width, space_at + into * width
+                    rows = bras_at + a * width, kets_at + b * width
+                    call_step(calls[i, 0], *environments, *rows, height)
+                    continue
                 for power in range(n_powers - shift):
                     before, after = source + power * size, into + power * size
                     if len(tables.steps):
