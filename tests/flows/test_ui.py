@@ -50,7 +50,8 @@ def test_a_run_starts_from_the_form_and_shows_its_tasks_and_artifacts(up, page, 
     assert (summary.seeds, summary.simulation.qubits, summary.feature_map) == (3, 4, "iqp")
 
     page.goto(up.server.page(flow_run_id))
-    expect(page.get_by_text(summary.verdict.sentence)).to_be_visible()  # in the log
+    # The sidebar shows the sentence too, so each check names its own part of the page.
+    expect(page.get_by_role("tabpanel").get_by_text(summary.verdict.sentence)).to_be_visible()
     expect(page.get_by_text("demo, seeds 3, qubits 4, feature_map iqp", exact=True)).to_be_visible()
     assert summary.verdict.sentence in up.server.status(flow_run_id).message
     page.get_by_role("tab", name="Task Runs").click()
@@ -64,7 +65,7 @@ def test_a_run_starts_from_the_form_and_shows_its_tasks_and_artifacts(up, page, 
         page.get_by_role("heading", name=key, exact=True).click()
 
     artifact("verdict")
-    expect(page.get_by_text(summary.verdict.sentence)).to_be_visible()
+    expect(page.get_by_test_id("markdown-display")).to_contain_text(summary.verdict.sentence)
     page.go_back()
     artifact("metrics")
     figure = round(summary.results["quantum:iqp:gp"].roc_auc, 4)
