@@ -7,6 +7,8 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta
+from typing import Any
 
 from qad_core.base.errors import QadError
 from qad_flows.client import FINAL, Server
@@ -18,6 +20,9 @@ from qad_infra.records import Approval, Lease, now
 
 ROUND_SECONDS = 0.5
 REAP_SECONDS = 30.0
+# Prefect ends a cancelled run twice, from its process and then from the runner, which waits up to
+# 30 s for that process. The second time replaces whatever was written in between.
+STATE_SETTLES = timedelta(minutes=1)
 
 
 @contextmanager
@@ -108,11 +113,19 @@ def _update_flow_runs(server: Server) -> None:
         lease = ended.get(approval.machine)
         if lease and approval.shown != (shown := f"{lease.state} {lease.refusal}"):
             found = server.flow_runs(id={"any_": [approval.flow_run_id]})
-            if found and found[0]["state_type"] not in FINAL:
-                continue
-            for run in found:
-                _show(server, run["id"], run["state_type"], approval, lease)
-            approvals.update(approval.id, shown=shown)
+            if not found or _has_settled(server, found[0], approval, lease):
+                approvals.update(approval.id, shown=shown)
+
+
+def _has_settled(server: Server, run: dict[str, Any], approval: Approval, lease: Lease) -> bool:
+    """Make a finished flow run describe its machine, and say whether it has done so for a while."""
+    state = run["state"]
+    if state["type"] not in FINAL:
+        return False
+    if state["message"] != lease.describe():
+        _show(server, run["id"], state["type"], approval, lease)
+        return False
+    return now() - datetime.fromisoformat(state["timestamp"]) > STATE_SETTLES
 
 
 def _show(server: Server, run_id: str, state: str, approval: Approval, lease: Lease) -> None:

@@ -221,6 +221,9 @@ def test_a_machine_whose_boot_is_cancelled_is_deleted(up, cloud, until, stop):
     if stop == "cancel":
         up.server.cancel(request.flow_run_id)
         until(lambda: "is gone" in up.server.status(request.flow_run_id).message, 60)
+        # Prefect's runner can end the run once more, after qad has described the machine.
+        up.server.set_state(request.flow_run_id, "CANCELLED", "Cancelled again.", force=True)
+        until(lambda: "is gone" in up.server.status(request.flow_run_id).message, 60)
         assert up.server.status(request.flow_run_id).type == "CANCELLED"
     else:
         up.server.request("DELETE", f"/flow_runs/{request.flow_run_id}")
