@@ -12,11 +12,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from qad_core.base.arrays import Floats, check_floats
+from qad_core.base.arrays import Floats, Integers, check_floats
 from qad_core.base.stored import stored
 from qad_core.data.typed import TypedRows
 from qad_core.encoders.columns import ColumnEncoder
 from qad_core.numerics.blas import blas_threads
+from qad_core.numerics.compiling import njit
 from qad_core.numerics.distances import distinct_rows
 from qad_core.numerics.search import Index, Search
 from qad_core.numerics.threads import in_pieces
@@ -182,14 +183,26 @@ class Method:
         return self.kernel.against(self.landmarks)
 
     def leading(self, encoded_blame: Floats) -> np.ndarray:
-        blame = np.add.reduceat(encoded_blame, self.columns.starts, axis=1)
-        leading, everyone = np.empty((len(blame), LEADING), np.int32), np.arange(len(blame))
-        least = _LEAST_SHARE * blame.max(axis=1)
-        for place in range(LEADING):
-            worst = blame.argmax(axis=1)
-            leading[:, place] = np.where(blame[everyone, worst] > least, worst, -1)
-            blame[everyone, worst] = 0
+        leading = np.empty((len(encoded_blame), LEADING), np.int32)
+        _most_blamed(encoded_blame, self.columns.sources, leading)
         return leading
+
+
+@njit(nogil=True)
+def _most_blamed(encoded_blame: Floats, sources: Integers, leading: np.ndarray) -> None:
+    blame = np.empty(sources[-1] + 1)
+    for row in range(len(leading)):
+        blame[:] = 0
+        for encoded in range(len(sources)):
+            blame[np.uint64(sources[encoded])] += encoded_blame[row, encoded]
+        least = 0.0
+        for place in range(leading.shape[1]):
+            worst, most = -1, least
+            for column in range(len(blame)):
+                if blame[column] > most:
+                    worst, most = column, blame[column]
+            leading[row, place], blame[worst] = worst, 0
+            least = least if place else _LEAST_SHARE * most
 
 
 def leading_names(leading: np.ndarray, columns: ColumnEncoder) -> np.ndarray:

@@ -85,10 +85,11 @@ def _fill(
     k = places.shape[1]
     for row in range(start, stop):
         own, near, gram = packed[row // BLOCK_ROWS], places[row], out[row]
-        for i in range(k):
-            kept = values[near[i]]
-            for source in range(len(kept)):
-                fetched[np.uint64(source * BLOCK_ROWS + i)] = kept[np.uint64(source)]
+        # The kept rows are seldom in the cache. Read side by side, they wait for memory together.
+        for source in range(values.shape[1]):
+            for i in range(k):
+                kept = values[np.uint64(near[i]), np.uint64(source)]
+                fetched[np.uint64(source * BLOCK_ROWS + i)] = kept
         for line in range(len(sources)):
             source, first = sources[line] * BLOCK_ROWS, line * BLOCK_ROWS
             for left in range(0, k, LANES):

@@ -1,7 +1,7 @@
 """Which checks a table needs, and how they raise a row's score."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -87,37 +87,49 @@ class Checklist:
         return np.logaddexp(scores, lifts)
 
 
+class _Pair(NamedTuple):
+    column: int
+    given: int
+    gain: float
+    """The share of the column's entropy or variance that `given` explains."""
+
+
 def _closest_pairs(cells: Floats, numbers: list[int], sizes: dict[int, int]) -> list[FittedCheck]:
     """Check each column given the category, and each number given the number, that says most."""
     groupings = [i for i, size in sizes.items() if size > 1]
     n_tried = max(len(groupings) * (len(groupings) + len(numbers)), 1)
     sample = cells[: max(_SEARCH_CELLS // n_tried, _SEARCH_ROWS)]
-    found = []
+    found: list[_Pair] = []
     for column in (*groupings, *numbers) if groupings else ():
-        tried = _fit_given(sample, column, [i for i in groupings if i != column], sizes)
+        tried = _tried(sample, column, [i for i in groupings if i != column], sizes)
         best = max(tried, key=lambda each: each.gain, default=None)
         if best and best.gain > _LEAST_GAIN["category"]:
             found.append(best)
     for column, given in _correlated(cells[:_SEARCH_ROWS], numbers):
-        tried = _fit_given(sample[: 4 * _SEARCH_ROWS], column, [given], sizes)
+        tried = _tried(sample[: 4 * _SEARCH_ROWS], column, [given], sizes)
         found += [each for each in tried if each.gain > _LEAST_GAIN["number"]]
-    chosen = [each.check for each in sorted(found, key=lambda each: -each.gain)[:_MOST_PAIRS]]
-    return [each for c in chosen for each in _fit_given(cells, c.column, [c.given or 0], sizes)]
+    chosen = sorted(found, key=lambda each: -each.gain)[:_MOST_PAIRS]
+    return [_fitted(cells, pair.column, pair.given, sizes) for pair in chosen]
 
 
-def _fit_given(
-    cells: Floats, column: int, others: list[int], sizes: dict[int, int]
-) -> list[FittedCheck]:
+def _tried(cells: Floats, column: int, others: list[int], sizes: dict[int, int]) -> list[_Pair]:
     if column in sizes:
-        levels = {i: cells[:, i].astype(np.int64) for i in (column, *others)}
-        return [
-            PairCheck.fit(column, i, levels[column], levels[i], (sizes[column], sizes[i]))
-            for i in others
-        ]
-    numbers = Numbers.of(cells[:, column])
-    if not numbers.filled.any() or np.ptp(numbers.values) < 1e-9:
-        return []
-    return [NumberCheck.fit(column, i, numbers, cells[:, i], sizes.get(i)) for i in others]
+        levels, stride = cells[:, column].astype(np.int64), sizes[column] + 1
+        gains = [PairCheck.gain(levels, cells[:, i].astype(np.int64), stride)[0] for i in others]
+    else:
+        numbers = Numbers.of(cells[:, column])
+        if not numbers.filled.any() or np.ptp(numbers.values) < 1e-9:
+            return []
+        gains = [NumberCheck.gain(numbers, cells[:, i], sizes.get(i)) for i in others]
+    return [_Pair(column, given, gain) for given, gain in zip(others, gains, strict=True)]
+
+
+def _fitted(cells: Floats, column: int, given: int, sizes: dict[int, int]) -> FittedCheck:
+    own, by = cells[:, column], cells[:, given]
+    if column in sizes:
+        levels = own.astype(np.int64), by.astype(np.int64)
+        return PairCheck.fit(column, given, *levels, (sizes[column], sizes[given]))
+    return NumberCheck.fit(column, given, Numbers.of(own), by, sizes.get(given))
 
 
 def _correlated(cells: Floats, numbers: list[int]) -> list[tuple[int, int]]:

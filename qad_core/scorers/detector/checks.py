@@ -35,8 +35,6 @@ class FittedCheck(NamedTuple):
     check: Check
     surprises: Floats
     """Of the training rows, each left out."""
-    gain: float = 0.0
-    """The share of the column's entropy or variance that `given` explains."""
 
 
 @stored("level-check")
@@ -80,19 +78,29 @@ class PairCheck(Check):
     def __post_init__(self) -> None:
         check_floats(self, of_pairs=(len(self.pairs),), of_new_pairs=(len(self.of_new_pairs),))
 
+    @staticmethod
+    def gain(levels: Integers, groups: Integers, stride: int) -> tuple[float, float]:
+        """Return the share of the levels' entropy that the groups explain, and the concentration.
+
+        That is how hard each group's shares are drawn towards the column's own, as in a Dirichlet
+        process.
+        """
+        pairs, counts = np.unique(groups * stride + levels, return_counts=True)
+        peers = np.bincount(groups)[pairs // stride] - 1
+        overall = (np.bincount(levels)[pairs % stride] - 0.5) / len(levels)
+        pull, shares = _CONCENTRATIONS[:, None], counts / len(levels)
+        gains = (np.log(((counts - 1) / overall + pull) / (peers + pull)) * shares).sum(axis=1)
+        entropy = -(np.log(overall) * shares).sum()
+        return gains.max() / max(entropy, 1e-9), _CONCENTRATIONS[gains.argmax()]
+
     @classmethod
     def fit(
         cls, column: int, given: int, levels: Integers, groups: Integers, sizes: tuple[int, int]
     ) -> FittedCheck:
-        """Each group's shares are drawn towards the column's own, as in a Dirichlet process."""
         stride, n_groups = sizes[0] + 1, sizes[1] + 1
         pairs, which, counts = np.unique(groups * stride + levels, False, True, True)
         group_sizes = np.bincount(groups, minlength=n_groups)
-        same, peers = counts[which] - 1, group_sizes[groups] - 1
-        overall = (np.bincount(levels)[levels] - 0.5) / len(levels)
-        pull = _CONCENTRATIONS[:, None]
-        gains = np.log((same / overall + pull) / (peers + pull)).mean(axis=1)
-        best = _CONCENTRATIONS[gains.argmax()]
+        _, best = cls.gain(levels, groups, stride)
         # The rows of a pair's group whose own pairs are no more common, by a sorted running sum.
         keys = np.sort(groups * (len(levels) + 1) + counts[which])
         starts = pairs // stride * (len(levels) + 1)
@@ -103,8 +111,7 @@ class PairCheck(Check):
         of_pairs = np.log((group_sizes[pairs // stride] - 1 + best) / (as_rare + best))
         of_new_pairs = np.log((group_sizes + best) / (new + best))
         check = cls(column, given, pairs, stride, of_pairs, of_new_pairs)
-        entropy = -np.log(overall).mean()
-        return FittedCheck(check, of_pairs[which], gains.max() / max(entropy, 1e-9))
+        return FittedCheck(check, of_pairs[which])
 
     def surprise(self, cells: Floats) -> Floats:
         levels, groups = (
@@ -135,6 +142,16 @@ class NumberCheck(Check):
     def __post_init__(self) -> None:
         check_floats(self, means=(len(self.means),), spreads=(len(self.means),))
 
+    @staticmethod
+    def gain(numbers: "Numbers", by: Floats, n_levels: int | None) -> float:
+        """Return the share of the variance that the other rows of a row's group explain."""
+        values = numbers.values
+        groups = _groups(by, _edges(by) if n_levels is None else None)[numbers.filled]
+        peers = np.bincount(groups)[groups] - 1
+        others = (np.bincount(groups, values)[groups] - values) / np.maximum(peers, 1)
+        left = values - np.where(peers > 0, others, values.mean())
+        return 1 - np.square(left).mean() / values.var()
+
     @classmethod
     def fit(
         cls, column: int, given: int, numbers: "Numbers", by: Floats, n_levels: int | None
@@ -152,12 +169,11 @@ class NumberCheck(Check):
         peers = sizes[groups] - 1
         apart = offsets * (peers + 1) / np.maximum(peers, 1)
         own = _spread(np.maximum(squares[groups] - offsets * apart, 0), peers, pooled)
-        left = np.where(peers > 0, apart, values - values.mean())
         distances = np.abs(apart / own)
         tail, left_out = Tail.fit(distances), np.zeros(len(numbers.filled))
         left_out[numbers.filled] = _number_surprise(distances, tail)
         check = cls(column, given, numbers.knee, means, spreads, tail, edges)
-        return FittedCheck(check, left_out, 1 - np.square(left).mean() / values.var())
+        return FittedCheck(check, left_out)
 
     def surprise(self, cells: Floats) -> Floats:
         groups = _groups(cells[:, self.given], self.edges)

@@ -11,6 +11,7 @@ from qad_core.base.arrays import Floats, Integers
 from qad_core.numerics.compiling import njit
 
 SAME = 1e-13  # 1 − k of two rows that differ by rounding only
+_HALVINGS = 24
 
 
 @njit(nogil=True, error_model="numpy")
@@ -102,24 +103,44 @@ def _nearest(
 
     Return 1 if the first is only the row itself.
     """
-    k = len(places)
+    k, filled = len(places), 0
     for i in range(k):
         places[i], distances[i] = 0, -1.0
-    least = -1.0
+    least = _below_the_largest(values, k)
     for place in range(len(values)):
         if values[place] > least:
-            slot = k - 1
+            slot, filled = min(filled, k - 1), filled + 1
             while slot and distances[slot - 1] < values[place]:
                 distances[slot], places[slot] = distances[slot - 1], places[slot - 1]
                 slot -= 1
             distances[slot], places[slot] = values[place], place
-            least = distances[k - 1]
+            least = max(least, distances[k - 1])
     for i in range(k):
         distances[i] = np.sqrt(1 - distances[i]) if 1 - distances[i] >= SAME else 0.0
         sightings[i] = counts[candidates[places[i]]]
     if distances[0] == 0:
         sightings[0] -= 1
     return int(sightings[0] == 0)
+
+
+@njit(nogil=True)
+def _below_the_largest(values: Floats, k: int) -> float:
+    """Return a number just below the k largest kernel values, by bisection.
+
+    Counting is far quicker than sorting in the many values that would drop out again.
+    """
+    low, high, n_above = -1.0, 1.0, len(values)
+    for _ in range(_HALVINGS):
+        if n_above <= k + k // 4:
+            break
+        middle, count = (low + high) / 2, 0
+        for place in range(len(values)):
+            count += values[place] > middle
+        if count >= k:
+            low, n_above = middle, count
+        else:
+            high = middle
+    return low
 
 
 @njit(nogil=True, error_model="numpy")
