@@ -10,6 +10,8 @@ _FEWEST = 30  # distinct values
 _IN_ORDER = 0.99  # correlation between a value's rank and its row
 _THIN = 2.5  # An end of a normal distribution is 4 times as thin as an even spread.
 _CROWDED = 0.12  # Skewed amounts crowd together at their lower end.
+_SORTING_SAMPLE, _FEWEST_STEPS = 5000, 10
+_ONE_WAY = 0.99  # of the steps; the hours of a day rise in 96%
 
 
 def unix_unit(values: Floats) -> float:
@@ -39,6 +41,14 @@ def only_moves_on(values: Floats) -> bool:
     low, high = np.quantile(values, [0.05, 0.95])
     even = all(_CROWDED < end < _THIN for end in _thinness(values))
     return bool(even and np.ptp(values) < 2 * (high - low))
+
+
+def is_sorted_by_any(rows: Floats, columns: list[bool]) -> bool:
+    """Whether rows are sorted by one of the marked columns, perhaps anew within a few groups."""
+    some = rows[:: max(len(rows) // _SORTING_SAMPLE, 1), columns]
+    ups, downs = (some[1:] > some[:-1]).sum(axis=0), (some[1:] < some[:-1]).sum(axis=0)
+    steps = ups + downs
+    return bool(((steps >= _FEWEST_STEPS) & (np.maximum(ups, downs) >= _ONE_WAY * steps)).any())
 
 
 def _in_order(values: Floats) -> bool:

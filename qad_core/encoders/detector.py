@@ -19,6 +19,7 @@ _NEIGHBOURS = 5
 _SHRINKAGE = 0.3  # of the mean variance: it bounds how far a quiet direction is stretched
 _RANK_TOLERANCE = 1e-6
 _SPACE_ROWS = 2000
+_MANY_COLUMNS = 128
 _KNEE = 12  # in standard deviations, as a column's middle half suggests them
 _OWN_SCALE = 2  # Another level is then about as far as 0.7 standard deviations in a number.
 _FENCE = 20  # times the span of a column's middle 90%, on either side of it
@@ -146,12 +147,27 @@ class Space:
 
 
 def _leading_axes(rows: Floats, most: int) -> Floats:
-    """Take them from the smaller of the two Gram matrices, in a fifth of an SVD's time."""
+    """Take them from the smaller of the two Gram matrices, in a fifth of an SVD's time.
+
+    Among many columns, an axis that stands out only by chance fits the training rows and no new
+    row, so that new rows would all look alike. A random direction takes its place.
+    """
     wide = len(rows) < rows.shape[1]
     variances, vectors = np.linalg.eigh(rows @ rows.T if wide else rows.T @ rows)
-    kept = np.flatnonzero(variances > _RANK_TOLERANCE**2 * variances[-1])[::-1][:most]
+    rounding = _RANK_TOLERANCE**2 * variances[-1]
+    chance = _largest_by_chance(variances, rows.shape) if rows.shape[1] > _MANY_COLUMNS else 0.0
+    kept = np.flatnonzero(variances > max(rounding, chance))[::-1][:most]
     axes = rows.T @ (vectors[:, kept] / np.sqrt(variances[kept])) if wide else vectors[:, kept]
+    if chance > rounding and len(kept) < most:
+        directions = np.random.default_rng(0).normal(size=(len(axes), most - len(kept)))
+        axes = np.linalg.qr(np.hstack([axes, directions]))[0]
     return np.ascontiguousarray(axes)
+
+
+def _largest_by_chance(variances: Floats, shape: tuple[int, ...]) -> float:
+    """The upper edge of noise with this median eigenvalue, by the law of Marchenko and Pastur."""
+    ratio = min(shape) / max(shape)
+    return float(np.median(variances)) * (1 + ratio**0.5) ** 2 / (1 - ratio / 3)
 
 
 def _reduced(standard: Floats, axes: Floats | None) -> Floats:

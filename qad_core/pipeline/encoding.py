@@ -11,6 +11,7 @@ import numpy as np
 from qad_core.base.arrays import Floats, Integers
 from qad_core.base.errors import lookup
 from qad_core.base.stored import stored
+from qad_core.data.moving import is_sorted_by_any
 from qad_core.data.typed import TypedRows, take
 from qad_core.encoders import ENCODERS, Encoder
 from qad_core.encoders.angles import MinMaxAngles
@@ -20,7 +21,7 @@ from qad_core.encoders.scaling import varying_columns
 from qad_core.numerics.distances import first_distinct
 from qad_core.numerics.search import Index, Search
 from qad_core.pipeline.spec import DETECTOR
-from qad_core.scorers.inputs import Features, Searched, Training
+from qad_core.scorers.inputs import Features, Searched, Training, parts_of
 from qad_core.scorers.settings import CANDIDATES
 
 _COVERED = 0.9  # of the rows, by the levels that get indicators
@@ -187,9 +188,10 @@ def _searched(
         return None
     latents = encoding.latents(standard := standard[first])
     search = Search.fit(latents[: first.searchsorted(n_read)], len(first), CANDIDATES)
-    return Searched(
-        standard, latents, sightings, origins[: len(sightings)], len(rows), Index(latents, search)
-    )
+    measured = [column.kind == "number" and not column.is_time for column in columns.columns]
+    parts = parts_of(len(rows), is_sorted_by_any(rows.values, measured))
+    index = Index(latents, search)
+    return Searched(standard, latents, sightings, origins[: len(sightings)], parts, index)
 
 
 def cell_blocks(rows: Any, columns: ColumnEncoder) -> Iterator[tuple[slice, Floats]]:

@@ -35,20 +35,28 @@ class Searched:
     """Which of them each row is: first those of `Training.standard`, which alone are counted."""
     origins: Integers
     """Where each of those rows stood among the training rows."""
-    n_rows: int
+    parts: Integers
+    """Of every training row, by its place. See `parts_of`."""
     index: Index
 
     def apart(self, origins: Integers) -> Iterator[tuple[Integers, np.ndarray]]:
-        """Yield some of these training rows, by place, with the landmarks to hide from them.
-
-        Rows often come in batches, such as the lines of an invoice. A search would find a row's own
-        batch, which a new row does not have. So it passes over the rows around that one.
-        """
-        own, known = (each * _RUNS // self.n_rows % _PARTS for each in (origins, self.origins))
+        """Yield some of these training rows, by place, with the landmarks to hide from them."""
+        own, known = self.parts[origins], self.parts[self.origins]
         for part in np.unique(own):
             hidden = np.ones(len(self.latents), bool)
             hidden[self.sightings[known != part]] = False
             yield np.flatnonzero(own == part), hidden
+
+
+def parts_of(n_rows: int, sorted_by_value: bool) -> Integers:
+    """Deal training rows out to parts, so that a row can be scored apart from its own.
+
+    Rows often come in batches, such as the lines of an invoice. A search would find a row's own
+    batch, which a new row does not have. So the rows around it share its part. In a sorted file
+    they are no batch, but the very neighbours that a new row would have.
+    """
+    places = np.arange(n_rows)
+    return (places if sorted_by_value else places * _RUNS // n_rows) % _PARTS
 
 
 @dataclass(frozen=True, eq=False)

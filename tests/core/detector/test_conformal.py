@@ -96,3 +96,20 @@ def test_many_rows_are_split_and_keep_both_rates():
     assert model.detect(rows[1000:]).flags.mean() == pytest.approx(0.01, abs=0.005)
     flagged = model.detect(rows, false_discovery_rate=0.1).flags
     assert flagged[:1000].mean() > 0.8 and 0.04 < flagged[1000:].sum() / flagged.sum() < 0.13
+
+
+@pytest.mark.parametrize("n_groups", [1, 3])
+def test_a_sorted_training_file_keeps_the_false_alarm_rate(n_groups):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(
+        {"region": rng.choice(list("abc")[:n_groups], 12_000), "amount": rng.normal(size=12_000)}
+    )
+    model = DetectorModel.fit(rows[:8000].sort_values(["region", "amount"], ascending=False))
+    assert 0.035 < np.mean(model.detect(rows[8000:]).p_values <= 0.05) < 0.065
+
+
+def test_many_unrelated_columns_keep_the_false_alarm_rate_and_show_anomalies():
+    rng = np.random.default_rng(0)
+    model, new = DetectorModel.fit(rng.normal(size=(400, 500))), rng.normal(size=(500, 500))
+    assert 0.015 < np.mean(model.detect(new).p_values <= 0.05) < 0.07
+    assert model.detect(1.25 * new[:100]).flags.mean() > 0.9
