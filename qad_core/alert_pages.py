@@ -26,9 +26,7 @@ def with_report(
         raise QadError(f"--report writes a web page, so name a .html file, not {report.name}.")
     inputs = [
         *([files] if isinstance(files, str | Path) else files),
-        given.get("train"),
-        given.get("anomalies"),
-        given.get("model"),
+        *map(given.get, ("train", "anomalies", "model", "state")),
     ]
     check_output(report, *(Path(path).expanduser() for path in inputs if path), option="--report")
     summary = work(top=max(top, _ALERTS), overview=(overview := PageSample()), **given)

@@ -23,6 +23,7 @@ from qad_core.detector.model import DetectorModel
 from qad_core.encoders.columns import ColumnEncoder
 from qad_core.encoders.reading import typed_rows
 from qad_core.scoring.fit import normal_examples
+from qad_core.scoring.job import ScoringJob
 from qad_core.scoring.known import anomaly_notes, with_anomalies
 from qad_core.scoring.output import check_scores_output
 from qad_core.scoring.overview import PageSample
@@ -57,6 +58,7 @@ def detect_file(
     known = None if train is None else TableFile(train, reading)
     others = [Path(path).expanduser() for path in (anomalies,) if path]
     target = check_scores_output(out, *table.paths, *(known.paths if known else ()), *others)
+    job = ScoringJob(table, target, top, overview, budget)
     progress(0, 100)
 
     if known is None:
@@ -78,7 +80,7 @@ def detect_file(
         model = fit_detector(normal.frame, settings, choice, reading)
         normal = normal.without(model.columns.left_out)
         if not _has_label(table, reading):
-            summary = score_rows(model, table, target, Rates(), top, progress, overview, budget)
+            summary = score_rows(model, job, progress)
             notes = _once(normal.notes, anomaly_notes(choice), summary.notes)
             return summary.model_copy(update={"notes": notes})
         examples = _labelled(table, reading, model, normal)
@@ -98,7 +100,7 @@ def detect_file(
     progress(90, 100)
     kinds: dict[str, str] = {name: kind_of(column) for name, column in examples.frame.items()}
     notes = [*examples.notes, *anomaly_notes(choice)]
-    summary = write_found(found, table, target, kinds, examples.left_out, top, notes)
+    summary = write_found(found, job, kinds, examples.left_out, notes)
     progress(100, 100)
     return summary.model_copy(update={"comparison": comparison})
 

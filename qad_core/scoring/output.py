@@ -28,7 +28,8 @@ def check_output(out: Path, *inputs: Path | None, option: str = "--out") -> None
     """Refuse, before any work, a path that is an input under any name or cannot be a file."""
     try:
         for path in filter(None, inputs):
-            if out.exists() and path.exists() and out.samefile(path):
+            both_exist = out.exists() and path.exists()
+            if out.samefile(path) if both_exist else out.resolve() == path.resolve():
                 raise QadError(
                     f"{option} {out} would overwrite the input {path}. Name another file."
                 )

@@ -20,6 +20,7 @@ from qad_core.detector.in_context import ContextModel
 from qad_core.detector.model import DetectorModel
 from qad_core.encoders.columns import ColumnEncoder
 from qad_core.scoring.alerts import Alerts
+from qad_core.scoring.job import ScoringJob
 from qad_core.scoring.models import classify, load_any
 from qad_core.scoring.output import check_output, check_scores_output, open_scores
 from qad_core.scoring.overview import PageSample
@@ -63,11 +64,14 @@ def score_file(
         if target and state.resolve() == target.resolve():
             raise QadError("--state and --out name the same file. Give each its own.")
     if isinstance(fitted, DetectorModel):
-        states = state, next_state or state if remembers else None
-        summary = score_rows(fitted, table, target, rates, top, progress, overview, budget, states)
+        next_state = next_state or state if remembers else None
+        job = ScoringJob(table, target, top, overview, budget, state, next_state)
+        summary = score_rows(
+            replace(fitted, settings=rates.applied(fitted.settings)), job, progress
+        )
         lost = "To go on from these rows with the next file, give --state FILE."
         return summary.model_copy(
-            update={"notes": summary.notes + [lost] * (remembers and not states[1])}
+            update={"notes": summary.notes + [lost] * (remembers and not next_state)}
         )
     if overview:
         raise QadError(f"{model} is a classifier, which raises no alerts, so it takes no --report.")
@@ -76,26 +80,16 @@ def score_file(
     return _classify_rows(fitted, table, target, progress)
 
 
-def score_rows(
-    model: DetectorModel,
-    table: TableFile,
-    out: Path | None,
-    rates: Rates,
-    top: int,
-    progress: Progress | None,
-    overview: PageSample | None,
-    budget: int | None = None,
-    states: tuple[Path | None, Path | None] = (None, None),
-) -> ScoreSummary:
-    model = replace(model, settings=rates.applied(model.settings))
+def score_rows(model: DetectorModel, job: ScoringJob, progress: Progress | None) -> ScoreSummary:
+    table, out, overview = job.table, job.out, job.overview
     unused = unused_columns(model.columns, table)
     counts: Counter[float] = Counter()  # Few p-values are possible: one per calibration row.
     leaders: Counter[str] = Counter()
     m = len(model.calibration)
     if overview:
         overview.start(model.columns, model.training_cells)
-    if budget is not None or isinstance(model, ContextModel):
-        return score_whole(model, table, out, unused, top, overview, budget, *states)
+    if job.budget is not None or isinstance(model, ContextModel):
+        return score_whole(model, job, unused)
 
     def tally() -> tuple[np.ndarray, np.ndarray]:
         return np.array(list(counts)), np.array(list(counts.values()))
@@ -120,7 +114,7 @@ def score_rows(
                 yield rows, replace(found, flags=found.p_values <= cutoff)
 
     with open_scores(out, table, model.columns.kinds) as writer:
-        alerts = Alerts(table, writer, top, unused)
+        alerts = Alerts(table, writer, job.top, unused)
         for rows, found in by_discovery_rate() if model.settings.false_discovery_rate else scored():
             alerts.add(rows, found)
             if overview:

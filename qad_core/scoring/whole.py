@@ -1,56 +1,43 @@
 """Results for a whole file at once, as folds, an order in time or a budget need them."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
-from qad_core.data.reader import TableFile
 from qad_core.detector.detection import Detection
 from qad_core.detector.in_context import ContextModel
 from qad_core.detector.incidents import within_budget
 from qad_core.detector.model import DetectorModel
 from qad_core.scoring.alerts import Alerts
+from qad_core.scoring.job import ScoringJob
 from qad_core.scoring.output import open_scores
-from qad_core.scoring.overview import PageSample
 from qad_core.scoring.state import resumed, save_state
 from qad_core.scoring.summary import ScoreSummary
 
 
-def score_whole(
-    model: DetectorModel,
-    table: TableFile,
-    out: Path | None,
-    unused: dict[str, str],
-    top: int,
-    overview: PageSample | None,
-    budget: int | None,
-    state: Path | None,
-    next_state: Path | None,
-) -> ScoreSummary:
+def score_whole(model: DetectorModel, job: ScoringJob, unused: dict[str, str]) -> ScoreSummary:
     """The state moves on only once the scores are written, so a failure loses no alert."""
-    frame, after = table.read_as(kinds := model.columns.kinds), None
+    frame, after = job.table.read_as(kinds := model.columns.kinds), None
     if isinstance(model, ContextModel):
-        found, after = (resumed(model, state, frame) if state else model).advance(frame)
+        found, after = (resumed(model, job.state, frame) if job.state else model).advance(frame)
     else:
         found = model.detect(frame)
-    found = within_budget(found, budget)
-    if overview:
-        overview.add(0, frame, found)
-    summary = write_found(found, table, out, kinds, unused, top, table.notes)
-    if after is None or next_state is None:
+    found = within_budget(found, job.budget)
+    if job.overview:
+        job.overview.add(0, frame, found)
+    summary = write_found(found, job, kinds, unused, job.table.notes)
+    if after is None or job.next_state is None:
         return summary
-    save_state(after, next_state)
-    return summary.model_copy(update={"state": str(next_state)})
+    save_state(after, job.next_state)
+    return summary.model_copy(update={"state": str(job.next_state)})
 
 
 def write_found(
     found: Detection,
-    table: TableFile,
-    out: Path | None,
+    job: ScoringJob,
     kinds: Mapping[str, str],
     left_out: dict[str, str],
-    top: int,
     notes: list[str],
 ) -> ScoreSummary:
+    table, out, top = job.table, job.out, job.top
     with open_scores(out, table, kinds) as writer:
         alerts = Alerts(table, writer, top, left_out)
         for rows in table.blocks({}):
