@@ -211,7 +211,8 @@ def detect(scale: int, seed: int) -> Job:
         "from qad_core.scoring.detect import Reading, detect_file; "
         f"detect_file({file!r}, 'scores.csv', reading=Reading(**{reading}))",
         ["detect", file, "--ignore=fraud", "--out=scores.csv"],
-        mcp=("detect_anomalies", {"file": file, "reading": reading}),
+        ("detect", {"file": file, "reading": reading}),
+        ("detect_anomalies", {"file": file, "reading": reading}),
     )
 
 
@@ -222,7 +223,8 @@ def fit(scale: int, seed: int) -> Job:
         "from qad_core.scoring.fit import Reading, fit_file; "
         f"fit_file({file!r}, 'fitted.qad', reading=Reading(label='fraud'))",
         ["fit", file, "--label=fraud", "--out=fitted.qad"],
-        mcp=("fit_detector", {"file": file, "reading": {"label": "fraud"}}),
+        ("fit", {"file": file, "reading": {"label": "fraud"}}),
+        ("fit_detector", {"file": file, "reading": {"label": "fraud"}}),
     )
 
 
@@ -266,7 +268,8 @@ def context(scale: int, seed: int) -> Job:
         "from qad_core.scoring.detect import Reading, detect_file; "
         f"detect_file({file!r}, 'scores.csv', reading=Reading(**{reading}))",
         ["detect", file, "--ignore=fraud", "--by=shop", "--out=scores.csv"],
-        mcp=("detect_anomalies", {"file": file, "reading": reading}),
+        ("detect", {"file": file, "reading": reading}),
+        ("detect_anomalies", {"file": file, "reading": reading}),
     )
 
 
@@ -293,6 +296,45 @@ def discover(scale: int, seed: int) -> Job:
     )
 
 
+def question(scale: int, seed: int) -> Job:
+    """A sweep of three seeds that answers whether entanglers help"""
+    spec, asked = _own(seed) | _sizes(100) | {"seeds": 3 * scale}, "compare entanglers"
+    grid = {"quantum.qubits": [4, 8]}
+    return Job(
+        "from qad_core import sweep; "
+        f"sweep({given_keys({}, {}, spec)}, {grid}, questions={[asked]})",
+        ["sweep", *_options(spec), "--grid=quantum.qubits=4,8", f"--ask={asked}"],
+        True,
+        ("run_sweep", {"spec": spec, "grid": grid, "questions": [asked]}),
+    )
+
+
+def benchmark(scale: int, seed: int) -> Job:
+    """Three datasets of about 2,000 rows"""
+    files = [inputs.table(2000 + number, seed) for number in range(3 * scale)]
+    return Job(
+        f"from qad_core import benchmark; benchmark({files}, label='fraud')",
+        ["benchmark", *files, "--label=fraud"],
+        True,
+        ("run_study", {"name": "benchmark", "spec": {"data.path": files, "data.label": "fraud"}}),
+    )
+
+
+def simulate(scale: int, seed: int) -> Job:
+    """50 rows on `fake_fez`, with a model of 180"""
+    if not Path("small.qad").exists():
+        qad("fit", inputs.table(200, seed), "--label=fraud", "--out=small.qad")
+    files = {"model": "small.qad", "file": inputs.table(5000, seed)}
+    request = files | {"device": "fake_fez", "rows": 50 * scale}
+    return Job(
+        "from qad_core.scoring.simulate import SimulationRequest, simulate_model; "
+        f"simulate_model(SimulationRequest(**{request}))",
+        ["simulate", *files.values(), "--device=fake_fez", f"--rows={request['rows']}"],
+        ("simulate", request),
+        ("simulate_model", request),
+    )
+
+
 def agent(scale: int, seed: int) -> Job:
     """Two rounds by the rules, on two seeds"""
     spec = _sizes(100) | {"seeds": 2 * scale}
@@ -306,6 +348,6 @@ FEATURES: dict[str, Callable[[int, int], Job]] = {
         *(loading, jets, autoencoder, kernel, scorers, noise, training, run, sweep),
         *(study_kernels, study_noise, study_advantage, study_eeg, study_compression),
         *(report, indexing, search, detect, fit, score, alerts, context),
-        *(trained, wide_noise, discover, agent),
+        *(trained, wide_noise, discover, question, benchmark, simulate, agent),
     )
 }

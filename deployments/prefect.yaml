@@ -49,6 +49,9 @@ deployments:
     entrypoint: qad_agents.flow.agent
     work_pool: *pool
   - name: team
+    entrypoint: qad_flows.scoring.detect
+    work_pool: *pool
+  - name: team
     entrypoint: qad_flows.scoring.score
     work_pool: *pool
   - name: team

@@ -1,4 +1,4 @@
-"""The flows that fit a model, score a file with one, and simulate one on a device."""
+"""The flows that rank a file's rows, fit a model, score with one, and simulate one."""
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
@@ -9,13 +9,13 @@ from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact
 from prefect.client.schemas.objects import State
 from prefect.runtime import flow_run
-from prefect.states import Completed, Failed
+from prefect.states import Completed
 
 from qad_core.alert_pages import with_report
-from qad_core.base.errors import QadError
 from qad_core.base.trees import validated
-from qad_core.data.reading import FileOptions
+from qad_core.data.reading import FileOptions, Reading
 from qad_core.keeping import FitRequest, fit_model
+from qad_core.scoring.detect import detect_file
 from qad_core.scoring.score import score_file
 from qad_core.scoring.simulate import simulate_model
 from qad_core.scoring.simulation_records import SimulationRequest
@@ -23,6 +23,56 @@ from qad_core.scoring.summary import Rates, ScoreSummary
 from qad_flows.artifacts import ProgressArtifact, markdown_text, publish_report, publish_table
 from qad_flows.execution import working_in
 from qad_flows.forms import flow
+
+
+@flow(name="qad-detect")
+def detect(
+    file: str,
+    train: str = "",
+    scores: str = "scores.csv",
+    report: str = "",
+    reading: Mapping[str, Any] = {},
+    spec: Mapping[str, Any] = {},
+    anomalies: str = "",
+    false_alarm_rate: float | None = None,
+    false_discovery_rate: float | None = None,
+    budget: int | None = None,
+    seed: int = 0,
+    folder: str = ".",
+) -> State:
+    """Rank the unusual rows of a file. With a label, compare with classical detectors.
+
+    Args:
+        file: The rows to score.
+        train: Known-good rows. Without them, the file is taken as mostly normal.
+        scores: Where they go. The time is added to the name, so no run replaces another's scores.
+        report: Where a page of the alerts goes, such as alerts.html. The time is added here too.
+        reading: What the file's columns are, such as {"label": "fraud", "by": "customer"}.
+        spec: Keys of a run's spec that shape the detector, such as {"quantum.reps": 1}.
+        anomalies: A file of known anomalies to learn from.
+        false_alarm_rate: Flag this share of normal rows; 0.01 by default.
+        false_discovery_rate: Flag so that about this share of the alerts is false.
+        budget: Flag only each day's top so many incidents.
+        seed: Decides folds and landmarks.
+        folder: Where relative paths start, on the machine that runs the flow.
+    """
+    rule = {"false_alarm_rate": false_alarm_rate, "false_discovery_rate": false_discovery_rate}
+    with working_in(folder):
+        summary = with_report(
+            detect_file,
+            _stamped(report) if report else None,
+            file=file,
+            out=_stamped(scores),
+            train=train or None,
+            anomalies=anomalies or None,
+            reading=validated(Reading, dict(reading)),
+            rates=validated(Rates, rule),
+            budget=budget,
+            seed=seed,
+            spec=dict(spec),
+            progress=ProgressArtifact(),
+        )
+    return _published(summary)
 
 
 @flow(name="qad-score")
@@ -55,31 +105,24 @@ def score(
         state: A file in which a model with a window, or one that adapts, goes on from run to run.
     """
     rule = {"false_alarm_rate": false_alarm_rate, "false_discovery_rate": false_discovery_rate}
-    try:
-        with working_in(folder):
-            out = _stamped(scores)
-            rates, progress = validated(Rates, rule), ProgressArtifact()
-            options = validated(FileOptions, dict(reading))
-            summary = with_report(
-                score_file,
-                _stamped(report) if report else None,
-                model=model,
-                file=file,
-                out=out,
-                reading=options,
-                sheet=sheet,
-                rates=rates,
-                budget=budget,
-                state=state,
-                progress=progress,
-            )
-    except QadError as error:
-        return Failed(message=str(error))
-    outcome = _publish(summary)
-    if summary.drift:
-        get_run_logger().warning(summary.drift)
-    name = "Drift" if summary.drift else "Completed"
-    return Completed(name=name, message=f"{outcome} Saved in {summary.out}", data=summary)
+    with working_in(folder):
+        out = _stamped(scores)
+        rates, progress = validated(Rates, rule), ProgressArtifact()
+        options = validated(FileOptions, dict(reading))
+        summary = with_report(
+            score_file,
+            _stamped(report) if report else None,
+            model=model,
+            file=file,
+            out=out,
+            reading=options,
+            sheet=sheet,
+            rates=rates,
+            budget=budget,
+            state=state,
+            progress=progress,
+        )
+    return _published(summary)
 
 
 @flow(name="qad-fit")
@@ -120,17 +163,14 @@ def fit(
     rule = {"false_alarm_rate": false_alarm_rate, "false_discovery_rate": false_discovery_rate}
     fields = {"file": file or None, "run": from_run or None, "method": method or None, "runs": runs}
     options = {"spec": spec, "reading": reading, "known_normal": known_normal, "seed": seed}
-    try:
-        with working_in(folder):
-            request = (
-                fields
-                | options
-                | {"confirmed": confirmed or None, "anomalies": anomalies or None}
-                | {"rates": rule, "out": _stamped(model)}
-            )
-            summary = fit_model(validated(FitRequest, request), ProgressArtifact())
-    except QadError as error:
-        return Failed(message=str(error))
+    with working_in(folder):
+        request = (
+            fields
+            | options
+            | {"confirmed": confirmed or None, "anomalies": anomalies or None}
+            | {"rates": rule, "out": _stamped(model)}
+        )
+        summary = fit_model(validated(FitRequest, request), ProgressArtifact())
     lines = [f"Fitted {summary.method} on {summary.rows:,} rows of {summary.file}.", *summary.notes]
     text = "\n\n".join(map(markdown_text, [*lines, summary.meaning, f"Saved in {summary.out}"]))
     create_markdown_artifact(text, key="model", description="Model")
@@ -164,11 +204,8 @@ def simulate(
     """
     given = {"model": model, "file": file, "device": device, "shots": shots, "rows": rows}
     given |= {"mitigations": list(mitigations), "reading": dict(reading), "seed": seed}
-    try:
-        with working_in(folder):
-            summary = simulate_model(validated(SimulationRequest, given), ProgressArtifact())
-    except QadError as error:
-        return Failed(message=str(error))
+    with working_in(folder):
+        summary = simulate_model(validated(SimulationRequest, given), ProgressArtifact())
     text = "\n\n".join(
         map(markdown_text, [summary.scope, *summary.notes, *summary.answer.splitlines()])
     )
@@ -176,7 +213,7 @@ def simulate(
     return Completed(message=summary.answer, data=summary)
 
 
-FLOWS = (fit, score, simulate)
+FLOWS = (detect, fit, score, simulate)
 
 
 def _stamped(name: str) -> Path:
@@ -184,11 +221,12 @@ def _stamped(name: str) -> Path:
     return (given.expanduser().parent / f"{given.stem}-{stamp}{given.suffix}").absolute()
 
 
-def _publish(summary: ScoreSummary) -> str:
-    """Return the outcome in one sentence."""
+def _published(summary: ScoreSummary) -> State:
     flagged = "" if summary.flagged is None else f", and flagged {summary.flagged:,}"
     flagged += "" if summary.n_incidents is None else f" in {summary.n_incidents:,} incidents"
     lines = [f"Scored {summary.rows:,} rows of {summary.file}{flagged}.", summary.meaning]
+    if comparison := summary.comparison:
+        lines += [*comparison.figures(), *comparison.conclusion()]
     lines += [summary.drift, *summary.notes, f"Saved in {summary.out}"]
     lines += [summary.report and f"Report: {summary.report}"]
     text = "\n\n".join(map(markdown_text, filter(None, lines)))
@@ -203,4 +241,7 @@ def _publish(summary: ScoreSummary) -> str:
         publish_table(rows, "alerts", "Top alerts")
     if summary.report:
         publish_report(Path(summary.report))
-    return str(lines[0])
+    if summary.drift:
+        get_run_logger().warning(summary.drift)
+    name = "Drift" if summary.drift else "Completed"
+    return Completed(name=name, message=f"{lines[0]} Saved in {summary.out}", data=summary)

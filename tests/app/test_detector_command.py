@@ -148,6 +148,7 @@ def test_a_classifier_scores_a_file(rows, qad):
         ("detect new.csv --out ./new.csv", "would overwrite the input"),
         ("fit new.csv --out link.csv", "would overwrite the input"),
         ("score MODEL new.csv --out MODEL", "would overwrite the input"),
+        ("score MODEL new.csv --state a.html --report a.html", "would overwrite the input"),
         ("detect bad.csv --train new.csv --out link.csv", "would overwrite the input"),
         ("score MODEL bad.csv --out out.csv", "row 200, column 'amount', is 'lots'"),
         ("score MODEL few.csv --out out.csv", "missing: 'city'"),

@@ -44,6 +44,15 @@ def test_bad_input_fails_with_its_cause(up, qad, model, tmp_path):
         up.server.wait(up.server.start("score", parameters))
 
 
+@pytest.mark.parametrize("train", ["", "normal.csv"])
+def test_a_detection_writes_the_commands_scores(up, qad, model, tmp_path, train):
+    given = {"file": "moved.csv", "train": train, "folder": tmp_path}
+    up.server.wait(up.server.start("detect", given))
+    qad("detect", "moved.csv", "--out", "direct.csv", *["--train", train] * bool(train))
+    [written] = tmp_path.glob("scores-*.csv")
+    assert written.read_bytes() == (tmp_path / "direct.csv").read_bytes()
+
+
 def test_a_simulation_ends_with_the_commands_answer(up, qad, model, tmp_path):
     given = {"model": model, "file": "moved.csv", "device": "fake_manila", "rows": 20}
     up.server.wait(flow_run_id := up.server.start("simulate", given | {"folder": tmp_path}))
