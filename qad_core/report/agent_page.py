@@ -3,8 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from qad_core.base import text
-from qad_core.report import answers, discovery_page, sweep_page
+from qad_core.report import answers, discovery_page, sweep_page, trends
 from qad_core.report.blocks import Column, Figure, Finding, Page, PageSection, PageTable
 from qad_core.runs.answer_summary import Answer
 from qad_core.runs.store import SavedRun
@@ -91,7 +90,7 @@ def _trials(answer: Answer) -> PageTable:
             [
                 trial.number,
                 trial.round,
-                *("–" if setting[axis] is None else text.setting(setting[axis]) for axis in axes),
+                *(trends.value_label(setting[axis]) for axis in axes),
                 *(getattr(trial.validation, name, None) for name in figures),
                 trial.error or (f"On {trial.machine}" if trial.machine else ""),
             ]
@@ -113,8 +112,8 @@ def _record(answer: Answer) -> PageSection:
     )
     limits = PageTable(
         "Limits",
-        f"The model took {usage.model_seconds:,.1f} of the seconds, and "
-        f"${usage.dollars_spent} was spent.",
+        f"The model took {usage.model_seconds:,.1f} of the seconds. " * bool(answer.model)
+        + f"${usage.dollars_spent} was spent.",
         [Column("What"), Column("Used", ",.6g"), Column("Limit", ",.6g")],
         [[title, used[key], answer.limits.get(key)] for key, title in _LIMITS.items()],
         wide=False,

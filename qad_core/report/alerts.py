@@ -69,7 +69,7 @@ def _rows(title: str, traced: Trace) -> PageTable:
         )
     return PageTable(
         title,
-        f"Every alert and every missed anomaly of {traced.method}. Row counts the source's data "
+        f"The alerts and the missed anomalies of {traced.method}. Row counts the source's data "
         "rows from 1, and sd is the distance from the training mean in standard deviations. The "
         "command qad trace gives any other row, seed, method or budget.",
         [

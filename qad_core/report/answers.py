@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from qad_core.base.text import percent
-from qad_core.report import charts
+from qad_core.report import charts, trends
 from qad_core.report.blocks import Chart, Column, Figure, Finding, PageSection, PageTable
 from qad_core.runs.questions import LeastQuestion, QuestionAnswer, SurvivesQuestion
 
@@ -126,7 +126,7 @@ def _curve(answer: QuestionAnswer) -> Figure:
     mark |= {"y1": question.mark, "line": {"color": charts.CLASSICAL, "width": 1.5, "dash": "dash"}}
     scale = "log" if 0 < 10 * x[0] <= x[-1] else "linear"
     layout = {
-        "xaxis": charts.axis(charts.text(question.key), type=scale, tickvals=x),
+        "xaxis": charts.axis(trends.axis_title(question.key), type=scale, tickvals=x),
         "yaxis": charts.axis("Test ROC-AUC", hoverformat=".3f"),
         "shapes": [mark],
         "showlegend": False,

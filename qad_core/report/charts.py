@@ -15,6 +15,7 @@ INK, MUTED, GRID = "#1c2230", "#5b6475", "#e8eaf0"
 QUANTUM, CLASSICAL, PRODUCT = "#6a3fd4", "#d96f0a", "#0e8f9b"
 NORMAL, ANOMALY = "#7f93b2", "#d62f4b"
 SERIES = (QUANTUM, "#d6338a", "#2b6fd6", "#4d9427", "#9c6b12", "#394050", "#a58be8")
+DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
 HEAT = [[0, "#f7f5fe"], [0.5, "#9d82e6"], [1, "#2a1470"]]
 
 # The heading and colour of each outcome.
@@ -33,6 +34,8 @@ DARK = {
     GRID: "#2d3342",
     QUANTUM: "#a184f5",
     "#394050": "#c5cbd8",
+    "#2b6fd6": "#5c97f0",
+    ANOMALY: "#f2607a",
     "#7a4a21": "#c58f5e",
     "#2f7d5b": "#55b98c",
     "#c6cbd6": "#4a5265",
@@ -47,6 +50,7 @@ _AXIS = {
     "linecolor": "#c6cbd6",
     "zeroline": False,
     "automargin": True,
+    "ticklabelstandoff": 3,
     "title": {"standoff": 10, "font": {"size": 12, "color": MUTED}},
     "tickfont": {"size": 12},
 }
@@ -55,12 +59,22 @@ THEME = {
     "plot_bgcolor": "white",
     "font": {"family": "system-ui, Helvetica, Arial, sans-serif", "size": 13, "color": INK},
     "margin": {"l": 8, "r": 14, "t": 12, "b": 8},
-    "xaxis": _AXIS,
+    # Labels that slant to the right would leave the figure, and Plotly would hide the last.
+    "xaxis": _AXIS | {"autotickangles": [0, -35, -90]},
     "yaxis": _AXIS,
-    "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "font": {"size": 12}},
+    "legend": {
+        "orientation": "h",
+        "x": 0,
+        "y": 1.02,
+        "yanchor": "bottom",
+        "font": {"size": 12},
+        "maxheight": 4000,  # It never scrolls, since an export would lose the rest.
+    },
     "hoverlabel": {"namelength": -1, "align": "left"},
     "hovermode": "closest",
 }
+# What a page's script needs to draw in either theme.
+COLOURS = {"theme": THEME, "darkColours": DARK}
 
 
 def text(plain: str, limit: int = 80) -> str:
@@ -76,6 +90,20 @@ def numbers(values: ArrayLike, decimals: int = 4) -> list[Any]:
 
 def axis(title: str, **settings: Any) -> Json:
     return {"title": {"text": title}, **settings}
+
+
+def count_axis(title: str, most: float) -> Json:
+    """An axis from zero with ticks on whole numbers only."""
+    return axis(title, rangemode="tozero", **({"dtick": 1} if most <= 10 else {}))
+
+
+def log_axis(title: str, values: ArrayLike, **settings: Any) -> Json:
+    """Space the ticks by the range of the values, so that a narrow one still has a scale."""
+    drawn = np.asarray(values, dtype=np.float64)
+    drawn = drawn[drawn > 0]
+    span = drawn.max() / drawn.min() if len(drawn) else 1
+    spacing: Json = {"nticks": 5} if span < 5 else {"dtick": "D2" if span < 50 else 1}
+    return axis(title, type="log", **spacing, **settings)
 
 
 def line(name: str, x: ArrayLike, y: ArrayLike, colour: str, **style: Any) -> Json:

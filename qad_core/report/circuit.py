@@ -1,5 +1,6 @@
 """The feature map's circuit as a diagram. A large one shows its top left corner."""
 
+import re
 from collections.abc import Sequence
 from math import isclose, pi
 from typing import Any, NamedTuple
@@ -55,6 +56,12 @@ def formula(nodes: Sequence[Sequence[Any]], index: int, depth: int = 0) -> str:
     return f"({joined})" if depth else joined
 
 
+def _outline(turn: str) -> str:
+    """Stand in for a formula that is too long for its box: f(x3) if it reads only x3."""
+    read = set(re.findall(r"x\d+|…", turn))
+    return f"f({read.pop()})" if len(read) == 1 else "f(…)" if read else "…"
+
+
 def diagram(circuit: Sequence[Any], kernel: str = "fidelity") -> Figure:
     """Draw the circuit of a manifest."""
     n_qubits, _, nodes, gates = circuit
@@ -66,8 +73,8 @@ def diagram(circuit: Sequence[Any], kernel: str = "fidelity") -> Figure:
         turn = "" if angle is None else formula(nodes, angle)
         hover = f"{name.upper()}{f'({turn})' if turn else ''} on q{', q'.join(map(str, wires))}"
         label = charts.text(name.upper())
-        if 0 < len(turn) <= 5:
-            label += f"<br>{charts.text(turn)}"
+        if angle is not None:
+            label += f"<br>{charts.text(turn if len(turn) <= 5 else _outline(turn))}"
         kinds = {"cx": ("control", "target"), "cz": ("control", "control")}.get(name)
         for wire, kind in zip(wires, kinds or ["data" if turn else "fixed"] * 2, strict=False):
             if wire < n_wires:
@@ -98,8 +105,8 @@ def diagram(circuit: Sequence[Any], kernel: str = "fidelity") -> Figure:
         "Circuit",
         f"{count(n_qubits, 'qubit')} and {count(len(gates), 'gate')}, {two_qubit:,} of them on two "
         "qubits. It runs left to right on each row, whose latent values give the angles x0, x1, "
-        f"and so on. The kernel {_KERNELS[kernel]}. Point at a gate for its angle; a long circuit "
-        "scrolls sideways.",
+        f"and so on. The kernel {_KERNELS[kernel]}. Point at a gate for its formula; a long "
+        "circuit scrolls sideways.",
         {"": chart},
         wide=True,
         thinned=f"Shows {len(placed):,} of the gates: the first {n_columns} steps on the first "

@@ -19,16 +19,16 @@ _UNNAMED = "data.name", "data.path", "quantum.feature_map", trends.QUBITS, "seed
 
 def page(runs: Sequence[SavedRun]) -> Page:
     findings: list[Finding] = []
-    labels: list[str] = []
-    measured: list[tuple[str, Summary, dict[str, object]]] = []
+    names: list[tuple[str, str]] = []
+    measured: list[tuple[int, Summary, dict[str, object]]] = []
     points = []
     plain = {run.folder: _settings(run) for run in runs if run.kind() == "run"}
 
-    def add(finding: Finding, name: str, run: SavedRun | None) -> None:
-        findings.append(finding)
-        labels.append(f"{len(findings)}. {name}")
+    def add(finding: Finding, data: str, name: str, run: SavedRun | None) -> None:
         if run and len(measured) < MAX_COLUMNS:
-            measured.append((labels[-1], run.summary(), _settings(run)))
+            measured.append((len(findings), run.summary(), _settings(run)))
+        findings.append(finding)
+        names.append((data, name))
 
     for run in runs:
         if run.kind() == "study":
@@ -42,18 +42,21 @@ def page(runs: Sequence[SavedRun]) -> Page:
             for finding, each in zip(sweep_page.findings(sweep), sweep.comparisons, strict=True):
                 confirmed = SavedRun(run.folder / each.folder) if each.folder else None
                 verdict = each.confirmation.verdict if each.confirmation else None
-                add(replace(finding, verdict=verdict), f"{each.label} sweep", confirmed)
+                add(replace(finding, verdict=verdict), each.label, "sweep", confirmed)
         elif run.kind() == "discovery":
             found = run.discovery_summary()
-            name = f"{found.confirmation.data.name} discovery"
-            add(discovery_page.finding(found), name, run.confirmations()[0])
+            data = found.confirmation.data.name
+            add(discovery_page.finding(found), data, "discovery", run.confirmations()[0])
         else:
             summary = run.summary()
-            name = f"{summary.data.name} {summary.feature_map}:{summary.simulation.qubits}"
+            name = f"{summary.feature_map}:{summary.simulation.qubits}"
             own = _telling_apart(plain[run.folder], list(plain.values()))
-            add(run_page.finding(summary), _named(name, own), run)
+            add(run_page.finding(summary), summary.data.name, _named(name, own), run)
             points.append(_point(summary, run.manifest()["data_hash"], own))
 
+    # A name that all share is said once, which leaves the labels room for what differs.
+    shared = len({data for data, _ in names}) == 1
+    labels = [f"{n}. {f'{data} ' * (not shared)}{name}" for n, (data, name) in enumerate(names, 1)]
     sections = [verdicts.section(findings, labels)]
     merged = "Each point is a verdict's figure, or the mean of the runs that share it."
     if drawn := trends.figures(points, [trends.QUBITS, trends.N_TRAIN], "Test", fmean, merged):
@@ -61,11 +64,12 @@ def page(runs: Sequence[SavedRun]) -> Page:
         sections.append(PageSection("Trends", drawn, intro))
     if measured:
         thinned = first(len(measured), sum(f.verdict is not None for f in findings), "verdict")
-        columns = [label for label, _, _ in measured]
+        columns = [labels[at] for at, _, _ in measured]
         methods = _methods(columns, [summary for _, summary, _ in measured], thinned)
         settings = _differences(columns, [spec for _, _, spec in measured], thinned)
         sections.append(PageSection("Methods and settings", [methods, settings]))
-    return Page(f"{len(runs):,} results side by side", verdicts.tally(findings), None, sections)
+    title = f"{names[0][0]}: " * shared + f"{len(runs):,} results side by side"
+    return Page(title, verdicts.tally(findings), None, sections)
 
 
 def _settings(run: SavedRun) -> dict[str, object]:

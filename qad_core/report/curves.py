@@ -55,8 +55,9 @@ def section(summary: Summary, arrays: Mapping[str, np.ndarray], curves: Curves) 
         traces: list[Json] = []
         for name in names:
             style: Json = {"width": 2.8 if name in chosen(summary) else 1.5}
-            if name in main and family(name) in map(family, main[: main.index(name)]):
-                style["dash"] = "dash"  # Two RBF twins would otherwise look alike.
+            # A family has one colour, so its members differ by their dashes.
+            relatives = [family(other) for other in names[: len(traces)]].count(family(name))
+            style["dash"] = charts.DASHES[relatives % len(charts.DASHES)]
             trace = charts.line(name, x, y(curves[name]), family(name).colour, **style)
             traces.append(trace | {"legendrank": len(traces)})
         return traces[::-1]  # The verdict's methods are drawn last, on top.
@@ -132,9 +133,7 @@ def section(summary: Summary, arrays: Mapping[str, np.ndarray], curves: Curves) 
 
 
 def _rate_axis(lowest: float) -> Json:
-    """Space the ticks by the range: Plotly logs an error for an axis on which none falls."""
-    spacing: Json = {"nticks": 5} if lowest > 0.2 else {"dtick": "D2" if lowest > 0.02 else 1}
-    return charts.axis("False-alarm rate", type="log", tickformat="~%", **spacing)
+    return charts.log_axis("False-alarm rate", [lowest, 1], tickformat="~%")
 
 
 def _histogram(summary: Summary, arrays: Mapping[str, np.ndarray]) -> Figure:

@@ -61,8 +61,10 @@ def spectrum_figure(
         trace = charts.line(name, np.arange(1, len(shares) + 1), [], colours[name], dash=dash)
         data.append(trace | {"y": charts.numbers(shares, 11)})
     layout = {
-        "xaxis": charts.axis("Rank"),
-        "yaxis": charts.axis("Share of the trace", type="log", exponentformat="power", dtick=1),
+        "xaxis": charts.count_axis("Rank", max(len(trace["y"]) for trace in data)),
+        "yaxis": charts.log_axis(
+            "Share of the trace", [y for trace in data for y in trace["y"]], exponentformat="power"
+        ),
         "height": 380,
     }
     return Figure(

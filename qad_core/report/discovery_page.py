@@ -19,17 +19,17 @@ def finding(summary: DiscoverySummary) -> Finding:
         name=name,
         title=f"{summary.confirmation.data.name}: the best of {tried}",
         scope=" ".join(summary.details()),
-        cost=f"The confirmation's cost: {one.cost}",
+        cost=f"On the confirmation pool: {one.cost}",
         keeping=summary.confirmation.keeping(name),
     )
 
 
 def page(run: SavedRun) -> Page:
     summary, manifest = run.discovery_summary(), run.manifest()
-    found, diagram = (
-        finding(summary),
-        circuit.diagram(summary.circuit, summary.confirmation.simulation.kernel),
-    )
+    found, confirmed = finding(summary), MappedRun(run.confirmations()[0].folder)
+    # The confirmation's circuit numbers its values as the figures of latent values do.
+    kernel = summary.confirmation.simulation.kernel
+    diagram = circuit.diagram(confirmed.manifest()["circuit"], kernel)
     search = PageSection(
         "Search",
         [_front(summary), _history(summary), _front_table(summary)],
@@ -37,7 +37,7 @@ def page(run: SavedRun) -> Page:
         "Quote the confirmed verdict.",
     )
     winners = PageSection("What was found", [diagram, _columns(summary), _sums(summary)])
-    opening, *rest = run_page.evidence(MappedRun(run.confirmations()[0].folder))
+    opening, *rest = run_page.evidence(confirmed)
     rest = [replace(s, blocks=[b for b in s.blocks if b.title != diagram.title]) for s in rest]
     intro = (
         "From here to the section on rows, the figures are those of the confirmation pool: "
@@ -81,7 +81,10 @@ def _history(summary: DiscoverySummary) -> Figure:
         charts.marked_line(name, tried, [getattr(p, name.lower()) for p in summary.history], colour)
         for name, colour in (("Quantum", charts.QUANTUM), ("Classical", charts.CLASSICAL))
     ]
-    axes = {"xaxis": charts.axis("Candidates on each side"), "yaxis": charts.axis("ROC-AUC")}
+    axes = {
+        "xaxis": charts.count_axis("Candidates on each side", summary.candidates),
+        "yaxis": charts.axis("ROC-AUC"),
+    }
     return Figure(
         "Progress",
         "Each side's best after each round, on the next round's draw of rows. If a line still "
@@ -112,13 +115,13 @@ def _front_table(summary: DiscoverySummary) -> PageTable:
 
 
 def _columns(summary: DiscoverySummary) -> PageTable:
-    # The diagram's features are numbered among all columns.
-    rows = [[f"x{summary.columns.index(name)}", name] for name in summary.quantum.columns]
+    read = sorted(map(summary.columns.index, summary.quantum.columns))
+    rows = [[summary.columns[at], f"x{n}", f"x{at}"] for n, at in enumerate(read)]
     limit = summary.settings["quantum.max_angle"]
     return PageTable(
         "The circuit's columns",
         f"Each is standardised, and then squeezed into ±{limit:g} by tanh.",
-        [Column("In the circuit"), Column("Column")],
+        [*map(Column, ("Column", "On this page", "In circuit.json"))],
         rows,
         wide=False,
     )

@@ -80,7 +80,7 @@ def gram_heat_map(summary: Summary, arrays: Mapping[str, np.ndarray]) -> Figure:
             "showgrid": False,
         },
         "shapes": [
-            across | {"y0": y, "y1": y, "line": {"color": charts.INK, "width": 1.5}}
+            across | {"y0": y, "y1": y, "line": {"color": charts.CLASSICAL, "width": 2}}
             for y in (ends[:2] - 0.5).tolist()
         ],
     }

@@ -96,12 +96,13 @@ def results_table(summary: Summary) -> PageTable:
         metrics["background_rejection"] = Column("Rejection", ",.1f")
         rejection = (
             f" Rejection is 1 / false-alarm rate where {percent(efficiency)} of the anomalies are "
-            "caught, and empty if no normal row passed."
+            "caught. A dash there is the best case: no normal row passed."
         )
     return PageTable(
         "Metrics",
         "Means over seeds, on test rows unless named otherwise; sd is the spread of ROC-AUC over "
-        "seeds. Seeds chosen counts the seeds in which the verdict used the method." + rejection,
+        "seeds. Seeds chosen counts the seeds in which the verdict used the method. If a side "
+        "used several, the verdict's ROC-AUC is a mix of theirs." + rejection,
         [Column("Method"), *metrics.values(), Column("Seeds chosen", ","), Column("Family")],
         [
             [
@@ -137,8 +138,9 @@ def twins(summary: Summary) -> PageSection:
     ablation = Figure(
         "Entanglement ablation",
         "Does entanglement help? The twin is the same circuit without its entanglers. A bar "
-        "wholly right of zero favours the full circuit. Angles that were set by hand may suit "
-        "only one of the two, so twin:product-auto then chooses its own.",
+        "wholly right of zero favours the full circuit."
+        + " Fixed angles may suit only one of the two, so twin:product-auto chooses its own."
+        * ("twin:product-auto" in summary.kernels),
         {"": charts.intervals(gaps(product=True), left="twin")},
     )
     table = PageTable(

@@ -6,6 +6,7 @@ from importlib.resources import files
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from qad_core.base.text import percent
 from qad_core.evaluation.verdict import HEADINGS
@@ -13,7 +14,6 @@ from qad_core.report import charts
 from qad_core.report.blocks import Figure, Finding, Page, PageTable, clipped
 from qad_core.report.export import csv_export, latex_export
 
-_COLOURS = {"theme": charts.THEME, "darkColours": charts.DARK}
 _PLOTLY = b"<script>plotly</script>"
 
 
@@ -27,7 +27,8 @@ def templates() -> Environment:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters |= {"slug": slug, "clipped": clipped}
+    environment.filters |= {"slug": slug, "clipped": clipped, "whole_words": _whole_words}
+    environment.tests["sentence"] = lambda text: len(text) > 32 and " " in text
     environment.globals |= {
         "outcomes": {key: (HEADINGS[key], colour) for key, colour in charts.OUTCOME_COLOURS.items()}
     }
@@ -38,6 +39,11 @@ def slug(title: str) -> str:
     return "-".join(re.findall("[a-z0-9]+", title.lower()))
 
 
+def _whole_words(text: str) -> Markup:
+    """Keep a line from breaking inside an option, such as --out, which would read as two words."""
+    return Markup(re.sub(r"(?<!\S)--\S+", r'<span class="word">\g<0></span>', escape(text)))
+
+
 def render(page: Page) -> bytes:
     blocks = [block for section in page.sections for block in section.blocks]
     findings = [(each, _figure(each)) for each in (page.finding, *page.more) if each]
@@ -46,7 +52,7 @@ def render(page: Page) -> bytes:
     html = (
         templates()
         .get_template("page.html")
-        .render(page=page, findings=findings, content=_COLOURS | {"blocks": content})
+        .render(page=page, findings=findings, content=charts.COLOURS | {"blocks": content})
     )
     # Plotly's megabytes stay bytes: as text, copying them took longer than the rest of the page.
     plotly = (files("plotly") / "package_data" / "plotly.min.js").read_bytes()

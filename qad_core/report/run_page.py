@@ -20,11 +20,16 @@ def scope(summary: Summary) -> str:
     ) + "".join(f" {note}" for note in data.notes)
 
 
+def _other_width(summary: Summary) -> int | None:
+    width = summary.detector_qubits
+    return None if width == summary.simulation.qubits else width
+
+
 def describe(summary: Summary) -> str:
     qubits = count(summary.simulation.qubits, "qubit")
     projected = ", projected" * (summary.simulation.kernel == "projected")
     where = f", {noise.conditions(measured)}" if (measured := summary.simulation.measured) else ""
-    wide = f" ({summary.detector_qubits:,} in the detector)" if summary.detector_qubits else ""
+    wide = f" ({width:,} in the detector)" if (width := _other_width(summary)) else ""
     return f"{summary.data.name}: the {summary.feature_map} map on {qubits}{wide}{projected}{where}"
 
 
@@ -48,13 +53,17 @@ def evidence(run: SavedRun) -> list[PageSection]:
         kernels.kernel_table(summary),
         circuit.diagram(run.manifest()["circuit"], summary.simulation.kernel),
     ]
+    which = (
+        f"The figures here and under Diagnostics are of the kernel quantum:{summary.feature_map}. "
+        "The detector has its own encoding and kernel, which the table of kernels lists."
+    ) * bool(summary.detector_qubits)
     return [
         PageSection(
             "Methods", [methods.ranking(summary, per_seed), methods.results_table(summary)]
         ),
         curves.section(summary, arrays, traced),
         methods.twins(summary),
-        PageSection("Kernel", inside),
+        PageSection("Kernel", inside, which),
         diagnostics.section(summary.diagnostics, arrays["spectra"]),
         *noise.sections(summary, arrays),
         alerts.section(run, summary),

@@ -1,6 +1,7 @@
 """The page of a scored file: its alerts, its scores in order, its columns and their drift."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -37,7 +38,7 @@ def page(summary: ScoreSummary, overview: PageSample) -> Page:
     finding = Finding("alerts", title, scope, sentence, None, " ".join(summary.notes), heading)
     sections = [
         PageSection(
-            "Alerts", [*_incidents(summary), _alerts(summary), _in_order(summary, overview)]
+            "Alerts", [*_incidents(summary), _alerts(summary), *_in_order(summary, overview)]
         ),
         PageSection("Columns", [*_leading(summary, overview), _drift(overview)]),
     ]
@@ -49,7 +50,9 @@ def page(summary: ScoreSummary, overview: PageSample) -> Page:
 def _incidents(summary: ScoreSummary) -> list[PageTable]:
     if not summary.incidents:
         return []
-    named = ["Of"] * (summary.incidents[0].entity is not None)
+    named = ["Entity"] * (summary.incidents[0].entity is not None)
+    # An incident's own reasons lack the cells' values, which the highest alerts have.
+    known = {(alert.row, alert.score): alert.reasons(_CELL) for alert in summary.alerts}
     rows: list[list[Value]] = [
         [
             *[each.entity or ""] * len(named),
@@ -57,7 +60,7 @@ def _incidents(summary: ScoreSummary) -> list[PageTable]:
             each.peak_row,
             each.alerts,
             each.score,
-            "; ".join(each.phrases),
+            "; ".join(known.get((each.peak_row, each.score), each.phrases)),
         ]
         for each in summary.incidents
     ]
@@ -97,41 +100,60 @@ def _alerts(summary: ScoreSummary) -> PageTable:
     return PageTable(
         "Highest scores",
         "Row counts the file's data rows from 1. The reasons are the cells that raised the score "
-        "most, each with what the rows that were learned from would suggest.",
+        "most, each with the value that was expected there.",
         [*columns, Column("Flag"), Column("Reasons")],
         rows,
         thinned=f"Shows {len(rows):,} of {summary.rows:,} rows." * (len(rows) < summary.rows),
     )
 
 
-def _in_order(summary: ScoreSummary, overview: PageSample) -> Figure:
-    kept = overview.kept
-    places: dict[str, Floats] = {}
+def _in_order(summary: ScoreSummary, overview: PageSample) -> list[Figure]:
+    """Draw the scores along each time column and, for one series, the leading columns' values."""
+    kept, series = overview.kept, {}
+    axes: dict[str, tuple[Floats, str]] = {}
     for column, cells in zip(overview.columns.columns, kept.cells.T, strict=True):
-        if column.is_time and len(places) < _TABS:
-            places[column.name] = 1000 * _plausible_seconds(column, cells)
-    views = {}
-    for name, x in [*places.items(), ("Row", kept.rows + 1.0)]:
+        if column.is_time and len(axes) < _TABS:
+            axes[column.name] = 1000 * _plausible_seconds(column, cells), "date"
+        elif not column.is_time and column.kind != "category":
+            series[column.name] = cells.clip(-1e150, 1e150)
+    timed = bool(axes)
+    axes["Row"] = kept.rows + 1.0, "linear"
+
+    def chart(along: str, y: Floats, title: str) -> Chart:
+        x, kind = axes[along]
         data = [
-            charts.dots(label, x[part], kept.scores[part], colour, size=size, opacity=0.75)
-            | {"customdata": (kept.rows[part] + 1).tolist()}
-            | {"hovertemplate": "row %{customdata:,}, score %{y:.3g}<extra></extra>"}
+            charts.dots(label, x[part], [], colour, size=size, opacity=0.75)
+            | {"y": charts.numbers(y[part], 9), "customdata": (kept.rows[part] + 1).tolist()}
+            | {"hovertemplate": "row %{customdata:,}: %{y:.4~g}<extra></extra>"}
             for label, part, colour, size in (
                 ("not flagged", ~kept.flags, charts.NORMAL, 4),
                 ("flagged", kept.flags, charts.ANOMALY, 7),
             )
         ]
-        xaxis = charts.axis(charts.text(name), type="date" if x is places.get(name) else "linear")
-        views[name] = Chart(data, {"xaxis": xaxis, "yaxis": charts.axis("Score")})
-    return Figure(
-        "Scores over time" if places else "Scores in the file's order",
+        xaxis = charts.axis(charts.text(along), type=kind)
+        return Chart(data, {"xaxis": xaxis, "yaxis": charts.axis(charts.text(title))})
+
+    scores = Figure(
+        "Scores over time" if timed else "Scores in the file's order",
         "Alerts that come together suggest one cause. A rise of all scores suggests drift."
-        + " Times that are empty or decades off show only by row." * bool(places),
-        views,
+        + " Times that are empty or decades off show only by row." * timed,
+        {name: chart(name, kept.scores, "Score") for name in axes},
         wide=True,
         thinned=f"Shows {len(kept.rows):,} rows: the highest, and a sample of the rest."
         * (len(kept.rows) < summary.rows),
     )
+    often = Counter(name for each in summary.incidents for name in each.reasons if name in series)
+    if not often or summary.incidents[0].entity is not None:
+        return [scores]
+    first = next(iter(axes))
+    values = replace(
+        scores,
+        title="The series",
+        caption="The columns that lead the incidents most often. A flagged row can have an "
+        "ordinary value, if it is odd for its time or beside its neighbours.",
+        views={name: chart(first, series[name], name) for name, _ in often.most_common(_TABS)},
+    )
+    return [values, scores]
 
 
 def _plausible_seconds(column: InputColumn, cells: Floats) -> Floats:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from qad_core.base.text import assignments, count, setting
+from qad_core.base.text import assignments, count
 from qad_core.report import answers, charts, record, run_page, trends, verdicts
 from qad_core.report.blocks import Column, Figure, Finding, Page, PageSection, PageTable, first
 from qad_core.report.saved import MappedRun
@@ -26,7 +26,7 @@ def findings(summary: SweepSummary) -> list[Finding]:
         search = " ".join(comparison.choice_sentences(len(comparison.cells), summary.cells)[1:])
         if comparison.confirmation:
             one = run_page.finding(comparison.confirmation)
-            cost = f"The confirmation's cost: {one.cost}"
+            cost = f"On the confirmation pool: {one.cost}"
             found.append(replace(one, name=_name(summary), title=title, scope=search, cost=cost))
         else:
             sentence = "These are validation results of an open search. Confirm it for a verdict."
@@ -55,8 +55,8 @@ def page(run: SavedRun) -> Page:
         confirmed = MappedRun(confirmations[0].folder)
         winner = confirmed.summary()
         intro = (
-            f"From here to the section on rows, the figures are those of the winner "
-            f"({run_page.describe(winner)}) on the confirmation pool: {run_page.scope(winner)}"
+            "From here to the section on rows, the figures are those of the chosen setting on the "
+            f"confirmation pool. {run_page.describe(winner)}. {run_page.scope(winner)}"
         )
         if len(confirmations) > 1:
             intro += (
@@ -72,8 +72,12 @@ def page(run: SavedRun) -> Page:
         settings = record.settings_table(manifest | {"spec": {"grid": summary.grid}})
     times = record.stage_times(
         manifest["seconds"],
-        f"Summed over {count(summary.computed, 'computed result')}; {summary.reused:,} more were "
-        "reused, at no cost. A stage's first call includes loading its code.",
+        f"Of {count(summary.computed, 'new result')} of the search"
+        + " and the confirmation" * bool(confirmations)
+        + "."
+        + f" Earlier work gave {count(summary.reused, 'result')}, whose time is not counted."
+        * bool(summary.reused)
+        + " A stage's first call includes loading its code.",
     )
     sections.append(PageSection("Time and settings", [times, settings]))
     if len(found) == 1 or summary.questions:
@@ -164,18 +168,18 @@ def _cell_table(
     shown = sorted(cells, key=lambda cell: -best[cell.cell][0])[:MAX_CELLS]
     return PageTable(
         "Cells",
-        "Each side's best mean validation ROC-AUC in each cell, best first. The quantum winner's "
-        "cell is bold.",
+        "Each side's best mean validation ROC-AUC in each cell, best first. A cell is bold if its "
+        "quantum method was chosen.",
         [
             Column("Cell", "d"),
-            *(Column(key.rpartition(".")[2]) for key in summary.grid),
+            *(Column(key.removeprefix("quantum.")) for key in summary.grid),
             *(Column(name, ".3f") for name in ("Quantum", "Classical", "No entanglers")),
             Column("Concentration", ".3g"),
         ],
         [
             [
                 cell.cell,
-                *(setting(cell.settings.get(key, "–")) for key in summary.grid),
+                *(trends.value_label(cell.settings.get(key)) for key in summary.grid),
                 *best[cell.cell],
                 cell.kernels[f"quantum:{cell.feature_map}"].concentration,
             ]

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from math import inf
 from statistics import fmean
 from typing import Any
 
@@ -30,6 +31,17 @@ class Point:
     settings: Mapping[str, Any]
     roc_auc: Mapping[str, float]  # by series
     concentration: Mapping[str, float]
+
+
+def axis_title(key: str) -> str:
+    return charts.text(_AXES.get(key, key))
+
+
+def value_label(value: Any) -> str:
+    """Write a setting's value for a table or an axis, where a list needs no brackets."""
+    if isinstance(value, list | tuple) and value:
+        return ", ".join(map(setting, value))
+    return "–" if value is None else setting(value)
 
 
 def concentrations(feature_map: str, kernels: Mapping[str, KernelResult]) -> dict[str, float]:
@@ -65,10 +77,12 @@ def figures(
         caption = f"Higher is better; a quantum kernel goes by its map's name. {lead}{combined}"
         drawn.append(Figure(_TITLES.get(key, f"ROC-AUC by {key}"), caption, views, thinned=thinned))
         if key == QUBITS:
-            yaxis = charts.axis(
-                "Variance of kernel values", type="log", tickformat=".2~g", nticks=4
-            )
-            views = {k: _against(key, v, "concentration", fmean, yaxis) for k, v in shown.items()}
+            views = {k: _against(key, v, "concentration", fmean, {}) for k, v in shown.items()}
+            for chart in views.values():
+                variances = [y for trace in chart.data for y in trace["y"]]
+                chart.layout["yaxis"] = charts.log_axis(
+                    "Variance of kernel values", variances, tickformat=".3~g"
+                )
             caption = (
                 "A line that falls steadily means that rows look ever more equally alike, so a "
                 "device needs ever more shots to tell them apart. Each point is a mean over the "
@@ -85,13 +99,16 @@ def _against(
     combine: Callable[[list[float]], float],
     yaxis: Json,
 ) -> Chart:
-    values = {setting(point.settings[key]): point.settings[key] for point in points}
-    numeric = all(type(value) in (int, float) for value in values.values())
-    places = values if numeric else {label: at for at, label in enumerate(values)}
+    values = {value_label(point.settings[key]): point.settings[key] for point in points}
+    numbers = {label: value for label, value in values.items() if type(value) in (int, float)}
+    numeric = len(numbers) == len(values)
+    # Words, such as auto, come first in their own order, and then the numbers from low to high.
+    labels = sorted(values, key=lambda label: numbers.get(label, -inf))
+    places = values if numeric else {label: at for at, label in enumerate(labels)}
     series: dict[str, dict[float, list[float]]] = defaultdict(lambda: defaultdict(list))
     for point in points:
         for name, y in getattr(point, measure).items():
-            series[name][places[setting(point.settings[key])]].append(y)
+            series[name][places[value_label(point.settings[key])]].append(y)
     data = []
     for at, name in enumerate(sorted(series, key=lambda name: name in _STYLES)):
         colour, dash = _STYLES.get(name, (charts.SERIES[at % len(charts.SERIES)], "solid"))
@@ -103,7 +120,7 @@ def _against(
         }
         style = {"mode": "lines+markers" if numeric else "markers", "marker": {"size": 8}}
         data.append(charts.line(name, [], [], colour, dash=dash) | exact | style)
-    xaxis = charts.axis(charts.text(_AXES.get(key, key)))
+    xaxis = charts.axis(axis_title(key))
     if not numeric or len(places) <= 12:
         xaxis |= {"tickvals": [*places.values()], "ticktext": [charts.text(v, 24) for v in places]}
     if not numeric:

@@ -30,6 +30,7 @@ _STATIC = {
     "dashboard.js": _OWN / "dashboard.js",
     "dashboard.css": _OWN / "dashboard.css",
     "page.css": files("qad_core.report") / "assets" / "page.css",
+    "colours.js": files("qad_core.report") / "assets" / "colours.js",
     "plotly.min.js": files("plotly") / "package_data" / "plotly.min.js",
 }
 # Plotly writes style attributes.
@@ -144,7 +145,7 @@ def _add_model_routes(app: FastAPI, bundle: EegBundle, sha256: str) -> None:
     @app.get("/static/{name}", include_in_schema=False)
     async def static(name: str) -> Any:
         if name == "theme.json":
-            return charts.THEME
+            return charts.COLOURS
         if name not in _STATIC:
             raise HTTPException(404)
         return FileResponse(str(_STATIC[name]))

@@ -22,6 +22,7 @@ _VIEWER = f"""<!doctype html>
 <title>qad report</title>
 <link rel="icon" href="data:,">
 <style>
+:root {{ color-scheme: light dark; }}
 body {{ margin: 24px; font: 16px system-ui, sans-serif; }}
 iframe {{ position: fixed; inset: 0; width: 100%; height: 100%; border: 0; }}
 </style>

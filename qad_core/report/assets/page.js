@@ -1,15 +1,6 @@
-"use strict";
 const { theme, darkColours, blocks } = JSON.parse(document.getElementById("content").textContent);
 const touch = matchMedia("(pointer: coarse)").matches;
-
-const dark = matchMedia("(prefers-color-scheme: dark)");
 const TITLE_HEIGHT = 40;
-
-// A copy with other colours. Plotly writes into what it is given, so each drawing needs one anyway.
-function recoloured(figure, colours) {
-  const swap = (value) => (Array.isArray(value) ? value.map(swap) : (colours[value] ?? value));
-  return JSON.parse(JSON.stringify(figure), (key, value) => (key.endsWith("color") ? swap(value) : value));
-}
 
 // Labels of rows may take about two fifths of the width, and break between words beyond that.
 function wrapLabels({ yaxis }, width) {
@@ -64,12 +55,12 @@ async function save(card, suffix) {
   const draft = document.body.appendChild(document.createElement("div"));
   draft.style = "position: fixed; visibility: hidden";
   await Plotly.newPlot(draft, structuredClone(data), { ...structuredClone(layout), ...size });
-  const top = draft.querySelector(".nsewdrag").getBBox().y;
+  const [top, topOnPage] = [draft, plot].map((each) => each.querySelector(".nsewdrag").getBBox().y);
   Plotly.purge(draft);
   draft.remove();
   layout.title = { text: title, x: 0.01, y: 1, yanchor: "top", pad: { t: 12 } };
   layout.margin = { ...layout.margin, t: top + TITLE_HEIGHT };
-  size.height += TITLE_HEIGHT;
+  size.height += TITLE_HEIGHT + top - topOnPage;
   const scale = suffix === "png" ? 2 : 1;
   download(`${file}.${suffix}`, await Plotly.toImage({ data, layout }, { format: suffix, scale, ...size }));
 }
@@ -123,5 +114,18 @@ async function drawAll() {
   document.body.dataset.drawn = "";
 }
 
+// On a phone, each cell of such a table shows its column's name.
+for (const cell of document.querySelectorAll(".sentences td")) {
+  cell.dataset.label = cell.closest("table").rows[0].cells[cell.cellIndex].textContent;
+}
+
+// Another width wraps labels and legends differently. A phone's height changes at every scroll.
+let drawnWidth = innerWidth, resizing;
+addEventListener("resize", () => {
+  if (innerWidth === drawnWidth) return;
+  drawnWidth = innerWidth;
+  clearTimeout(resizing);
+  resizing = setTimeout(drawAll, 300);
+});
 dark.addEventListener("change", drawAll);
 drawAll();

@@ -96,8 +96,9 @@ def _frontier(
         views = {
             name: lines(rows, "task", "acceptance", "Acceptance") for name, rows in filtered.items()
         }
-        for chart in views.values():
-            chart.layout["yaxis"] |= {"type": "log", "dtick": 1, "tickformat": "~g"}
+        for name, chart in views.items():
+            chances = filtered[name]["acceptance"]
+            chart.layout["yaxis"] |= charts.log_axis("Acceptance", chances, tickformat=".3~g")
         blocks.append(Figure("Acceptance probability", caption, views))
     sweep = _means(
         tables["lambda_sweep"], ["model", "task", "lambda"], ["gates", "kept", *measures[2:4]]
@@ -132,9 +133,9 @@ def _frontier(
         ),
     ]
     intro = (
-        "The entangler whose removal costs the least training loss goes, the rest train on, and so "
-        f"on down to none. Gates are counted after transpiling for {results['calibration']} at "
-        f"level {results['level']}."
+        "Each step removes the entangler that matters least to the training loss, and retrains the "
+        "rest, until none is left. BCE is binary cross-entropy. Gates are counted after "
+        f"transpiling for {results['calibration']} at level {results['level']}."
     )
     return PageSection("Frontier", blocks, intro)
 
@@ -221,10 +222,9 @@ def _back_ends(tables: Tables, task: str, published: bool) -> PageSection:
     if len(jobs):
         about = "The device's own records are under these numbers."
         blocks.append(_table("Device jobs", about, jobs, "backend repeat terms rows job_ids"))
-    weights = (
-        "Each mask is trained again on other rows" if published else "The frontier's weights run"
-    )
-    return PageSection("Back ends", blocks, f"{weights}: the pure learner, on {task}.")
+    weights = "is trained again on other rows" if published else "keeps its weights from pruning"
+    intro = f"The pure learner on the task “{task}”. At each size it {weights}."
+    return PageSection("Back ends", blocks, intro)
 
 
 def _means(table: DataFrame, keys: list[str], measures: Sequence[str]) -> DataFrame:

@@ -114,7 +114,11 @@ def _losses(losses: pd.DataFrame, split: str) -> Figure:
                 solid | {"legendgroup": name},
                 dotted | {"legendgroup": name, "showlegend": False},
             ]
-        layout = {"xaxis": charts.axis("Epoch"), "yaxis": charts.axis("Loss"), "height": 360}
+        layout = {
+            "xaxis": charts.count_axis("Epoch", part.epoch.max()),
+            "yaxis": charts.axis("Loss"),
+            "height": 360,
+        }
         views[LABELS[label].capitalize()] = Chart(data, layout)
     caption = (
         f"The first fold: training rows solid, {watched} rows dotted. losses.csv has all folds."

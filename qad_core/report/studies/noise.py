@@ -15,6 +15,10 @@ from qad_core.studies.noise.judging import HOLDS
 from qad_core.studies.study import Tables
 
 _DASHES = ("dot", "solid", "dash", "dashdot", "longdash")
+_CROSS = (
+    " A cross marks a setting that is not shown to keep the quality. Validation rows count too, so "
+    "it may still look good here."
+)
 _GAPS = " A line ends where the measured diagonal is too small to correct."
 
 
@@ -26,7 +30,7 @@ def sections(tables: Tables, results: Mapping[str, Any]) -> list[PageSection]:
     quality = Figure(
         "Detector against error rate",
         f"Test ROC-AUC with {results['scorer']}. The grey band is within {tolerance:g} of the "
-        f"exact kernel's, and a cross marks a setting that does not hold.{_GAPS}",
+        f"exact kernel's. Each line is one mitigation with one number of shots.{_CROSS}{_GAPS}",
         {
             name: _banded(_lines(cells, "roc_auc", "Test ROC-AUC"), maps.roc_auc[name], tolerance)
             for name, cells in own.items()
@@ -67,7 +71,7 @@ def _width_section(widths: DataFrame, results: Mapping[str, Any]) -> PageSection
     figure = Figure(
         "Detector against width",
         f"Test ROC-AUC of {results['map']} at {percent(found['error'])} gate error with "
-        f"{found['shots']:,} shots. A cross marks a setting that does not hold.{_GAPS}",
+        f"{found['shots']:,} shots.{_CROSS}{_GAPS}",
         {"": Chart(data, {"xaxis": xaxis, "yaxis": charts.axis("Test ROC-AUC")})},
         wide=True,
     )

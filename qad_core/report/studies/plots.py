@@ -24,7 +24,10 @@ def lines(table: DataFrame, series: str, y: str, title: str) -> Chart:
         data.append(trace | exact)
     if y == "accuracy":
         data.append(charts.guide([0, table["gates"].max()], [_CHANCE, _CHANCE]))
-    axes = {"xaxis": charts.axis("Two-qubit gates"), "yaxis": charts.axis(title, hoverformat=".3g")}
+    axes = {
+        "xaxis": charts.count_axis("Two-qubit gates", table["gates"].max()),
+        "yaxis": charts.axis(title, hoverformat=".3g"),
+    }
     return Chart(data, axes | {"showlegend": True})
 
 
@@ -36,7 +39,7 @@ def bars(table: DataFrame) -> Chart:
             "name": charts.text(str(name)),
             "x": [f"{gates:.3g} gates" for gates in rows["gates"]],
             "y": charts.numbers(rows["accuracy"]),
-            "error_y": _errors(rows, "accuracy"),
+            "error_y": _errors(rows, "accuracy") | {"color": charts.INK},
             "marker": {"color": colours[name]},
         }
         for name, rows in table.groupby("backend", sort=False)

@@ -10,7 +10,7 @@ const $ = (id) => document.getElementById(id);
 const say = (texts) => Object.entries(texts).forEach(([id, text]) => ($(id).textContent = text));
 const axis = (text, settings) => ({ title: { text }, ...settings });
 
-let theme, status, recordings, newsTimer;
+let colours, status, recordings, newsTimer;
 // A new replay replaces this object, so that an answer still on its way finds that it is stale.
 // Its session is one subject's calibration and readings, and may span several recordings.
 let replay = { session: newSession(null), readings: [], next: 0, playing: false };
@@ -54,9 +54,17 @@ const guarded = (action, failure) => async () => {
   }
 };
 
+// Each chart's latest figure in its light colours, to draw again when the theme changes.
+const figures = new Map();
+
+function draw(figure, id) {
+  const { data, layout } = recoloured(figure, dark.matches ? colours.darkColours : {});
+  Plotly.react(id, data, layout, { displayModeBar: false, responsive: true });
+}
+
 function plot(id, data, layout = {}) {
-  const common = { template: { layout: structuredClone(theme) }, height: 230, dragmode: false };
-  return Plotly.react(id, data, { ...common, ...layout }, { displayModeBar: false, responsive: true });
+  figures.set(id, { data, layout: { template: { layout: colours.theme }, height: 230, dragmode: false, ...layout } });
+  draw(figures.get(id), id);
 }
 
 function fillTable(id, rows) {
@@ -75,7 +83,7 @@ function showTraining({ losses, kept_epoch, split, scores, names, scope }) {
     line("training", column("epoch"), column("train_loss"), PURPLE),
     line(split === "published" ? "test" : "validation", column("epoch"), column("validation_loss"), ORANGE),
   ];
-  plot("losses", curves, { xaxis: axis("Epoch"), yaxis: axis("Loss") });
+  plot("losses", curves, { xaxis: axis("Epoch", { dtick: Math.ceil(losses.length / 8) }), yaxis: axis("Loss") });
   say({ kept: `Epoch ${kept_epoch} was kept.`, scope: `${scope}.` });
   const score = (row) => `${row.roc_auc.toFixed(2)} (${row.low.toFixed(2)} to ${row.high.toFixed(2)})`;
   fillTable("scores", scores.map((row) => [names[row.label], names[row.split], names[row.method], score(row), row.outcome]));
@@ -218,7 +226,7 @@ async function save() {
 
 async function loadModel(latest) {
   let results;
-  [theme, recordings, results] = await Promise.all(["static/theme.json", "recordings", "research/training_results"].map((path) => get(path)));
+  [colours, recordings, results] = await Promise.all(["static/theme.json", "recordings", "research/training_results"].map((path) => get(path)));
   say({
     target: latest.target,
     notice: latest.notice,
@@ -268,4 +276,5 @@ $("restart").onclick = guarded(() => mayDiscard("This starts a new session.") &&
 $("export").onclick = guarded(save, "Nothing was exported.");
 $("play").onclick = guarded(() => (replay.playing ? setPlaying(false) : replay.next < replay.readings.length ? play() : start(replay.number, replay.session)), "The replay has stopped.");
 addEventListener("beforeunload", (event) => unsaved() && event.preventDefault());
+dark.addEventListener("change", () => figures.forEach(draw));
 watch();
