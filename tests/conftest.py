@@ -90,6 +90,13 @@ def program():
 
 
 @pytest.fixture(scope="session")
+def page_faults():
+    """List what is overprinted, cut off, faint, empty or raw on a page that a browser has open."""
+    script = Path(__file__).with_name("page_faults.js").read_text("utf-8")
+    return lambda page: page.evaluate(script)
+
+
+@pytest.fixture(scope="session")
 def free_port():
     def find():
         with socket.create_server(("127.0.0.1", 0)) as listener:

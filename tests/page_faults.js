@@ -15,7 +15,7 @@
     const labels = all(plot, "svg text").map((node) => [node, node.getBoundingClientRect()]);
     labels.forEach(([node, box], at) => {
       if (shared(box, frame, "left", "right") < box.width - SLACK || shared(box, frame, "top", "bottom") < box.height - SLACK) report(plot, `"${node.textContent}" is cut off`);
-      if (/rotate\((?!-?90|0)/.test(node.getAttribute("transform"))) return; // Slanted neighbours share their boxes.
+      if (/rotate\((?!-?90|0)/.test(node.getAttribute("transform"))) return; // A slanted text fills little of its box.
       for (const [other, its] of labels.slice(0, at))
         if (shared(box, its, "left", "right") > SLACK && shared(box, its, "top", "bottom") > SLACK) report(plot, `"${node.textContent}" overprints "${other.textContent}"`);
     });

@@ -59,8 +59,8 @@ THEME = {
     "plot_bgcolor": "white",
     "font": {"family": "system-ui, Helvetica, Arial, sans-serif", "size": 13, "color": INK},
     "margin": {"l": 8, "r": 14, "t": 12, "b": 8},
-    # Labels that slant to the right would leave the figure, and Plotly would hide the last.
-    "xaxis": _AXIS | {"autotickangles": [0, -35, -90]},
+    # A slanted label at either end can leave the figure, and Plotly then hides it.
+    "xaxis": _AXIS | {"autotickangles": [0, -90]},
     "yaxis": _AXIS,
     "legend": {
         "orientation": "h",

@@ -6,7 +6,6 @@ from importlib.resources import files
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup, escape
 
 from qad_core.base.text import percent
 from qad_core.evaluation.verdict import HEADINGS
@@ -27,7 +26,7 @@ def templates() -> Environment:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters |= {"slug": slug, "clipped": clipped, "whole_words": _whole_words}
+    environment.filters |= {"slug": slug, "clipped": clipped}
     environment.tests["sentence"] = lambda text: len(text) > 32 and " " in text
     environment.globals |= {
         "outcomes": {key: (HEADINGS[key], colour) for key, colour in charts.OUTCOME_COLOURS.items()}
@@ -37,11 +36,6 @@ def templates() -> Environment:
 
 def slug(title: str) -> str:
     return "-".join(re.findall("[a-z0-9]+", title.lower()))
-
-
-def _whole_words(text: str) -> Markup:
-    """Keep a line from breaking inside an option, such as --out, which would read as two words."""
-    return Markup(re.sub(r"(?<!\S)--\S+", r'<span class="word">\g<0></span>', escape(text)))
 
 
 def render(page: Page) -> bytes:

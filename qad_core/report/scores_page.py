@@ -1,5 +1,6 @@
 """The page of a scored file: its alerts, its scores in order, its columns and their drift."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -22,10 +23,12 @@ from qad_core.report.blocks import (
     Value,
 )
 from qad_core.report.column_charts import shift, spread
+from qad_core.runs.trace import RawValue
 from qad_core.scoring.overview import PageSample
-from qad_core.scoring.summary import ScoreSummary
+from qad_core.scoring.summary import Alert, ScoreSummary
 
 _TABS, _BARS, _CELL = 6, 15, 60
+_LONG = re.compile(r"-?\d+\.\d{7,}(e[+-]?\d+)?")
 
 
 def page(summary: ScoreSummary, overview: PageSample) -> Page:
@@ -47,12 +50,22 @@ def page(summary: ScoreSummary, overview: PageSample) -> Page:
     return Page(title, scope, finding, sections)
 
 
+def _reasons(alert: Alert) -> list[str]:
+    """Round the cells that a program wrote with all their digits, such as 8.328958485813112."""
+    cells = {
+        name: RawValue(column=name, value=float(cell), deviations=0).shown
+        for name, cell in alert.leading.items()
+        if _LONG.fullmatch(cell)
+    }
+    return alert.model_copy(update={"leading": alert.leading | cells}).reasons(_CELL)
+
+
 def _incidents(summary: ScoreSummary) -> list[PageTable]:
     if not summary.incidents:
         return []
     named = ["Entity"] * (summary.incidents[0].entity is not None)
     # An incident's own reasons lack the cells' values, which the highest alerts have.
-    known = {(alert.row, alert.score): alert.reasons(_CELL) for alert in summary.alerts}
+    known = {(alert.row, alert.score): _reasons(alert) for alert in summary.alerts}
     rows: list[list[Value]] = [
         [
             *[each.entity or ""] * len(named),
@@ -87,7 +100,7 @@ def _alerts(summary: ScoreSummary) -> PageTable:
             alert.score,
             alert.p_value,
             "yes" if alert.flag else "no",
-            "; ".join(alert.reasons(_CELL)),
+            "; ".join(_reasons(alert)),
         ]
         for alert in summary.alerts
     ]
@@ -201,7 +214,7 @@ def _drift(overview: PageSample) -> Figure:
         "marker": {"color": charts.NORMAL},
         "hovertemplate": "%{x:.1%}<extra></extra>",
     }
-    xaxis = charts.axis("Share of rows that moved", tickformat=".0%", rangemode="tozero")
+    xaxis = charts.axis("Rows that moved", tickformat=".0%", rangemode="tozero")
     return Figure(
         "Drift by column",
         f"Between {which}: the share of rows that would have to move to another bar for the "

@@ -2,10 +2,13 @@ const { theme, darkColours, blocks } = JSON.parse(document.getElementById("conte
 const touch = matchMedia("(pointer: coarse)").matches;
 const TITLE_HEIGHT = 40;
 
-// Labels of rows may take about two fifths of the width, and break between words beyond that.
+// Labels of rows may take about two fifths of the width. Beyond that they break between words, or
+// inside a word that is much too long: after a colon or an underscore if it has one.
 function wrapLabels({ yaxis }, width) {
   if (!yaxis?.fixedrange || !yaxis.ticktext) return 1;
-  const line = new RegExp(`(?=\\S)(.{1,${Math.max(Math.floor(width / 17), 18)}}(?= |$)|\\S+)`, "g");
+  const most = Math.max(Math.floor(width / 17), 18), letter = "(?:&#?\\w+;|[^& ])";
+  const words = `(?:${letter}| ){1,${most}}(?= |$)`, part = `${letter}{1,${most + 4}}`;
+  const line = new RegExp(`(?=\\S)(?:${words}|${part}(?= |$)|${part}(?<=[:_])|${part})`, "gu");
   const lines = yaxis.ticktext.map((label) => label.match(line) ?? []);
   yaxis.ticktext = lines.map((parts) => parts.join("<br>"));
   return Math.max(...lines.map((parts) => parts.length), 1);
@@ -117,6 +120,12 @@ async function drawAll() {
 // On a phone, each cell of such a table shows its column's name.
 for (const cell of document.querySelectorAll(".sentences td")) {
   cell.dataset.label = cell.closest("table").rows[0].cells[cell.cellIndex].textContent;
+}
+
+// A line that broke inside an option, such as --out, would make two words of it.
+for (const text of document.querySelectorAll(".scope, .intro, .cost:not(:has(code)), .command")) {
+  const word = (textContent) => Object.assign(document.createElement("span"), { className: "word", textContent });
+  text.replaceChildren(...text.textContent.split(/(?<!\S)(--\S+)/).map((part, at) => (at % 2 ? word(part) : part)));
 }
 
 // Another width wraps labels and legends differently. A phone's height changes at every scroll.

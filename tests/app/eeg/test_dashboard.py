@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from qad_core.report.charts import DARK, QUANTUM
 from qad_core.studies.eeg.bundle import EegBundle, with_focus_ratio
 
 MARKUP = "<img src=x onerror='hit=1'>"
@@ -72,7 +73,7 @@ def wait_for_end(page, n):
     expect(page.locator("#play")).to_have_text("Play")
 
 
-def test_the_dashboard_shows_what_the_model_computes(serving, opened, bundle):
+def test_the_dashboard_shows_what_the_model_computes(serving, opened, bundle, page_faults, until):
     bands = bundle.held_out[0].bands
     p = bundle.model.probabilities(with_focus_ratio(bands))[:, 1]
     with serving(bundle) as address, opened(address) as page:
@@ -89,6 +90,9 @@ def test_the_dashboard_shows_what_the_model_computes(serving, opened, bundle):
         with opened(address, width=390) as phone:  # Another tab is another client.
             phone.wait_for_selector("#logs tr")
             wait_for_end(phone, 17)
+            phone.emulate_media(color_scheme="dark")
+            until(lambda: phone.evaluate("trace.data[0].line.color") == DARK[QUANTUM])
+            assert not page_faults(phone)
             phone.once("dialog", lambda question: question.dismiss())
             phone.select_option("#recording", "2")
             expect(phone.locator("#recording")).to_have_value("0")

@@ -129,7 +129,9 @@ def test_a_stuck_batch_holds_up_no_row_and_a_killed_one_no_later_batch(service, 
     assert service.call("/score/batch", LARGE).json() == expected
 
 
-def test_the_page_describes_and_tries_each_route_with_nothing_from_elsewhere(service, program):
+def test_the_page_describes_and_tries_each_route_with_nothing_from_elsewhere(
+    service, program, page_faults
+):
     browsers = pytest.importorskip("playwright.sync_api")
     with browsers.sync_playwright() as playwright:
         page, faults = (
@@ -137,6 +139,7 @@ def test_the_page_describes_and_tries_each_route_with_nothing_from_elsewhere(ser
             [],
         )
         page.set_viewport_size({"width": 390, "height": 800})
+        page.emulate_media(color_scheme="dark")
         page.on("request", lambda sent: sent.url.startswith(service.url) or faults.append(sent.url))
         page.on("console", lambda said: "Policy" in said.text and faults.append(said.text))
         page.on("pageerror", lambda error: faults.append(error))
@@ -150,7 +153,7 @@ def test_the_page_describes_and_tries_each_route_with_nothing_from_elsewhere(ser
         browsers.expect(form.get_by_role("status")).to_contain_text(
             '"id":"","score"', timeout=60_000
         )
-        assert page.evaluate("document.documentElement.scrollWidth") == 390 and not faults
+        assert not page_faults(page) and not faults
 
 
 def test_a_killed_service_leaves_no_process(model, program, background, until):

@@ -1,12 +1,13 @@
 """What a page says about settings, kernels and rows."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from qad_core import run, sweep
-from qad_core.report import comparison, run_page, sweep_page
+from qad_core import discover, run, sweep
+from qad_core.report import comparison, discovery_page, run_page, sweep_page
 from qad_core.runs.store import SavedRun
 
 SMALL = {"seeds": 1, "quantum": {"qubits": 2, "scorers": "gp"}, "baselines": "knn"}
@@ -28,6 +29,22 @@ def test_a_sweep_names_its_winners_settings_and_its_kernel(tmp_path):
     found = blocks(page)
     assert "error=0.00" in page.scope and "{" not in page.scope + str(found["Cells"].rows)
     assert "expectations on each qubit" in found["Circuit"].caption
+
+
+def test_a_sweep_lists_words_first_and_then_numbers_in_order(tmp_path):
+    grid = {"quantum.bandwidth": [2.0, "auto", 0.03, 0.1], "quantum.scorers": [["gp"], ["knn"]]}
+    found = blocks(sweep_page.page(saved(sweep(SMALL, grid, out=tmp_path))))
+    for key, labels in ("bandwidth", ["auto", "0.03", "0.1", "2.0"]), ("scorers", ["gp", "knn"]):
+        [chart] = found[f"ROC-AUC by quantum.{key}"].views.values()
+        assert chart.layout["xaxis"]["ticktext"] == labels
+
+
+def test_a_discovery_numbers_its_columns_as_its_diagram_does(tmp_path):
+    summary = discover("demo", {"seeds": 2, "search.candidates": 60}, out=tmp_path)
+    found = blocks(discovery_page.page(saved(summary)))
+    names, on_page, in_file = zip(*found["The circuit's columns"].rows, strict=True)
+    assert set(re.findall(r"x\d+", str(found["Circuit"].views))) == set(on_page)
+    assert names == tuple(summary.columns[int(name[1:])] for name in in_file)
 
 
 def own_file(path, shift=0):
@@ -59,7 +76,7 @@ def test_runs_that_differ_in_a_setting_get_their_own_names_and_lines(tmp_path):
         for width in (0.1, 2.0)
     ]
     found = blocks(comparison.page(runs))
-    assert found["Verdicts"].rows[1][0] == "2. demo dense:2 (bandwidth=2.0)"
+    assert found["Verdicts"].rows[1][0] == "2. dense:2 (bandwidth=2.0)"
     [chart] = found["ROC-AUC against qubits"].views.values()
     lines = {trace["name"]: trace["y"] for trace in chart.data}
     expected = [each.summary().verdict.quantum.roc_auc for each in runs[::2]]

@@ -110,7 +110,7 @@ function showReading({ metrics, analysis }) {
   plot("gauge", [{ type: "indicator", mode: "gauge+number", value: 1 - p, number: { valueformat: ".2f" }, gauge }], { margin: { l: 20, r: 20 } });
   const labels = Object.keys(metrics.band_power);
   const marker = { colors: labels.map((band) => BANDS[band]) };
-  plot("shares", [{ type: "pie", labels, values: Object.values(metrics.band_power), marker, hole: 0.45, sort: false, textposition: "inside" }]);
+  plot("shares", [{ type: "pie", labels, values: Object.values(metrics.band_power), marker, hole: 0.45, sort: false, textposition: "inside", insidetextfont: { color: "white" } }]);
   plot("qubits", [{ type: "bar", x: status.features, y: metrics.research.pauli_z, marker: { color: PURPLE } }], { yaxis: axis("⟨Z⟩", { range: [-1, 1] }) });
 }
 
