@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import isfinite
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -83,14 +84,21 @@ class Circuit:
                 f"This is not a circuit as `qad circuit --out FILE.json` writes one: {error}."
             ) from error
 
-    def checked(self) -> "Circuit":
-        """Raise `ValueError` for a record from outside that compiled code could not trust."""
+    def within_limits(self) -> "Circuit":
+        """Raise `ValueError` for a circuit that is too large, or holds an infinite number."""
         if not all(
             type(n) is int and 0 < n <= MAX_QUBITS for n in (self.n_qubits, self.n_features)
         ):
             raise ValueError(f"a circuit has 1 to {MAX_QUBITS:,} qubits and features")
         if len(self.gates) > MAX_GATES:
             raise ValueError(f"a circuit has at most {MAX_GATES:,} gates")
+        if not all(isfinite(node[1]) for node in self.nodes if node[0] == "const"):
+            raise ValueError("an angle's numbers must be finite")
+        return self
+
+    def checked(self) -> "Circuit":
+        """Raise `ValueError` for a record from outside that compiled code could not trust."""
+        replace(self, nodes=()).within_limits()
         for position, node in enumerate(self.nodes):
             check_node(node, position, self.n_features)
         for position, (name, wires, angle) in enumerate(self.gates):

@@ -109,10 +109,14 @@ class Symbol:
     __hash__ = object.__hash__
 
 
+_OPERANDS = Symbol, float, int, Real  # The test for `Real` is slow, so it comes last.
+
+
 def _recorder(function: str, reflected: bool = False) -> Callable[..., Any]:
     def record(self: Symbol, *others: Any) -> Any:
-        if not all(isinstance(other, Symbol | Real) for other in others):
-            return NotImplemented
+        for other in others:
+            if not isinstance(other, _OPERANDS):
+                return NotImplemented
         operands = (*others, self) if reflected else (self, *others)
         return self.table.add((function, *map(self.table.index, operands)))
 

@@ -128,7 +128,10 @@ def feature_circuit(
 
 def named_map(name: str) -> NamedMap:
     if name not in MAPS:
-        advice = "A circuit of your own is a file that ends in .qasm or .json."
+        advice = (
+            "A circuit of your own is a file that ends in .qasm or .json, which "
+            "`qad circuit FILE.py:NAME --out FILE.json` writes from Python code."
+        )
         raise QadError(f"{unknown_name('feature map', name, MAPS)} {advice}")
     return MAPS[name]
 

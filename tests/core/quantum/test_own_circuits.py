@@ -113,6 +113,89 @@ def test_openqasm_as_people_write_it():
     )
 
 
+def test_qiskits_exports_with_gates_whose_arguments_are_named_like_the_inputs():
+    x, a = ParameterVector("x", 2), Parameter("a")
+    block = QuantumCircuit(2, name="block", global_phase=0.4)
+    block.ry((a**2) ** 1.5, 0)
+    block.cx(0, 1)
+    circuit = QuantumCircuit(3)
+    circuit.h(range(3))
+    circuit.append(library.zz_feature_map(2, 1).assign_parameters(x).to_gate(), [0, 2])
+    circuit.append(block.to_gate({a: x[1]}).control(1), [2, 1, 0])
+    rows = rows_of(2)
+    for form in circuit, qasm3.dumps(circuit):
+        np.testing.assert_allclose(
+            gram(rows, feature_map=form), by_qiskit(circuit, rows), atol=1e-10
+        )
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "inv @ own(a, b) q[0], q[1];",
+        "pow(-2) @ own(1.1, 0.3) q[2], q[0];",
+        "negctrl @ inv @ own(a, b) q[1], q[2], q[0];",
+        "ctrl @ U(a, b, 0.2) q[0], q[2]; ctrl(2) @ x q[0], q[1], q[2];",
+        "ctrl @ negctrl @ rz(a) q[2], q[0], q[1];",
+        "pow(0.5) @ x q[0]; ctrl @ gphase(a) q[1]; gphase(1);",
+        "let ends = q[{0, 2}]; own(a, b) q[1], ends; phase(b) q[1:]; CX q[-1], q[0];",
+    ],
+)
+def test_modifiers_and_registers_agree_with_qiskits_importer(call):
+    text = HEAD + (
+        "gate own(k, m) i, j { ry(k) i; gphase(m); cx i, j; rx(k - m) j; }"
+        f"input float a; input float b; qubit[3] q; h q; rz(b) q; {call} ry(a) q;"
+    )
+    # The importer has no controlled phase, and no mix of qubits and registers.
+    spelt = text.replace("q[1], ends;", "q[1], q[0]; own(a, b) q[1], q[2];")
+    circuit, rows = qasm3.loads(spelt.replace("ctrl @ gphase", "p")), rows_of(2)
+    np.testing.assert_allclose(gram(rows, feature_map=text), by_qiskit(circuit, rows), atol=1e-10)
+
+
+def test_openqasm_with_variables_arrays_resets_and_gates_that_only_qiskit_defines():
+    text = (
+        HEAD
+        + """
+    const int n = 2;
+    input array[float, n] x;
+    input array[float, 2, n] w;
+    array[float, n] scale = {0.5, 2};
+    gate squash(t) r { ry(n * arctan(t)) r; }
+    qubit[n] q;
+    bit[n] c;
+    reset q;
+    for uint i in {0, 1} { float t = scale[i] * x[i]; squash(t + w[1, i]) q[i]; }
+    rzz(x[0] * x[1]) q[0], q[n - 1];
+    for int i in [0:n - 1] { barrier q[i]; c[i] = measure q[i]; }
+    """
+    )
+
+    def same(x):
+        qml.RY(2 * np.arctan(0.5 * x[0] + 0.3), 0)
+        qml.RY(2 * np.arctan(2 * x[1] + 0.4), 1)
+        qml.IsingZZ(x[0] * x[1], [0, 1])
+
+    rows, circuit = rows_of(2), feature_circuit(text, 2).with_weights([0.1, 0.2, 0.3, 0.4])
+    np.testing.assert_allclose(gram(rows, feature_map=circuit), gram(rows, feature_map=same))
+
+
+def test_a_qiskit_circuit_may_start_from_a_state_hold_loops_and_be_edited_between_calls():
+    x, rows = Parameter("lambda"), rows_of(1)
+    circuit, plain = QuantumCircuit(1), QuantumCircuit(1)
+    circuit.initialize([0.6, 0.8], 0)
+    plain.ry(2 * np.arccos(0.6), 0)
+    for turns in 2, 3:
+        with circuit.for_loop(range(turns)):
+            circuit.rx(x, 0)
+        plain.rx(turns * x, 0)
+        np.testing.assert_allclose(gram(rows, feature_map=circuit), by_qiskit(plain, rows))
+
+
+def test_openqasm_2_is_told_how_to_declare_its_features():
+    with pytest.raises(QadError, match=r"OpenQASM 2, .* `input float x0;`"):
+        gram([[0.0]], feature_map='OPENQASM 2.0; include "qelib1.inc"; qreg q[1]; h q[0];')
+
+
 def test_exported_inputs_bind_in_order_and_come_back():
     text, rows = to_qasm(feature_circuit("dense", 12)), rows_of(12)
     np.testing.assert_allclose(by_qiskit(qasm3.loads(text), rows), gram(rows), atol=1e-10)
@@ -140,6 +223,15 @@ def test_an_own_circuit_is_applied_once():
         ("input float x; qubit q;\nry(x q;", "line 4"),
         ("input float x; qubit q; ry(y) q;", "y is not known"),
         ("input float x; qubit q; ry(1/2*x) q;", "Write 1.0/2"),
+        ("input float x; qubit q;\nry(x ^ 2) q;", r"line 4 .* written \*\*"),
+        ("input float x; qubit[2] q; ry(x) q[2];", "from 0 to 1"),
+        ("input float x; qubit[2] q; ry(x) q[0], q[1];", "takes 1 angle and 1 qubit"),
+        ("input float x; qubit q; ry(x) q; cx q, q;", "same qubit twice"),
+        ("input float x; qubit q; ry(x) x;", "no qubit"),
+        ("input float x; qubit q; ry(1e999 * x) q;", "finite"),
+        ("input float x; qubit q; float t = x; t = 2 * x; ry(t) q;", "does not read `t = 2"),
+        ("input float x; qubit q; gate g a { g a; } g q;", "g is not defined"),
+        ("input float x; qubit q; pow(1000000000) @ ry(x) q;", "limit of 200,000"),
         ("input float x; qubit q; nope(x) q;", "nope"),
         ("input float x; qubit q; ry(x) q; reset q;", "reset"),
         ("input float x; qubit q; bit c; c = measure q; ry(x) q;", "a measurement"),
