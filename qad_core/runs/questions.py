@@ -215,10 +215,13 @@ class DesignQuestion(Question):
 
     kind: Literal["design"] = "design"
     qubits: int | None = Field(default=None, description="At most.")
+    two_qubit_gates: int | None = Field(default=None, description="At most.")
     couplings: str | None = Field(default=None, description="A device that the circuit must fit.")
 
     def words(self) -> str:
-        size = f" of up to {count(self.qubits, 'qubit')}" if self.qubits else ""
+        limits = {"qubit": self.qubits, "two-qubit gate": self.two_qubit_gates}
+        sizes = [count(most, noun) for noun, most in limits.items() if most is not None]
+        size = f" of up to {' and '.join(sizes)}" * bool(sizes)
         return f"Which circuit{size} is best" + f" for {self.couplings}" * bool(self.couplings)
 
 

@@ -24,6 +24,36 @@ GOALS |= {
     "Design a circuit that fits fake_fez, starting from mine.qasm": [
         "design couplings=fake_fez quantum.feature_map=mine.qasm"
     ],
+    # A list of numbers ends where another setting's begins.
+    "Can it reach 0.9 with 4 qubits?": ["least quantum.qubits=4 mark=0.9"],
+    "Does it get 90% with 1.5k shots?": ["least quantum.shots=1500 mark=0.9"],
+    "Does it survive readout error of 2% and 500 shots?": [
+        "survives quantum.noise.readout=0.02 quantum.shots=500"
+    ],
+    "Does iqp win with a bandwidth of 0.5 and 4 qubits?": [
+        "best quantum.feature_map=iqp quantum.bandwidth=0.5 quantum.qubits=4"
+    ],
+    "Does going from 4 to 8 qubits help?": ["compare quantum.qubits=4,8"],
+    "Do 8 qubits beat 4?": ["compare quantum.qubits=8,4"],
+    # The same word can be a rival, or a part of the quantum method.
+    "Does iqp beat zz with knn?": ["compare quantum.feature_map=iqp,zz quantum.scorers=knn"],
+    "Does knn beat iqp?": ["best quantum.feature_map=iqp against=knn"],
+    "How does iqp compare with knn?": ["best quantum.feature_map=iqp against=knn"],
+    "Is zz any better than a plain one-class SVM?": [
+        "best quantum.feature_map=zz against=rbf_ocsvm"
+    ],
+    "Does quantum beat ECOD and pyod:KNN(n_neighbors=9)?": [
+        {"kind": "best", "against": ["pyod:ECOD", "pyod:KNN(n_neighbors=9)"]}
+    ],
+    "Does a quantum SVM beat logistic regression?": ["best quantum.scorers=svm against=logistic"],
+    "Is the quantum kernel on par with its classical twin?": ["best against=twin:rbf"],
+    "Which is the best detector for my data?": ["best"],
+    "Is the entangled kernel better than the product kernel?": ["compare entanglers"],
+    "Does brick entanglement beat linear?": ["compare quantum.entanglement=brick,linear"],
+    "Discover a feature map with 5 qubits and no more than 4 CNOTs": [
+        "design qubits=5 two_qubit_gates=4"
+    ],
+    "Does the projected kernel need fewer shots than the fidelity kernel?": [],
     "Does any map except iqp win?": [],
     "Does quantum win with 17 widgets?": [],
     "Which map is best?": [],
@@ -50,3 +80,18 @@ def test_a_models_kind_must_fit_what_the_goal_names():
         read_goal("Does iqp win?", lambda *_: "compare")
     with pytest.raises(QadError, match="can take a classical method"):
         read_goal("Is it as good as traditional methods on fake_fez?", lambda *_: "survives")
+
+
+@pytest.mark.parametrize(
+    ("goal", "cure"),
+    [
+        ("Which feature map works best?", "iqp or zz"),
+        ("Do more qubits help?", "4 or 8 qubits"),
+        ("How much noise can it tolerate?", "qad study noise"),
+        ("Does iqp win with 30 seeds?", "--set seeds=30"),
+        ("Does quantum win with 20 labelled anomalies?", "--set data.n_labelled=20"),
+    ],
+)
+def test_a_refusal_names_its_cure(goal, cure):
+    with pytest.raises(QadError, match=cure):
+        read_goal(goal)

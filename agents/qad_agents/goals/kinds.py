@@ -7,17 +7,21 @@ from typing import Any, NamedTuple
 from qad_agents.goals.terms import (
     ANY_DEVICE,
     ENCODER,
+    GATES,
     KERNEL,
     MARK,
     MITIGATION,
     PATTERN,
+    TERM,
     TOLERANCE,
     TRAINING,
     Phrase,
 )
 from qad_core.base.circuit_files import is_circuit_file
 from qad_core.base.errors import QadError
-from qad_core.runs.questions import DEVICE, ENTANGLERS, MAP, MEASURING, NOISE, QUBITS
+from qad_core.pipeline.spec import SVM
+from qad_core.runs.questions import DEVICE, ENTANGLERS, MAP, MEASURING, NOISE, QUBITS, SCORER
+from qad_core.scorers.supervised import SUPERVISED_BASELINES
 
 Keys = dict[str, Any]
 """Of one question."""
@@ -28,7 +32,8 @@ CLASSICAL = (
 )
 AGAINST = (
     r"beat\w*|outperform\w*|outdo\w*|outscore\w*|than|vs|versus|against|over|compared?|compares|"
-    r"match\w*|as good as|as well as|superior to|competitive with|keep up with|loses? to"
+    r"match\w*|as good as|as well as|superior to|competitive with|keep up with|loses? to|"
+    r"on (?:a )?par with"
 )
 _WINS = (
     rf"{AGAINST}|wins?|winning|winner|better|worse|best|advantage|edge|any good|good|well|worth\w*|"
@@ -44,6 +49,11 @@ _FEWEST = (
     r"lowest|enough|suffic\w+|needed|required"
 )
 _SURVIVES = r"surviv\w+|still|works?|holds?|robust\w*|tolerat\w+|lose|loss|degrad\w+|withstand|cope"
+_WHO_WINS = (
+    r"(?:who|which side) wins|(?:which|what)(?: is|'s) the best (?:anomaly )?(?:detector|method)|"
+    r"(?:which|what) (?:anomaly )?(?:detector|method) (?:is|works|does) best"
+)
+_DESIGNED = r"circuits?|ansatz|maps?|embeddings?|encodings?"
 # With one of these named alone, the other side is the default.
 _DEFAULTS = {KERNEL: "fidelity", ENCODER: "pca", TRAINING: "none"}
 _MOST_COMPARED = 3
@@ -60,7 +70,7 @@ class GoalKind(NamedTuple):
 def _values(phrase: Phrase, *own: str) -> dict[str, list[Any]]:
     """Return the values that were named. A kind takes no mark or tolerance but its `own`."""
     values = phrase.values()
-    if stray := [key for key in (MARK, TOLERANCE) if key in values and key not in own]:
+    if stray := [key for key in (MARK, TOLERANCE, GATES) if key in values and key not in own]:
         raise QadError(f"the number {values[stray[0]][0]} has no place in such a question")
     if _named(phrase, DEVICE) and not any(
         key.startswith((DEVICE, "quantum.noise")) for key in values
@@ -75,15 +85,28 @@ def _named(phrase: Phrase, key: str) -> bool:
 
 def _rivals(phrase: Phrase) -> list[str]:
     """Return the classical methods that the phrase sets against a quantum one."""
-    either = phrase.after(AGAINST)
+    first, second = phrase.around(AGAINST)
+    # Words such as `knn` also name a part of a quantum method, as in "iqp with knn".
+    as_rivals = [*second.terms]
+    if _is_quantum(second) and not _is_quantum(first) and not phrase.has(CLASSICAL):
+        as_rivals = [*first.terms]
+    joint = "using" if phrase.has(r"compar\w+") else "with|using"
+    parts = [term for side in (first, second) for term in side.following(f"(?:{joint})(?: the)?")]
     found = [
         term.rival
         for term in phrase.terms
         if term.rival
-        # "kpca against knn" is about two scorers.
-        and (not term.key or (term in either and len(phrase.values()[term.key]) == 1))
+        and (
+            not term.key
+            # "kpca against knn" is about two scorers.
+            or (term in as_rivals and term not in parts and len(phrase.values()[term.key]) == 1)
+        )
     ]
     return list(dict.fromkeys(found))
+
+
+def _is_quantum(side: Phrase) -> bool:
+    return side.has("quantum") or any(term.key in (MAP, KERNEL) for term in side.terms)
 
 
 def _is_about_classical(phrase: Phrase) -> bool:
@@ -103,7 +126,7 @@ def _suggests_least(phrase: Phrase) -> bool:
 
 
 def _counted(phrase: Phrase) -> list[str]:
-    others = DEVICE, MITIGATION, ENTANGLERS, MARK, TOLERANCE, NOISE, ""
+    others = DEVICE, MITIGATION, ENTANGLERS, MARK, TOLERANCE, GATES, NOISE, ""
     numeric = (t for t in phrase.terms if all(isinstance(v, int | float) for v in t.values))
     return list(dict.fromkeys(term.key for term in numeric if term.key not in others))
 
@@ -142,8 +165,10 @@ def _contested(phrase: Phrase) -> dict[str, list[Any]]:
 
 def _suggests_compare(phrase: Phrase) -> bool:
     contested = _contested(phrase)
-    if _is_about_classical(phrase) or not contested:
+    if _is_about_classical(phrase):
         return False
+    if not contested:  # "Do more qubits help?" is then told what it lacks.
+        return phrase.has(rf"(?:more|fewer|extra|number of) {TERM}") and phrase.has(_HELPS)
     measuring = all(key.startswith(MEASURING) and key != MITIGATION for key in contested)
     return not (measuring and phrase.has(_SURVIVES) and not phrase.has("better|which"))
 
@@ -156,8 +181,10 @@ def _compare(phrase: Phrase) -> list[Keys]:
         if values.get(PATTERN) == ["none"]:
             del values[PATTERN]
     if len(contested) != 1:
-        raise QadError("it needs two values of one setting, such as PCA or the autoencoder")
+        raise QadError("it needs two values of one setting, such as 4 or 8 qubits")
     [(key, own)] = contested.items()
+    if any(_named(phrase, other) and other not in values for other in _counted(phrase)):
+        raise QadError("sides are compared by ROC-AUC; for their needs, ask how few reach 0.9")
     if len(own) > _MOST_COMPARED:
         raise QadError(f"at most {_MOST_COMPARED} values can be compared")
     if key == MITIGATION and not any(k.startswith(MEASURING) for k in values if k != key):
@@ -191,7 +218,8 @@ def _suggests_best(phrase: Phrase) -> bool:
     quantum = phrase.has("quantum") or bool(phrase.values())
     if _is_about_classical(phrase):
         return phrase.has(_WINS) or (quantum and phrase.has("or|and"))
-    return phrase.has(r"(?:who|which side) wins") or (quantum and phrase.has(_WINS))
+    open_choice = phrase.has("(?:which|what) .* best")  # It is told what it lacks.
+    return phrase.has(_WHO_WINS) or open_choice or (quantum and phrase.has(_WINS))
 
 
 def _best(phrase: Phrase) -> list[Keys]:
@@ -201,30 +229,37 @@ def _best(phrase: Phrase) -> list[Keys]:
     if not _is_about_classical(phrase):
         if phrase.has(r"(?:beats?|outperforms?|than|vs|versus|against) [\w§]+"):
             raise QadError("it compares with something that is no classical method or like setting")
-        if phrase.has(r"(?:which|what)(?! side)"):
-            raise QadError("it names no values to choose between")
+        if phrase.has(r"(?:which|what)") and not phrase.has(_WHO_WINS):
+            raise QadError("it names no values to choose between, as in “iqp or zz?”")
     elif not (phrase.has("quantum|it|either|we|kernels?|circuits?") or within):
         raise QadError("it has no quantum side")
     if any(not term.values and term.key not in (DEVICE, MITIGATION, "") for term in quantum.terms):
         raise QadError("it names a setting without a value")
+    if within.get(SCORER) == ["qsvm"] and SUPERVISED_BASELINES.keys() & rivals:
+        within[SCORER] = [SVM]  # Against rivals with labels, it is the SVM that has them too.
     return [{"within": within, "against": rivals}]
 
 
 def _suggests_design(phrase: Phrase) -> bool:
     verb = r"find|design|discover|invent|build|search for|come up with|evolve"
     return phrase.has(
-        rf"(?:{verb})(?: me)? (?:an?|the best|new)(?: \S+){{0,3}} (?:circuits?|ansatz)"
+        rf"(?:{verb})(?: me)? (?:an?|new)(?: \S+){{0,3}} (?:{_DESIGNED})|"
+        rf"(?:{verb})(?: me)? the best(?: \S+){{0,3}} (?:circuits?|ansatz)"
     )
 
 
 def _design(phrase: Phrase) -> list[Keys]:
-    if not phrase.has("circuits?|ansatz|maps?|embeddings?|encodings?"):
+    if not phrase.has(_DESIGNED):
         raise QadError("it asks for no circuit")
     _no_rivals(phrase)
-    values = _values(phrase)
-    budget = {"qubits": max(values.pop(QUBITS, [None])), "couplings": values.pop(DEVICE, [None])[0]}
+    values = _values(phrase, GATES)
+    budget = {
+        "qubits": max(values.pop(QUBITS, [None])),
+        GATES: max(values.pop(GATES, [None])),
+        "couplings": values.pop(DEVICE, [None])[0],
+    }
     if values.keys() - {MAP} or not all(map(is_circuit_file, values.get(MAP, ()))):
-        raise QadError("a design takes only qubits, a device, and circuit files to start from")
+        raise QadError("a design takes only qubits, gates, a device, and files to start from")
     return [budget | {"within": values}]
 
 

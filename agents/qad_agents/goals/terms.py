@@ -23,10 +23,11 @@ from qad_core.runs.questions import (
     SHOTS,
     USUAL_VALUES,
 )
+from qad_core.scorers.estimators import CLASSES, tidy_name
 
 ENCODER, KERNEL, MITIGATION = "encoder.kind", "quantum.kernel", "quantum.mitigation"
 PATTERN, TRAINING = "quantum.entanglement", "quantum.train.loss"
-MARK, TOLERANCE = "mark", "tolerance"
+MARK, TOLERANCE, GATES = "mark", "tolerance", "two_qubit_gates"
 TERM = "§"
 """What stands in the text for each term that was found."""
 ANY_DEVICE = "fake_fez"
@@ -41,6 +42,9 @@ _NUMBER = (
 )
 _OR = r"(?:,? (?:or|and|vs\.?|versus|against|than|with) |, )"
 _NUMBERS = rf"(?<![\w.]){_NUMBER}(?:{_OR}{_NUMBER})*"
+# Counts are whole, so "0.9 with 4 qubits" is no list of widths.
+_WHOLE = rf"(?!\d*\.\d+(?![\dek]| thou| mill)|\d+ ?%|\d+ percent){_NUMBER}"
+_WHOLES = rf"(?<![\w.]){_WHOLE}(?:{_OR}{_WHOLE})*"
 _COUNTED = {
     QUBITS: r"qubits?",
     SHOTS: r"shots?|measurements",
@@ -79,10 +83,19 @@ class Phrase:
                     found[term.key].append(value)
         return found
 
-    def after(self, pattern: str) -> tuple[Term, ...]:
-        """Return the terms that follow the first match."""
-        match = re.search(rf"\b(?:{pattern})\b", self.text)
-        return self.terms[self.text.count(TERM, 0, match.end()) :] if match else ()
+    def around(self, pattern: str) -> tuple["Phrase", "Phrase"]:
+        """Return what precedes and what follows the first match. Without one, nothing follows."""
+        if not (match := re.search(rf"\b(?:{pattern})\b", self.text)):
+            return self, Phrase("", ())
+        first, second = self.text[: match.start()], self.text[match.end() :]
+        cut = first.count(TERM)
+        return Phrase(first, self.terms[:cut]), Phrase(second, self.terms[cut:])
+
+    def following(self, pattern: str) -> list[Term]:
+        """Return the terms that come directly after a match."""
+        before = self.text.split(TERM)
+        ending = re.compile(rf"\b(?:{pattern}) $")
+        return [term for term, text in zip(self.terms, before, strict=False) if ending.search(text)]
 
 
 Reader = Callable[[re.Match[str]], Term | None]
@@ -124,6 +137,7 @@ def _spelt_out() -> Iterator[tuple[str, Reader]]:
         [(key, values)] = parse_grid([match[0]]).items()
         return Term(NOISE if key == "quantum.noise" else _leaves().get(key, key), tuple(values))
 
+    yield r"(?:pyod|sklearn):\w+(?:\([^()]*\))?", lambda match: Term("", (), tidy_name(match[0]))
     yield r"[a-z_.]+ ?= ?[\w./+-]*\w(?:,[\w./+-]*\w)*", assignment
     yield r"[\w./~-]+\.(?:qasm3?|json)", lambda match: Term(MAP, (match[0],))
     yield r"[\w./~-]+\.(?:csv|tsv|parquet|xlsx|npz|jsonl|gz)", lambda _: None
@@ -141,6 +155,10 @@ def _with_numbers() -> Iterator[tuple[str, Reader]]:
         inside = (value for value in USUAL_VALUES[key] if max(least, default=0) < value < most)
         return Term(key, (*least, *inside, most))
 
+    gates = r"(?:two|2)[ -]qubit gates?|cnots?(?: gates)?|entangling gates?"
+    yield rf"(?:no more than )?({_WHOLE}) (?:{gates})", lambda m: Term(GATES, _numbers(m[1]))
+    # In "an error of 2% and 500 shots", the list of rates ends before the shots.
+    uncounted = rf"(?![\w%]|[.,]\d|[ -](?:{'|'.join(_COUNTED.values())})\b)"
     rate = r"(?:noise|errors?)(?: (?:rates?|levels?))?"
     for key, kind in (
         ("quantum.noise.readout", r"(?:readout|measurement) "),
@@ -149,17 +167,21 @@ def _with_numbers() -> Iterator[tuple[str, Reader]]:
     ):
         for pattern in (
             rf"({_NUMBERS}) {kind}{rate}",
-            rf"{kind}{rate}(?: of| at| is)? ({_NUMBERS})",
+            rf"{kind}{rate}(?: of| at| is)? ({_NUMBERS}){uncounted}",
         ):
             yield pattern, lambda match, key=key: Term(key, _numbers(match[1]))  # type: ignore[misc]
     sized = "|".join(_COUNTED[key] for key in USUAL_VALUES)
+    # A step "from 4 to 8" has two values, where a range "4 to 8" has all the usual ones.
+    step = rf"(?:go|going|mov\w+|increas\w+|rais\w+|drop\w*|reduc\w+) from {_WHOLE} to {_WHOLE}"
+    for key, noun in _COUNTED.items():
+        yield rf"{step} (?:{noun})", numbers(key)
     span = rf"(?:up to|at most|no more than|between {_NUMBER} and|{_NUMBER} to) {_NUMBER}"
     yield rf"{span} (?:{sized})", up_to
     for key, noun in _COUNTED.items():
         # The last part is for "4 qubits or 8".
-        joint = r"or|vs\.?|versus|(?:better |worse )?than"
-        ending = rf"(?:,? (?:{joint}) {_NUMBER}(?=[?.!,]? ?$| on | for ))?"
-        yield rf"{_NUMBERS}[ -](?:{noun}){ending}", numbers(key)
+        joint = r"or|vs\.?|versus|(?:better |worse )?than|beats?|or with"
+        ending = rf"(?:,? (?:{joint}) {_WHOLE}(?=[?.!,]? ?$| on | for ))?"
+        yield rf"{_WHOLES}[ -](?:{noun}){ending}", numbers(key)
     for leaf, key in _leaves().items():
         yield rf"{_spelt(leaf)}s?(?: of)? {_NUMBERS}", numbers(key)
     yield (
@@ -177,12 +199,15 @@ def _names() -> Iterator[tuple[str, Reader]]:
     yield rf"(?:ibm(?:'s)? |fake )?({_DEVICES})", lambda m: Term(DEVICE, (f"fake_{m[1].lower()}",))
     mitigation = r"(?:error |noise )?mitigation|zne|zero[ -]noise extrapolation"
     entanglement = r"entanglement|entanglers?|entangling(?: gates| layers)?|cnots"
-    patterns = r"linear|ring|circular|full|all-to-all"
+    patterns = r"linear|brick|ring|circular|full|all-to-all"
     names: tuple[tuple[Any, ...], ...] = (
+        (r"entangled or not|(?:its |the )?product twin", ENTANGLERS, None),
+        (r"(?:rbf|classical) twins?", "", None, "twin:rbf"),
         (rf"with (?:and|or) without (?:{entanglement})", ENTANGLERS, None),
         (rf"with (?:and|or) without (?:{mitigation})", MITIGATION, None),
         (
-            rf"(?:without|no) (?:any )?(?:{entanglement})|unentangled|product states?",
+            rf"(?:without|no) (?:any )?(?:{entanglement})|unentangled|separable|"
+            r"product (?:states?|kernels?|maps?|circuits?)",
             PATTERN,
             "none",
         ),
@@ -195,18 +220,25 @@ def _names() -> Iterator[tuple[str, Reader]]:
             )
             for name, words in (
                 ("linear", "linear"),
+                ("brick", "brick(?:work)?"),
                 ("ring", "ring|circular"),
                 ("full", "full|all-to-all"),
             )
         ),
+        (r"linear(?=[?.!]?$)", PATTERN, "linear"),
         (rf"{entanglement}|entangled", ENTANGLERS, None),
         (mitigation, MITIGATION, None),
         (r"untrained", TRAINING, "none"),
         (
-            r"train(?:ed|able)(?! on| with)|training(?= (?:the |a )?(?:kernel|circuit|help))",
+            r"train(?:ed|able)(?! on| with)|training(?= (?:the |a )?(?:kernel|circuit|help))|"
+            r"kernel (?:training|alignment)",
             TRAINING,
             "auto",
         ),
+        (r"detector(?= scorer)|(?<=scorer )detector", SCORER, DETECTOR),
+        (r"logistic(?: regression)?", "", None, "logistic"),
+        (r"extra[ _-]?trees", "", None, "extra_trees"),
+        (r"gradient[ _-]boost(?:ing|ed trees)", "", None, "gradient_boosting"),
         (r"kernel pca", SCORER, "kpca"),
         (r"quantum auto-?encoders?", SCORER, "qae"),
         (r"quantum svm", SCORER, "qsvm"),
@@ -232,6 +264,10 @@ def _names() -> Iterator[tuple[str, Reader]]:
     )
     for pattern, *term in names:
         yield pattern, named(*term)
+    # Last, since a bare `knn` or `pca` is qad's own.
+    for library, classes in CLASSES.items():
+        for name in classes:
+            yield name, named("", None, f"{library}:{name}")
 
 
 def _without_numbers() -> Iterator[tuple[str, Reader]]:
@@ -241,7 +277,7 @@ def _without_numbers() -> Iterator[tuple[str, Reader]]:
     )
     for key, noun in _COUNTED.items():
         yield noun, lambda _, key=key: Term(key)  # type: ignore[misc]
-    yield r"how (?:narrow|wide)", lambda _: Term(QUBITS)
+    yield r"how (?:narrow|wide)|(?<=smallest )circuit|narrowest circuit", lambda _: Term(QUBITS)
     machine = r"hardware|devices?|qpus?|quantum computers?|chips?|processors?"
     somewhere = rf"ibm(?:'s)?|nisq|noisy|noise|{machine}|(?:real|actual) (?:machine|back ?end)"
     yield somewhere, lambda _: Term(DEVICE)

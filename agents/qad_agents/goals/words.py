@@ -12,7 +12,15 @@ OTHER_TOPICS = {
         r"cheap\w*|expensive|dollars?|price|money|how long"
     ),
     "the agents measure, and do not explain": r"why|explain\w*|interpret\w*|how does \S+ work",
-    "`qad detect` names rows and columns": r"(?:which|what) (?:features?|columns?|transactions?)",
+    "`qad detect` names rows and columns": (
+        r"(?:which|what) (?:features?(?! maps?)|columns?|transactions?)"
+    ),
+    "`qad study noise` finds the highest error rate; a goal names one, such as 1% noise": (
+        rf"how (?:much|high an?) {TERM}(?: rate)? (?:can|could|will|would)(?: \S+){{1,3}} "
+        r"(?:tolerate|take|stand|withstand|handle|survive)"
+    ),
+    "seeds are an option, as in --set seeds=30": r"\d+ seeds",
+    "labels are an option, as in --set data.n_labelled=20": r"\d+ (?:label\w+|known anomalies)",
     "only IBM's devices have calibrations here": r"ionq|rigetti|quantinuum|google|d-wave|iqm|ions?",
     "a goal can name values, but not rule them out": (
         r"(?:except|excluding|other than|apart from|besides|but|without|not|no) "
@@ -21,30 +29,31 @@ OTHER_TOPICS = {
 }
 
 _KNOWN = """
-a able about above accuracy accurate achieve achieves across actual actually add adds advantage
-after again against ahead algorithm algorithms all already also am among amount an and anomalies
-anomalous anomaly ansatz answer any anything approach approaches are area as ask at attacks auc
-auroc away back backend be beat beaten beats before being benefit benefits best better between big
-both build but buy buys by calibration can cancer card case cases catch change check choice choose
-circuit circuits clear clearly come comes compare compared compares comparison competitive compress
-compression contribute cope cost costs could count credit curve data dataset datasets decide
-default degrade degrades design detect detecting detection detector detectors determine did
-difference discover do does doing drop edge effect either embedding encoder encoders encoding
-encodings enough even ever evolve exact exceed far fare fares feature few fewest file find finding
-finds first fit fits for from gain gains gate gates get gets give given gives go going good happen
-happens harm has have help helpful helps here higher hit hold holds how hurt hurts i ideal if
-important improve improves in instead into intrusion intrusions invent is it its just keep kernel
-kernels know large least less let like little look lose loses loss lost low lower lowest make makes
-many map maps match matches matter matters me measured method methods might mine minimal minimum
-model models more most much must my necessary need needed needs network new number of off on once
-one ones only option or our out outdo outlier outliers outperform outperforms outscore over own pay
-pays per perform performance performs pick please possible prefer quality quantum rather reach
-reaches real realistic really reduction require required requires result results robust roc role
-run running runs same scaling score scorer scorers scores scoring search see set setting settings
-should show side simulated simulation small smallest so some spot spotting stack start starting
-stay stays still suffice suffices sufficient suits superior survive survives switch table take
-takes task tell test than that the their them then there these they this those to today tolerate
-too top train trained try under up us use used useful using versus vs want was we well were what
+a able about above accuracy accurate achieve achieves across actual actually add adding adds
+advantage after again against ahead algorithm algorithms all already also am among amount an and
+anomalies anomalous anomaly ansatz answer any anything approach approaches are area as ask at
+attacks auc auroc away back backend basic be beat beaten beats before being benefit benefits best
+better between big both build but buy buys by calibration can cancer card case cases catch change
+check choice choose circuit circuits clear clearly come comes compare compared compares comparison
+competitive compress compression contribute cope cost costs could count credit curve data dataset
+datasets decide default degrade degrades design detect detecting detection detector detectors
+determine did difference discover do does doing drop dropping edge effect either embedding encoder
+encoders encoding encodings enough even ever evolve exact exceed far fare fares feature few fewer
+fewest file find finding finds first fit fits for from gain gains gate gates get gets give given
+gives go going good happen happens harm has have help helpful helps here higher hit hold holds how
+hurt hurts i ideal if important improve improves in instead into intrusion intrusions invent is it
+its just keep kernel kernels know large learn least less let like little look lose loses loss lost
+low lower lowest make makes many map maps match matches matter matters me measured method methods
+might mine minimal minimum model models more most much must my necessary need needed needs network
+new number of off old on once one ones only option or our out outdo outlier outliers outperform
+outperforms outscore over own par pay pays per perform performance performs pick plain please
+possible prefer pyod quality quantum rather reach reaches real realistic really reduction regular
+remove removing require required requires result results robust roc role run running runs same
+scaling scikit score scorer scorers scores scoring search see set setting settings should show side
+simple simulated simulation sklearn small smallest so some spot spotting stack start starting stay
+stays still suffice suffices sufficient suits superior survive survives switch switching table take
+takes task tell test than that the their them then there these they this those to today tolerate too
+top train trained try under up us use used useful using vanilla versus vs want was we well were what
 when where whether which who widely will win winner winning wins with without withstand wonder work
 works worse worth worthwhile would you
 """
@@ -54,7 +63,9 @@ _ARTICLE = r"(?:(?:the|an?|my|our) )?"
 
 
 def unknown_words(phrase: Phrase) -> list[str]:
-    words = re.findall(r"[^\W_]+(?:\.\d+)?", re.sub(rf"\b(?:{CLASSICAL})\b|'\w+", " ", phrase.text))
+    words = re.findall(
+        r"[^\W_]+(?:\.\d+)?", re.sub(rf"\b(?:{CLASSICAL})\b|\w+n't|'\w+", " ", phrase.text)
+    )
     return list(dict.fromkeys(word for word in words if word not in _KNOWN_WORDS))
 
 

@@ -9,7 +9,7 @@ from qad_agents.records import Space, axis_of
 from qad_agents.request import Request
 from qad_core.base.circuit_files import is_circuit_file
 from qad_core.base.errors import QadError
-from qad_core.pipeline.spec import GRAM_SCORERS, MethodsSpec
+from qad_core.pipeline.spec import GRAM_SCORERS, SVM, MethodsSpec
 from qad_core.quantum.own_circuits import is_own, own_circuit
 from qad_core.runs.answer_summary import AXES
 from qad_core.runs.questions import (
@@ -83,7 +83,7 @@ class SearchSpace:
         """Return the space and the questions, with values that fit data of this `size`."""
         space: Space = {
             "qubits": list(dict.fromkeys(min(width, size["columns"]) for width in _QUBITS)),
-            "scorer": list(_SCORERS),
+            "scorer": [*[SVM] * bool(self.shared.get("data", {}).get("n_labelled")), *_SCORERS],
             "feature_map": [name for name in options[MAP]["choices"] if name not in _LEFT_OUT],
             "bandwidth": list(_BANDWIDTHS),
             "encoder": ["pca", *(["autoencoder"] if find_spec("torch") else [])],
@@ -124,9 +124,10 @@ class SearchSpace:
 
     def _add_rivals(self) -> None:
         rivals = [name for each in self._questions for name in getattr(each, "against", ())]
-        usual = MethodsSpec.model_fields["baselines"].default
+        usual = self.shared.get("baselines", MethodsSpec.model_fields["baselines"].default)
+        usual = usual if isinstance(usual, list | tuple) else [usual]
         if more := [name for name in rivals if name not in usual and not name.startswith("twin:")]:
-            self.shared.setdefault("baselines", [*usual, *dict.fromkeys(more)])
+            self.shared["baselines"] = [*usual, *dict.fromkeys(more)]
 
     def _check_conflicts(self) -> None:
         for question in self._questions:

@@ -15,7 +15,7 @@ class DesignTactic(Tactic):
 
     def budget(self) -> dict[str, Any]:
         """Return the `search` section of the discovery: the user's keys, and then the goal's."""
-        asked = self.question.model_dump(include={"qubits", "couplings"}, exclude_none=True)
+        asked = self.question.model_dump(exclude={"kind", "within"}, exclude_none=True)
         own = [self.plan.value(MAP, name) for name in self.question.within.get(MAP, ())]
         return self.plan.search | asked | {"start": own}
 

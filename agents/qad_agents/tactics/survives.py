@@ -36,8 +36,9 @@ class SurvivesTactic(Tactic):
             why += f"{_named(chosen)}: as good when exact, with the fewest shots needed."
         else:
             chosen = list({t.number: t for t in (self.leader, *left)}.values())[:_AT_A_TIME]
-            why = f"Measure {_named(chosen)} under {self.question.place}: the best exact one, and "
-            why += "of those as good, the one that needs the fewest shots."
+            chosen = chosen[:size]
+            why = f"Measure {_named(chosen)} under {self.question.place}: the best exact one"
+            why += ", and one as good that needs the fewest shots" * (len(chosen) > 1) + "."
         return Round([self._under_conditions(each.setting) for each in chosen[:size]], why)
 
     def settled(self) -> str:
