@@ -33,6 +33,7 @@ class Difference:
     normal: int = 0  # likewise
     seed_variance: float = 0.0  # of one seed's difference, as far as seeds are independent
     floor: float = 0.0  # the half-width that no number of seeds gets below
+    highest_floor: float = 0.0  # the same, if each row pulls the same way in every seed
     level: float = LEVEL
     in_blocks: bool = False  # whether `anomalies` and `normal` count blocks of rows
 
@@ -48,7 +49,7 @@ class Difference:
 
     def seeds_for(self, half_width: float) -> float:
         """Return how many seeds would narrow the interval to this, which may be infinitely many."""
-        room = half_width**2 - self.floor**2
+        room = half_width**2 - max(self.floor, self.highest_floor) ** 2
         return self.seed_variance * (SAFETY * 1.96) ** 2 / room if room > 0 else inf
 
 
@@ -114,8 +115,17 @@ def paired_difference(
         (from_seeds + shared_training) ** 2 / (n_seeds - 1) + shared_tests**2 / rows_freedom
     )
     half_width = float(SAFETY * stdtrit(freedom, (1 + level) / 2) * np.sqrt(variance))
-    floor = float(SAFETY * stdtrit(rows_freedom, (1 + level) / 2) * np.sqrt(variance - from_seeds))
-    return replace(found, half_width=half_width, seed_variance=from_seeds * n_seeds, floor=floor)
+    # On a small pool `shared_tests` is often far too low by luck, so advice takes the worst case.
+    recurring = _overlap([own[kind == 1] for own, kind in zip(indexes, classes, strict=True)])
+    lasting = shared_training + np.array([shared_tests, max(spread, within_seed) * recurring])
+    floors = (SAFETY * stdtrit(rows_freedom, (1 + level) / 2) * np.sqrt(lasting)).tolist()
+    return replace(
+        found,
+        half_width=half_width,
+        seed_variance=from_seeds * n_seeds,
+        floor=floors[0],
+        highest_floor=floors[1],
+    )
 
 
 def roc_auc_interval(
@@ -153,6 +163,6 @@ def _by_block(rows: ScoredRows, pulls: Floats) -> tuple[np.ndarray, np.ndarray, 
 
 
 def _overlap(seeds: Sequence[np.ndarray]) -> float:
-    """Return the mean fraction of training rows that two seeds share, kept below 1."""
+    """Return the mean fraction of their rows that two seeds share, kept below 1."""
     _, uses = np.unique(np.concatenate(seeds), return_counts=True)
     return float(uses @ (uses - 1) / (uses.sum() * (len(seeds) - 1) + 1))

@@ -170,3 +170,9 @@ def test_a_pool_of_one_anomaly_gets_no_interval_and_no_advice_on_seeds():
     rng, case = np.random.default_rng(0), simulation.Case(simulation.LONE, 10, gap=0.14)
     [verdict] = simulation.verdicts(case, rng)
     assert verdict.interval is None and "hold 2 anomalies in all" in verdict.sentence
+
+
+def test_seeds_are_not_advised_where_a_few_anomalies_keep_the_interval_wide():
+    rng, case = np.random.default_rng(0), simulation.Case(simulation.FEW, 10, roc_auc=0.995)
+    sentences = [next(simulation.verdicts(case, rng)).sentence for _ in range(40)]
+    assert not any("seeds should settle" in sentence for sentence in sentences)
