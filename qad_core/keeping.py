@@ -20,7 +20,7 @@ from qad_core.detector.choice import MethodChoice
 from qad_core.discovery.designs import Design
 from qad_core.discovery.running import searched_method
 from qad_core.discovery.spec import DiscoverySpec
-from qad_core.pipeline.spec import MethodsSpec
+from qad_core.pipeline.spec import SVM, MethodsSpec
 from qad_core.runs.data_spec import DataSpec
 from qad_core.runs.repeating import stored_kinds, stored_tree
 from qad_core.runs.sizes import normal_rows
@@ -64,7 +64,9 @@ def fit_model(request: FitRequest, progress: Progress = unheard) -> FitSummary:
             raise QadError("Give a file of normal rows to fit on, or a run with --from.")
         given = {key: value for key, value in request if key not in ("run", "runs")}
         return fit_file(**given, progress=progress)
-    choice, data, kinds = _compared(_find(request.run, request.runs), request.method, request.spec)
+    named, saved = _find(request.run, request.runs)
+    method = request.method or _method_of_the_answer(named, saved)
+    choice, data, kinds = _compared(saved, method, request.spec)
     out = request.out.expanduser()
     table = None if request.file is None else TableFile(request.file, request.reading, data)
     check_output(
@@ -97,22 +99,30 @@ def fit_model(request: FitRequest, progress: Progress = unheard) -> FitSummary:
     return summary.model_copy(update={"notes": [*notes, *summary.notes]})
 
 
-def _find(name: str, runs: Path) -> SavedRun:
-    """Return a run, a study or a sweep's confirmation, which `ID/confirmation-2` can pick."""
-    if Path(name).name.startswith("confirmation-") and not Path(name).is_dir():
-        return SavedRun(
-            find_run(str(Path(name).parent), runs).confirmed_search().folder / Path(name).name
-        )
-    saved = find_run(name, runs).confirmed_search()
-    if saved.kind() not in ("sweep", "discovery"):
-        return saved
+def _find(name: str, runs: Path) -> tuple[SavedRun, SavedRun]:
+    """Return the result that is named, and the run, study or confirmation in it to keep from.
+
+    `ID/confirmation-2` picks one of a sweep's confirmations.
+    """
+    if Path(name).name.startswith("confirmation-"):
+        named = find_run(str(Path(name).parent), runs)
+        return named, SavedRun(named.confirmed_search().folder / Path(name).name)
+    named = find_run(name, runs)
+    if (saved := named.confirmed_search()).kind() not in ("sweep", "discovery"):
+        return named, saved
     confirmations = saved.confirmations()
     if not confirmations:
         raise QadError(f"{saved.folder.name} is a round of a search. Confirm it for a winner.")
     if len(confirmations) > 1:
         folders = ", ".join(str(each.folder) for each in confirmations)
         raise QadError(f"The sweep has a winner for each comparison. Give one of: {folders}.")
-    return confirmations[0]
+    return named, confirmations[0]
+
+
+def _method_of_the_answer(named: SavedRun, confirmation: SavedRun) -> str | None:
+    """A question's confirmation has a verdict too, but that is not what was asked."""
+    answers = getattr(named.any_summary(), "questions", ())
+    return next((each.keep for each in answers if each.folder == confirmation.folder.name), None)
 
 
 def _compared(saved: SavedRun, name: str | None, changes: Tree) -> _Compared:
@@ -136,6 +146,8 @@ def _compared(saved: SavedRun, name: str | None, changes: Tree) -> _Compared:
     # Of the baselines only its own counts, and another may have been a Python object.
     with_kernel = name.startswith(("quantum:", "twin:"))
     keys["baselines"] = ["knn" if with_kernel else name.removeprefix("raw:")]
+    if name.endswith(f":{SVM}"):  # The run's labels added it, and the keys do not hold those.
+        keys["quantum"]["scorers"] = [SVM]
     spec = validated(MethodsSpec, given_keys(keys, {}, changes))
     if name.startswith("quantum:"):
         name = f"quantum:{spec.quantum.map_name}:{name.rpartition(':')[2]}"
@@ -158,7 +170,10 @@ def _searched_kernel(
 def _of_study(saved: SavedRun, name: str | None, changes: Tree) -> _Compared:
     summary = saved.study_summary()
     if summary.winner is None:
-        raise QadError(f"The study {summary.study} compares no detectors, so it has none to keep.")
+        raise QadError(
+            f"The study {summary.study} names no winner on one table, so it has none to keep. "
+            "`qad run --data FILE --label COLUMN` gives one."
+        )
     spec = find_study(summary.study).load(stored_tree(saved.manifest()), changes)
     steps = lookup(spec.methods(), name or summary.winner, "method of this study")
     choice = MethodChoice(MethodsSpec(scoring=spec.scoring), name or summary.winner, steps=steps)

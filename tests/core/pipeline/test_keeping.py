@@ -211,3 +211,17 @@ def test_fit_and_detect_take_keys(spec, qad):
     more = "--set", "quantum.scorers=gp", "--set", "baselines=pyod:HBOS", "--json"
     results = qad("detect", "orders.csv", *keys, *more).json()["comparison"]["results"]
     assert {*results} == {"quantum:iqp:gp", "twin:rbf:gp", "twin:product:gp", "raw:pyod:HBOS"}
+
+
+def test_the_methods_that_labels_add_to_a_run_can_be_kept(spec):
+    spec["data"]["n_labelled"] = 6
+    run(spec | {"seeds": 1, "baselines": ["logistic"]})
+    for name in "quantum:dense:svm", "twin:rbf:svm", "twin:product:svm":
+        assert keep(method=name).method == name
+
+
+def test_a_question_keeps_the_method_of_its_answer_and_not_of_its_verdict():
+    spec = {"seeds": 3, "quantum.scorers": "qkmeans"}
+    summary = sweep(spec, {}, questions=["least quantum.qubits=1 mark=0.6"])
+    assert summary.comparisons[0].confirmation.winner != "quantum:dense:qkmeans"
+    assert keep().method == "quantum:dense:qkmeans"
