@@ -64,7 +64,7 @@ def _study_flow(name: str) -> Flow:
     return made
 
 
-@flow(name="qad-study-benchmark")
+@flow(name="qad-study-benchmark", required=["data", "label"])
 def benchmark(
     data: Sequence[str] = (),
     label: str = "",

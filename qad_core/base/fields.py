@@ -32,6 +32,8 @@ class _Among:
 
     def __call__(self, name: str) -> str:
         if name not in self.known:
+            if all(part.strip() in self.known for part in name.split(",")):
+                raise QadError(f"{name!r} is no single {self.kind}. A list is written [{name}].")
             raise unknown_name(self.kind, name, self.known)
         return name
 

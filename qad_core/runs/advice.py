@@ -1,7 +1,8 @@
-"""What the encoder cost a run, and a remedy that has been tried on its validation rows."""
+"""A run's notes, what its encoder cost, and a remedy that has been tried on validation rows."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from statistics import fmean
 
 import numpy as np
@@ -21,12 +22,15 @@ from qad_core.pipeline.encoding import set_columns
 from qad_core.pipeline.kernel_steps import CircuitStep
 from qad_core.pipeline.spec import DETECTOR
 from qad_core.quantum.own_circuits import OwnCircuit
+from qad_core.runs.diagnosis import SAMPLED_ROWS, Probe
 from qad_core.runs.records import Job
 from qad_core.runs.sizes import most_qubits
 from qad_core.runs.summary import MethodResult
 
 _TRIED_SEEDS = 3
 _QUICK_SECONDS = 60.0  # for one seed's kernel
+_NARROW = 4  # latent values; beyond it, one blind diagonal is a small share of all
+_FAR = 100.0  # standard deviations
 _TELLING = 0.2  # the excess share of anomalies that a constant column must mark, to be named
 
 
@@ -46,6 +50,21 @@ def circuit_notes(job: Job, trial: Trial) -> list[str]:
         return [f"The circuit reads {read} values and the columns give {width}, so the rest are 0."]
     same = "Its twins, and the baselines on the encoded rows, get only those too."
     return [f"The circuit reads {read} of the encoder's {width} values. {same}"] * (read < width)
+
+
+def blind_spot_notes(probe: Probe) -> list[str]:
+    """Say so if a narrow circuit gives many far outliers the states of ordinary rows."""
+    train, kernel = probe.train[:SAMPLED_ROWS], next(iter(probe.kernels.values()))
+    if (width := train.shape[1]) > _NARROW:
+        return []
+    corners = _FAR * np.array(list(product((-1.0, 1.0), repeat=width)))
+    likeness = kernel.between(np.vstack([corners, train]), train).mean(axis=1)
+    blind = int((likeness[: len(corners)] > np.median(likeness[len(corners) :])).sum())
+    return [
+        f"This circuit has a blind spot: in {blind} of the {len(corners)} diagonal directions, a "
+        "row far outside the training rows looks more ordinary than half of them. Anomalies that "
+        "lie there are missed."
+    ] * (blind >= len(corners) / 4)
 
 
 def learning_notes(job: Job) -> list[str]:

@@ -8,7 +8,7 @@ from pydantic import JsonValue
 
 from qad_core.base.text import count, duration
 from qad_core.evaluation.verdict import Verdict
-from qad_core.runs.summary import FORMAT_VERSION, Record, ResultSummary, Row, Summary
+from qad_core.runs.summary import Record, ResultSummary, Row, Summary
 
 CIRCUIT_FILE, SPEC_FILE, CONFIRMATION = "circuit.json", "winner.yaml", "confirmation-1"
 
@@ -43,11 +43,7 @@ class SearchPoint(Record):
 
 
 class DiscoverySummary(ResultSummary):
-    format_version: int = FORMAT_VERSION
     kind: Literal["discovery"] = "discovery"
-    run_id: str | None = None
-    folder: str | None = None
-    flow_run_id: str | None = None
     verdict: Verdict
     quantum: FoundCircuit
     classical: FoundKernel

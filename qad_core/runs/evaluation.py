@@ -10,8 +10,8 @@ from qad_core.evaluation.sides import sides
 from qad_core.evaluation.trials import Trial
 from qad_core.evaluation.verdict import decide
 from qad_core.quantum.planner import KernelPlan
-from qad_core.runs.advice import circuit_notes, encoder_advice, learning_notes
-from qad_core.runs.diagnosis import diagnose
+from qad_core.runs.advice import blind_spot_notes, circuit_notes, encoder_advice, learning_notes
+from qad_core.runs.diagnosis import Probe, diagnose
 from qad_core.runs.measurement import describe
 from qad_core.runs.records import Evaluation, Job, SeedResult
 from qad_core.runs.summary import DataUsed, KernelResult, MethodResult, Simulation, Summary, TwinGap
@@ -40,7 +40,7 @@ def evaluate(
     diagnosis, verdict = diagnose(probe), decide(trials, quantum, classical, product, level)
     averages = {method: _average(rows) for method, rows in metrics.items()}
     summary = Summary(
-        data=_data_used(job, trials),
+        data=_data_used(job, trials, probe),
         feature_map=job.spec.quantum.map_name,
         seeds=len(results),
         verdict=verdict,
@@ -95,7 +95,7 @@ def _gap(trials: list[Trial], quantum: str, twin: str) -> TwinGap:
     return TwinGap(difference=gap.mean, interval=gap.interval)
 
 
-def _data_used(job: Job, trials: list[Trial]) -> DataUsed:
+def _data_used(job: Job, trials: list[Trial], probe: Probe) -> DataUsed:
     distinct_rows, columns = job.table.values.shape
     return DataUsed(
         name=job.spec.data.title,
@@ -110,6 +110,7 @@ def _data_used(job: Job, trials: list[Trial]) -> DataUsed:
         notes=(
             *job.spec.data.notes(job.table),
             *circuit_notes(job, trials[0]),
+            *blind_spot_notes(probe),
             *learning_notes(job),
         ),
     )

@@ -5,17 +5,15 @@ from typing import ClassVar, Literal, cast
 from pydantic import JsonValue, computed_field
 
 from qad_core.evaluation.verdict import Verdict
-from qad_core.runs.summary import FORMAT_VERSION, ResultSummary, Row, keep_command
+from qad_core.runs.summary import ResultSummary, Row, keep_command
 
 
 class StudySummary(ResultSummary):
     """`tables` holds the few small ones that give the result; the folder has all of them."""
 
-    format_version: int = FORMAT_VERSION
     kind: Literal["study"] = "study"
     run_id: str
     folder: str
-    flow_run_id: str | None = None
     study: str
     heading: str
     answer: str

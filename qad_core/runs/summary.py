@@ -23,6 +23,12 @@ Row = dict[str, str | bool | int | float | None]
 class ResultSummary(Record):
     """What the summaries of runs, sweeps and studies have in common."""
 
+    format_version: int = FORMAT_VERSION
+    kind: str
+    run_id: str | None = None
+    folder: str | None = None
+    flow_run_id: str | None = None
+
     main_table_title: ClassVar[str] = "Metrics"
 
     @abstractmethod
@@ -136,11 +142,7 @@ class DataUsed(Record):
 class Summary(ResultSummary):
     """`run_id` and `folder` are None for a run that was not saved."""
 
-    format_version: int = FORMAT_VERSION
     kind: Literal["run"] = "run"
-    run_id: str | None = None
-    folder: str | None = None
-    flow_run_id: str | None = None
     data: DataUsed
     feature_map: str
     seeds: int

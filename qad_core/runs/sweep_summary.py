@@ -9,7 +9,7 @@ from qad_core.base.text import assignments, count, setting
 from qad_core.evaluation.sides import sides
 from qad_core.evaluation.verdict import Verdict
 from qad_core.runs.questions import QuestionAnswer, listed
-from qad_core.runs.summary import FORMAT_VERSION, KernelResult, Record, ResultSummary, Row, Summary
+from qad_core.runs.summary import KernelResult, Record, ResultSummary, Row, Summary
 
 _MOST_CELLS = 100  # in the main table, for each comparison
 
@@ -96,11 +96,7 @@ class SweepSummary(ResultSummary):
     With `questions`, each has a comparison of its own, and only one of the kind `best` a verdict.
     """
 
-    format_version: int = FORMAT_VERSION
     kind: Literal["sweep"] = "sweep"
-    run_id: str | None = None
-    folder: str | None = None
-    flow_run_id: str | None = None
     search_id: str | None = None
     verdict: Verdict | None = None
     questions: list[QuestionAnswer] = Field(default=[])

@@ -132,9 +132,16 @@ def fit_medoids(gram: Floats, settings: ScoringSpec, seed: int) -> NearestCentre
 def fit_pca(gram: Floats, settings: ScoringSpec, seed: int) -> KernelPca:
     row_means = gram.mean(axis=1)
     centred = gram - row_means - row_means[:, None] + row_means.mean()
+    variance = np.trace(centred)
     values, vectors = _leading_eigenpairs(centred, settings.components, gram.diagonal().mean())
     # Directions that hold only rounding error would be divided by nearly zero.
     real = values > 100 * np.finfo(float).eps * np.trace(gram)
+    n_distinct = len(np.unique(row_means.round(12)))
+    spans_all = values.sum() > (1 - 1e-9) * variance and real.sum() < n_distinct - 1
+    if spans_all and np.allclose(gram.diagonal(), 1):
+        # The states of one or two qubits span so few directions that these would rebuild any row,
+        # and leave rounding error as its score. The larger half of them is kept.
+        real &= values >= np.median(values[real])
     axes = vectors[:, real] / np.sqrt(values[real])
     return KernelPca(axes - axes.mean(axis=0), row_means)
 

@@ -117,6 +117,8 @@ def test_forms_mark_what_is_needed_and_errors_name_their_fields(up, page, orders
         up.server.wait(up.server.start("agent", asked))
     eeg = up.server.read_deployment("study-eeg")["parameter_openapi_schema"]
     assert eeg["required"] == ["data"] and "label" not in eeg["properties"]
+    benchmark = up.server.read_deployment("study-benchmark")["parameter_openapi_schema"]
+    assert benchmark["required"] == ["data", "label"]
 
     open_form("study-compression")
     expect(page.get_by_role("textbox", name="label (Optional)")).to_be_visible()

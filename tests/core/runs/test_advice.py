@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from qad_core import run
+from qad_core import QadError, run
 
 
 @pytest.fixture
@@ -39,3 +39,23 @@ def test_more_qubits_are_not_advised_for_a_column_that_was_constant(spec, qubits
     advice = run(constant, out=None).advice
     assert "'apart'" in advice and "`detector`" in advice and "qubits" not in advice
     assert run(constant | {"quantum.scorers": "detector"}, out=None).verdict.quantum.roc_auc > 0.97
+
+
+@pytest.mark.parametrize(("pairs", "is_blind"), [("ring", True), ("linear", False)])
+def test_a_circuit_that_maps_far_rows_back_to_the_centre_is_named(pairs, is_blind):
+    quantum = {"qubits": 2, "entanglement": pairs, "scorers": ["gp"]}
+    summary = run({"seeds": [3], "quantum": quantum, "baselines": ["knn"]}, out=None)
+    assert any("in 1 of the 4 diagonal" in note for note in summary.data.notes) == is_blind
+    assert (summary.results["quantum:dense:gp"].roc_auc < 0.5) == is_blind
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "cure"),
+    [
+        ("quantum.scorers", "gp,knn", r"written \[gp,knn\]"),
+        ("quantum.feature_map", "mine.py:ladder", "qad circuit FILE.py:NAME"),
+    ],
+)
+def test_a_common_slip_is_told_its_cure(key, value, cure):
+    with pytest.raises(QadError, match=cure):
+        run({key: value}, out=None)

@@ -9,6 +9,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neighbors import NearestNeighbors
 from sklearn.svm import OneClassSVM
 
+from qad_core import gram
 from qad_core.base.errors import QadError
 from qad_core.scorers.kernel import SCORERS, fit_scorer
 from qad_core.scorers.settings import ScoringSpec
@@ -159,3 +160,13 @@ def test_a_block_of_the_wrong_shape_gets_a_message(name):
         fitted.anomaly_scores(np.ones((3, 12)), np.ones(12))
     with pytest.raises(QadError, match="square Gram"):
         fit_scorer(name, np.ones((5, 12)))
+
+
+@pytest.mark.parametrize("qubits", [1, 2])
+def test_kernel_pca_still_ranks_rows_where_its_components_span_every_state(qubits):
+    rng = np.random.default_rng(0)
+    train, query = rng.normal(0, 0.2, (100, qubits)), rng.normal(0, 0.2, (200, qubits))
+    query[:50] += 0.8
+    grams = (gram(rows, train, feature_map="angle", reps=1) for rows in (train, query))
+    scores = fit_scorer("kpca", next(grams)).anomaly_scores(next(grams))
+    assert roc_auc_score(np.arange(200) < 50, scores) > 0.95 and scores.max() > 1e-4
