@@ -121,7 +121,8 @@ def feature_circuit(
     circuit = own_circuit(feature_map, n_features).circuit
     if circuit.n_features != n_features:
         raise QadError(
-            f"The circuit takes {circuit.n_features} features a row, and got {n_features}."
+            f"The circuit takes {circuit.n_features} features a row, and got {n_features}. Each "
+            "parameter is a feature, unless it is named w or θ and others are not."
         )
     return _repeated(circuit, reps or 1)
 

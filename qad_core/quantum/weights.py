@@ -50,3 +50,4 @@ class TracedWeights:
         )
 
     __len__ = __iter__ = __array__ = _refuse
+    shape = property(_refuse)  # which PennyLane's templates ask for

@@ -21,7 +21,7 @@ ENTANGLERS = "entanglers"
 """What `compare` takes in place of a key, to hold circuits against their product twins."""
 QUBITS, SHOTS, N_TRAIN = "quantum.qubits", "quantum.shots", "data.n_train"
 DEVICE, NOISE = "quantum.device", "quantum.noise.error"
-MAP, SCORER = "quantum.feature_map", "quantum.scorers"
+MAP, SCORER, TRAINING = "quantum.feature_map", "quantum.scorers", "quantum.train.loss"
 MEASURING = SHOTS, DEVICE, "quantum.noise", "quantum.mitigation"
 DEVICE_SHOTS = 1024
 USUAL_VALUES: dict[str, list[Any]] = {
@@ -41,8 +41,8 @@ def value_words(key: str, value: Any) -> str:
         value = value["name"]
     if key == ENTANGLERS:
         return "entanglement" if value else "no entanglement"
-    if key == "quantum.train.loss" and value in ("auto", "none"):
-        return "a trained kernel" if value == "auto" else "an untrained kernel"
+    if key in (TRAINING, "quantum.train") and value in ("auto", True, "none", False):
+        return "a trained kernel" if value in ("auto", True) else "an untrained kernel"
     if key in _NOUNS and isinstance(value, int):
         return count(value, _NOUNS[key])
     if key == NOISE and isinstance(value, int | float):

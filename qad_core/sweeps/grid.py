@@ -21,6 +21,7 @@ from qad_core.runs.spec import RunSpec
 
 MAX_CELLS = 2_000
 MAX_RESULTS = 100_000
+_LEAVES = {"quantum.noise": "quantum.noise.error", "quantum.train": "quantum.train.loss"}
 
 Grid = Mapping[str, Iterable[Any]]
 
@@ -30,13 +31,14 @@ class Cell:
     number: int
     spec: RunSpec
     rbf_scale: float  # of the tuned RBF twin's gamma; 1 for no such twin
+    namesake: int = 0  # counts from 1 among different circuits that share a name
 
     def setting(self, key: str) -> Any:
         """Return the value of a dotted key, as JSON. A whole mitigation goes by its name."""
         if key == "quantum.mitigation":
             return self.spec.quantum.mitigation.label
         if key == "quantum.feature_map":
-            return self.spec.quantum.map_name
+            return self.spec.quantum.map_name + f" #{self.namesake}" * bool(self.namesake)
         return reduce(getitem, key.split("."), self._stored)
 
     def trial(self, method: str) -> tuple:
@@ -61,11 +63,7 @@ class Cell:
 def expand(source: Source, grid: Grid) -> tuple[list[str], list[RunSpec]]:
     """Return the grid's keys in the spec's own order, and a spec per distinct combination."""
     axes = {key: _values(key, grid[key]) for key in sorted(grid, key=_position)}
-    if all(not isinstance(value, Mapping) for value in axes.get("quantum.noise", [{}])):
-        # Rates for the whole section would drop its other keys, and could not be an axis.
-        axes = {key + ".error" * (key == "quantum.noise"): values for key, values in axes.items()}
-    if all(not isinstance(value, Mapping) for value in axes.get("quantum.train", [{}])):
-        axes = {key + ".loss" * (key == "quantum.train"): values for key, values in axes.items()}
+    axes = {leaf_key(key, values): values for key, values in axes.items()}
     check_size(math.prod(map(len, axes.values())), 0)
     tree = spec_tree(source)
     points = (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
@@ -76,6 +74,14 @@ def expand(source: Source, grid: Grid) -> tuple[list[str], list[RunSpec]]:
     specs = list(dict.fromkeys(specs))
     check_size(len(specs), sum(len(spec.seed_list) for spec in specs))
     return varying_keys(make_cells(specs)) if CELLS in axes else list(axes), specs
+
+
+def leaf_key(key: str, values: Iterable[Any]) -> str:
+    """Return the key that plain values of a section stand for, as 0.01 does in `quantum.noise`.
+
+    Setting the whole section would drop its other keys.
+    """
+    return key if any(isinstance(value, Mapping) for value in values) else _LEAVES.get(key, key)
 
 
 def sweep_source(
@@ -116,10 +122,18 @@ def check_size(n_cells: int, n_results: int) -> None:
 def make_cells(specs: Sequence[RunSpec]) -> list[Cell]:
     """Number the specs, and give each further quantum kernel on the same rows a new RBF width."""
     kernels: dict[tuple, dict[tuple, int]] = defaultdict(dict)
+    # Qiskit names a circuit after its kind, so that two depths of one map have the same name.
+    namesakes: dict[str, dict[Any, int]] = defaultdict(dict)
+    for spec in specs:
+        others = namesakes[spec.quantum.map_name]
+        others.setdefault(spec.quantum.feature_map, len(others) + 1)
     cells = []
     for number, spec in enumerate(specs, 1):
         seen = kernels[spec.data, _latent(spec), spec.scoring]
-        cells.append(Cell(number, spec, rbf_scale(seen.setdefault(_kernel(spec), len(seen)))))
+        scale = rbf_scale(seen.setdefault(_kernel(spec), len(seen)))
+        others = namesakes[spec.quantum.map_name]
+        namesake = others[spec.quantum.feature_map] if len(others) > 1 else 0
+        cells.append(Cell(number, spec, scale, namesake))
     return cells
 
 

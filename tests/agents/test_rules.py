@@ -1,9 +1,13 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from qad_agents.goals.terms import named_datasets
 from qad_agents.records import Plan
+from qad_agents.request import new_request
 from qad_agents.roles.planner import readable
+from qad_agents.roles.search_space import SearchSpace
 from qad_agents.tactics import TACTICS
 from qad_core.runs.answer_summary import AgentTrial, Figures, Setting
 from qad_core.runs.questions import read_questions
@@ -139,3 +143,12 @@ def test_a_goal_names_a_dataset_by_a_whole_word(goal, named):
 def test_a_passage_is_quoted_as_whole_sentences_of_prose():
     passage = "## Rates\n\nSee the [`sweep`](a.md)\npage.\n\n| a | b |\n|---|---|\n\nIt is cut o"
     assert readable(passage) == "See the sweep page."
+
+
+def test_a_goals_rival_joins_the_users_baselines_and_labels_bring_the_svm():
+    spec = {"baselines": "lof", "data": {"n_labelled": 10}}
+    request = new_request(Path(), goal="Does quantum beat ECOD?", policy="rules", spec=spec)
+    search = SearchSpace(request, read_questions(["best against=pyod:ECOD"]))
+    options = {"quantum.feature_map": {"choices": ["dense"], "default": "dense"}}
+    space, _ = search.fit(options, {"columns": 8, "n_train": 100})
+    assert search.shared["baselines"] == ["lof", "pyod:ECOD"] and "svm" in space["scorer"]

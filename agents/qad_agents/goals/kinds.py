@@ -14,13 +14,21 @@ from qad_agents.goals.terms import (
     PATTERN,
     TERM,
     TOLERANCE,
-    TRAINING,
     Phrase,
 )
 from qad_core.base.circuit_files import is_circuit_file
 from qad_core.base.errors import QadError
 from qad_core.pipeline.spec import SVM
-from qad_core.runs.questions import DEVICE, ENTANGLERS, MAP, MEASURING, NOISE, QUBITS, SCORER
+from qad_core.runs.questions import (
+    DEVICE,
+    ENTANGLERS,
+    MAP,
+    MEASURING,
+    NOISE,
+    QUBITS,
+    SCORER,
+    TRAINING,
+)
 from qad_core.scorers.supervised import SUPERVISED_BASELINES
 
 Keys = dict[str, Any]

@@ -21,12 +21,13 @@ from qad_core.runs.questions import (
     QUBITS,
     SCORER,
     SHOTS,
+    TRAINING,
     USUAL_VALUES,
 )
 from qad_core.scorers.estimators import CLASSES, tidy_name
 
 ENCODER, KERNEL, MITIGATION = "encoder.kind", "quantum.kernel", "quantum.mitigation"
-PATTERN, TRAINING = "quantum.entanglement", "quantum.train.loss"
+PATTERN = "quantum.entanglement"
 MARK, TOLERANCE, GATES = "mark", "tolerance", "two_qubit_gates"
 TERM = "§"
 """What stands in the text for each term that was found."""

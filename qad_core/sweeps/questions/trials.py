@@ -9,10 +9,10 @@ from qad_core.base.trees import validated
 from qad_core.evaluation.sides import sides
 from qad_core.pipeline.spec import DETECTOR
 from qad_core.runs.presets import spec_tree
-from qad_core.runs.questions import MAP, QUBITS, SCORER, Question, value_words
+from qad_core.runs.questions import MAP, QUBITS, SCORER, TRAINING, Question, value_words
 from qad_core.runs.spec import RunSpec
 from qad_core.runs.sweep_summary import CellResult, Choice
-from qad_core.sweeps.grid import Cell, varying_keys
+from qad_core.sweeps.grid import Cell, leaf_key, varying_keys
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +33,7 @@ class Tried:
 
     def changed(self, keys: Mapping[str, Any]) -> "Tried":
         """Return this quantum method with other values, whether or not that was tried."""
+        keys = {leaf_key(key, [value]): value for key, value in keys.items()}
         # A circuit's record cannot be merged into a map's name, so the old values go first.
         cleared = spec_tree(self.cell.spec, {SCORER: [self.scorer]} | dict.fromkeys(keys))
         spec = validated(RunSpec, spec_tree(cleared, keys))
@@ -90,7 +91,11 @@ class SearchTrials:
         if tried.scorer == DETECTOR:
             values = {}
         values |= {key: tried.cell.setting(key) for key in self._other_keys}
-        shown = (value_words(*item) for item in values.items() if item[1] not in (None, "auto"))
+        shown = (
+            value_words(key, value)
+            for key, value in values.items()
+            if value is not None and (value != "auto" or key == TRAINING)
+        )
         return ", ".join([tried.method, *shown])
 
     @cached_property

@@ -331,3 +331,11 @@ def test_a_named_maps_twin_is_that_map_with_no_pairs(name, entanglement):
         rows = rows_of(width)
         plain = gram(rows, feature_map=name, reps=3, entanglement="none")
         np.testing.assert_allclose(gram(rows, feature_map=twin), plain)
+
+
+def test_a_template_that_gets_all_the_weights_is_told_how_to_size_them():
+    def layers(x, w):
+        qml.StronglyEntanglingLayers(w, range(2))
+
+    with pytest.raises(QadError, match=r"w\[:24\].reshape"):
+        feature_circuit(layers, 2)

@@ -56,3 +56,12 @@ def test_every_further_quantum_kernel_brings_a_new_rbf_width():
     ladder = {rbf_scale(trial) for trial in range(2000)}
     assert len(ladder) == 2000
     assert 1 / 64 < min(ladder) < max(ladder) < 64
+
+
+def test_different_circuits_of_one_name_are_told_apart():
+    from qiskit.circuit.library import zz_feature_map
+
+    maps = [zz_feature_map(2, 1), zz_feature_map(2, 2), "iqp"]
+    _, specs = expand("demo", {"quantum.feature_map": maps, "quantum.bandwidth": [0.5, 1]})
+    names = [cell.setting("quantum.feature_map") for cell in make_cells(specs)]
+    assert names[::2] == names[1::2] == ["ZZFeatureMap #1", "ZZFeatureMap #2", "iqp"]

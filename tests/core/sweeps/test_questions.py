@@ -144,3 +144,10 @@ def test_a_question_is_the_same_as_text_and_as_keys():
     keys = {"kind": "survives", "under": {"quantum.noise.error": 0.01}, "tolerance": 0.02}
     text = "survives quantum.noise=0.01 quantum.qubits=2,4 tolerance=0.02"
     assert len(read_questions([text, keys | {"within": {"quantum.qubits": [2, 4]}}])) == 1
+
+
+def test_an_answer_on_training_says_which_side_was_trained(spec):
+    spec["seeds"], spec["quantum"]["train"] = 2, {"steps": 2}
+    [answer] = ask(spec, "compare quantum.train=true,false").questions
+    for side, words in zip(answer.sides, ("a trained kernel", "an untrained kernel"), strict=True):
+        assert side.label == words and side.setting.endswith(words)
