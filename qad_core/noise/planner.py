@@ -12,6 +12,7 @@ from qad_core.noise import density
 from qad_core.noise.chains import engines
 from qad_core.noise.chains.pauli_chain import HOPELESS_BOND
 from qad_core.noise.channels import NoisyCircuit, NoisyOverlap
+from qad_core.noise.source import n_pairs
 from qad_core.quantum.engine import free_host_bytes
 from qad_core.quantum.planner import MAX_SECONDS, estimate
 
@@ -37,6 +38,9 @@ class NoisyCost(NamedTuple):
     bond: int | None  # of the chains; None for density matrices
     compile_seconds: float = 0.0
 
+    def total_seconds(self, repeats: int) -> float:
+        return repeats * self.seconds + self.compile_seconds
+
 
 def plan_overlaps(
     overlap: NoisyOverlap, n_train: int, n_query: int, bit_flips: int = 0
@@ -45,7 +49,10 @@ def plan_overlaps(
     matrices = density.DensityMatrices(overlap, bit_flips)
     if matrices.width <= density.MAX_CONNECTED:
         options[matrices] = NoisyCost(*matrices.cost(n_train, n_query), None)
-    if _chain_could_win(options, overlap.prepare):
+    pairs = n_pairs(n_train, n_query)
+    if _chain_could_win(options, overlap.prepare) and (
+        engines.least_seconds(overlap, bit_flips, pairs) < _to_beat(options)
+    ):
         for engine in engines.chain_engines(overlap, bit_flips):
             seconds, peak = estimate(engine, n_train, n_query, train_gram=True)
             seconds += engine.self_seconds * (n_train + n_query)
@@ -69,8 +76,11 @@ def plan_pauli_values(
 
 
 def _chain_could_win(options: dict[Option, NoisyCost], prepare: NoisyCircuit) -> bool:
-    least = min((cost.seconds for cost in options.values() if _fits(cost)), default=inf)
-    return least > _PLANNING_SECONDS * min(prepare.n_qubits, density.MAX_CONNECTED)
+    return _to_beat(options) > _PLANNING_SECONDS * min(prepare.n_qubits, density.MAX_CONNECTED)
+
+
+def _to_beat(options: dict[Option, NoisyCost]) -> float:
+    return min((cost.seconds for cost in options.values() if _fits(cost)), default=inf)
 
 
 def _fits(cost: NoisyCost) -> bool:
@@ -94,6 +104,6 @@ def _cheapest(
         f"Noise on this {n_qubits}-qubit circuit for {job} needs {bound} "
         f"{cost.peak_bytes / 1e9:,.1f} GB and {duration(cost.seconds)} with {way}; "
         f"{free_host_bytes() / 1e9:.0f} GB are free, and the limit is {MAX_SECONDS // 3600} hours. "
-        "Use `linear` or `brick` entanglement, fewer reps, qubits or rows, or `quantum.shots` "
-        "without noise."
+        "Set quantum.entanglement to `brick` or `linear`, or use fewer reps, qubits or rows, or "
+        "`quantum.shots` without noise."
     )

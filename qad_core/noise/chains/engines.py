@@ -33,6 +33,8 @@ from qad_core.quantum.planner import block_rows
 _MAX_SPARSE_BOND = 128  # beyond this, listing a step's terms takes minutes
 _VALUE_SECONDS = 3e-9  # to compute one value of a row's chain
 _SITE_SECONDS = 1e-4  # to compute one site, whatever the rows
+_SLICE_SECONDS = 1e-3  # to plan the steps of a pair of slices
+_STEP_SECONDS = 2e-9  # of the smallest steps, for a pair of rows on one core
 
 
 class StateChain:
@@ -158,36 +160,47 @@ class _NumberedRows(Engine):
 
 @lru_cache(maxsize=32)
 def chain_engines(overlap: NoisyOverlap, bit_flips: int) -> list[NoisyChains]:
-    kets, bras, schedule = _chains(overlap, counts_ones=bit_flips > 0)
+    kets, bras = _chains(overlap, bit_flips > 0)
     contractions: list[Any] = [DenseContraction(kets, bras, bit_flips + 1)]
-    if schedule is not None:
+    if (schedule := _schedule(kets, bras)) is not None:
         contractions += [FusedContraction(kets, schedule, bit_flips + 1, c) for c in (False, True)]
     return [NoisyChains(kets, bras, contraction) for contraction in contractions]
 
 
+def least_seconds(overlap: NoisyOverlap, bit_flips: int, n_pairs: int) -> float:
+    """Guess low what planning and running `chain_engines` takes, without planning them."""
+    kets, bras = _chains(overlap, bit_flips > 0)
+    each = _SLICE_SECONDS + n_pairs * len(kets.bonds) * _STEP_SECONDS / N_THREADS
+    return kets.n_slices * bras.n_slices * each
+
+
 @lru_cache(maxsize=32)
-def _chains(
-    overlap: NoisyOverlap, counts_ones: bool
-) -> tuple[PauliChain, PauliChain, ContractionSchedule | None]:
-    """Return the states, the measurements and, if those are mostly zeros, their steps.
+def _chains(overlap: NoisyOverlap, counts_ones: bool) -> tuple[PauliChain, PauliChain]:
+    """Return the states and the measurements.
 
     A measurement that `counts_ones` is a polynomial, with a factor t for each one that is read.
     """
     prepare, undo = _cut_before_last_layer(overlap.prepare, overlap.undo)
     sites = _site_order(prepare, undo)
-    kets = _states(prepare, sites)
     bras = PauliChain(undo, overlap.outcomes[..., : 1 + counts_ones], sites, backwards=True)
+    return _states(prepare, sites), bras
+
+
+@lru_cache(maxsize=32)
+def _schedule(kets: PauliChain, bras: PauliChain) -> ContractionSchedule | None:
+    """Return the steps of chains that are mostly zeros."""
+    n_sites = len(kets.bonds) - 1
     n_chains = kets.n_slices * bras.n_slices
-    if max(kets.bonds + bras.bonds) > _MAX_SPARSE_BOND or n_chains * len(sites) > MAX_SCHEDULE:
-        return kets, bras, None
+    if max(kets.bonds + bras.bonds) > _MAX_SPARSE_BOND or n_chains * n_sites > MAX_SCHEDULE:
+        return None
     patterns = (
         (bra.pattern, ket.pattern) for bra, ket in zip(bras.slices[0], kets.slices[0], strict=True)
     )
     terms = sum(len(ket.entries) * bra.left + len(bra.entries) * ket.right for bra, ket in patterns)
     # A term costs about three of a matrix product's, and a small product costs at least its call.
-    if terms > max(workload(kets, bras)[0] / n_chains / 3, 1000 * len(sites)):
-        return kets, bras, None
-    return kets, bras, schedule_between(bras.slices, kets.slices, planes=1)
+    if terms > max(workload(kets, bras)[0] / n_chains / 3, 1000 * n_sites):
+        return None
+    return schedule_between(bras.slices, kets.slices, planes=1, few_steps=True)
 
 
 def _states(prepare: NoisyCircuit, sites: Sequence[int]) -> PauliChain:

@@ -22,6 +22,7 @@ from qad_core.quantum.mps.trellis import Trellis
 
 _MAX_BOND = 8  # beyond this, matrix products are as fast and need no compiling
 MAX_SCHEDULE = 500_000
+_MOST_POOLED = 1.6  # times the places that the slices need by themselves
 
 Places = tuple[tuple[int, int], ...]  # (bra's bond index, ket's bond index)
 
@@ -88,13 +89,15 @@ def schedule_of(trellis: Trellis) -> ContractionSchedule | None:
     return schedule_between(trellis.slices, trellis.slices, trellis.program.planes)
 
 
-def schedule_between(bra_slices: Slices, ket_slices: Slices, planes: int) -> ContractionSchedule:
-    """Chain the steps of every pair of slices."""
+def schedule_between(
+    bra_slices: Slices, ket_slices: Slices, planes: int, few_steps: bool = False
+) -> ContractionSchedule:
+    """Chain the steps of every pair of slices. `few_steps` accepts some products of zeros."""
     numbers: dict[Step, int] = {}
     lines = []
-    for bras, kets in product(bra_slices, ket_slices):
-        sites = list(zip(bras, kets, strict=True))
-        live = _live_places(sites)
+    chains = [list(zip(*pair, strict=True)) for pair in product(bra_slices, ket_slices)]
+    places = [_live_places(sites) for sites in chains]
+    for sites, live in zip(chains, _pooled(places) if few_steps else places, strict=True):
         for site, (bra, ket) in enumerate(sites if live[0] else ()):
             ends = (site == 0, site == len(sites) - 1)
             first = _step(bra.pattern, ket.pattern, live[site], live[site + 1], planes, *ends)
@@ -113,6 +116,19 @@ def _live_places(sites: list[tuple[Tensor, Tensor]]) -> list[Places]:
     for site, (bra, ket) in reversed(list(enumerate(sites))):
         live[site] = _reached(bra.pattern, ket.pattern, live[site + 1], live[site])
     return live
+
+
+def _pooled(chains: list[list[Places]]) -> list[list[Places]]:
+    """Give each chain the places of all, unless that adds too many.
+
+    The slices of a ring differ only at its ends, and then share every step in between.
+    """
+    live = [places for places in chains if places[0]]
+    pooled = [tuple(sorted(set().union(*set(bond)))) for bond in zip(*live, strict=True)]
+    own = sum(len(bond) for places in live for bond in places)
+    if len(live) * sum(map(len, pooled)) > _MOST_POOLED * own:
+        return chains
+    return [pooled if places[0] else places for places in chains]
 
 
 @lru_cache(maxsize=4096)

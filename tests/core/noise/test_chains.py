@@ -160,6 +160,13 @@ def test_the_planner_takes_chains_where_they_are_cheaper(name, n_qubits, pairs, 
     assert planner.plan_overlaps(overlap, 100, 200)[1].bond == bond
 
 
+def test_a_ring_that_cannot_beat_density_matrices_is_not_planned(monkeypatch):
+    monkeypatch.delattr(planner.engines, "chain_engines")
+    overlap = NoiseModel(DEPOLARISING).noisy_overlap(feature_circuit("covariant", 8), 1)
+    for sizes in (200, 100), (500, 1500):
+        assert planner.plan_overlaps(overlap, *sizes)[1].bond is None
+
+
 def test_a_job_too_large_is_refused_with_its_estimate(monkeypatch):
     def plan(name, n_qubits, reps, pairs, n_rows=100):
         circuit = feature_circuit(name, n_qubits, reps, pairs)
