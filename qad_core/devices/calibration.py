@@ -63,12 +63,19 @@ class Calibration(Observer, NoiseSimulator):
             return super().check_fits(circuit, n_train, n_query, how, kernel)
         except QadError as error:
             longest = longest_line(snapshot(self.device).target, circuit.n_qubits)
-            if longest == circuit.n_qubits:
+            if longest < circuit.n_qubits:
+                cause = (
+                    f"The longest path of working qubits on {self.device} has {longest}, and a "
+                    "longer line needs swaps."
+                )
+            elif len(compiled.qubits) > circuit.n_qubits:
+                cause = (
+                    f"The gates of the {circuit.n_qubits} qubits do not fit the couplings of "
+                    f"{self.device}, so swaps spread them over {len(compiled.qubits)}."
+                )
+            else:
                 raise
-            raise QadError(
-                f"{error} The longest path of working qubits on {self.device} has {longest}, and a "
-                "longer line needs swaps."
-            ) from error
+            raise QadError(f"{error} {cause}") from error
 
     def noisy_overlap(self, circuit: Circuit, scale: int) -> NoisyOverlap:
         compiled = _compiled(circuit, self.device, LEVEL)

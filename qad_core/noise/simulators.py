@@ -63,7 +63,8 @@ class NoiseSimulator(ABC):
             for overlap in (_overlap(self, circuit, scale) for scale in how.measured_scales)
         ]
         return max(costs, key=lambda cost: cost.peak_bytes)._replace(
-            seconds=sum(cost.seconds for cost in costs)
+            seconds=sum(cost.seconds for cost in costs),
+            compile_seconds=sum(cost.compile_seconds for cost in costs),
         )
 
     def measure(self, request: OverlapRequest) -> Floats:

@@ -50,9 +50,14 @@ class MeasuredKernel(Kernel):
         each = n_landmarks + own if self.exact.gamma is None else 3
         return each * len(self.how.measured_scales)
 
-    def check_fits(self, n_landmarks: int, n_rows: int) -> None:
-        self.how.check_tolerance(self.exact.circuit.n_qubits)
-        self.source.check_fits(self.exact.circuit, n_rows, n_landmarks, self.how, self.exact.kind)
+    def check_fits(self, n_landmarks: int, n_rows: int) -> float:
+        """Estimate the seconds that scoring these rows takes, or refuse it."""
+        circuit, n_groups = self.exact.circuit, -(-n_landmarks // _GROUP)
+        n_groups = n_groups if self.exact.gamma is None else 1
+        self.how.check_tolerance(circuit.n_qubits)
+        sizes = -(-n_landmarks // n_groups), n_rows
+        cost = self.source.check_fits(circuit, *sizes, self.how, self.exact.kind)
+        return cost.total_seconds(n_groups)
 
     def between(self, rows: Floats, others: Floats) -> Floats:
         return self.against(others)(rows)

@@ -21,6 +21,7 @@ from qad_core.evaluation.fitted import fitted_difference
 from qad_core.evaluation.interval import FEWEST_PER_CLASS
 from qad_core.evaluation.metrics import curve
 from qad_core.evaluation.verdict import TIE_MARGIN
+from qad_core.noise.announcing import announce
 from qad_core.noise.mitigation import DiagonalLostError
 from qad_core.noise.settings import MitigationSpec, mitigation_words
 from qad_core.pipeline.kernels import CircuitKernel
@@ -60,11 +61,15 @@ def simulate_model(request: SimulationRequest, progress: Progress = unheard) -> 
             progress(_STEPS * number + _STEPS * done // total, _STEPS * len(request.mitigations))
 
         how = MitigationSpec.model_validate(name)
-        own = MeasuredKernel(kernel, source, how, request.shots, request.seed, advance)
-        own.check_fits(model.method.n_compared, len(rows))
-        return own
+        return MeasuredKernel(kernel, source, how, request.shots, request.seed, advance)
 
+    progress(0, 1)
     kernels = {name: measured(number, name) for number, name in enumerate(request.mitigations)}
+    announce(
+        f"{count(model.n_qubits, 'qubit')} for {count(len(rows), 'row')}",
+        sum(own.check_fits(model.method.n_compared, len(rows)) for own in kernels.values()),
+        "To shorten it, use fewer --rows, or a model with fewer landmarks and `brick` pairs.",
+    )
     exact = model.detect(rows)
     results = [_on_device(name, own, model, rows, labels, exact) for name, own in kernels.items()]
     progress(1, 1)

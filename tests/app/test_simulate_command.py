@@ -73,3 +73,10 @@ def test_refusals(qad, rows):
         assert refused.code == 2 and message in refused.err
     fit(qad, "--method", "raw:knn")
     assert "needs no device" in qad(*ON_MANILA).err
+
+
+def test_a_long_simulation_states_its_estimate_on_stderr(qad, rows, monkeypatch):
+    monkeypatch.setattr("qad_core.noise.announcing._QUIET_SECONDS", 0)
+    fit(qad, "--method", "quantum:dense:knn")
+    done = qad(*ON_MANILA, "--rows", 17, "--json")
+    assert done.json()["rows"] == 17 and "3 qubits for 17 rows takes about" in done.err

@@ -11,6 +11,7 @@ from qad_core.base.text import duration, percent
 from qad_core.devices.cost import DeviceTime, device_time, gram_circuits
 from qad_core.evaluation.interval import paired_difference
 from qad_core.evaluation.trials import Trial
+from qad_core.noise.announcing import announce
 from qad_core.noise.settings import mitigation_words
 from qad_core.runs.data_spec import DataSpec
 from qad_core.runs.execution import Execution
@@ -31,7 +32,8 @@ _LIMITS = ["map", "error", "mitigation", "shots", "roc_auc", "device_seconds"]
 
 
 def compute(spec: NoiseStudySpec, context: Execution) -> Findings:
-    check_fits(spec)
+    advice = "To shorten it, use fewer maps, errors or seeds, or set quantum.entanglement=brick."
+    announce(f"this grid on {spec.quantum.qubits} qubits", check_fits(spec), advice)
     table, data = four_maps.table_of(spec.data, context), spec.data
     wider = wider_specs(spec, table)
     n_grids, started = 1 + max(map(len, wider.values())), count()

@@ -109,12 +109,17 @@ class NoiseSeed(NamedTuple):
     maps: list[dict[str, Any]]
 
 
-def check_fits(spec: NoiseStudySpec) -> None:
-    """Refuse a circuit whose noise cannot be simulated, before any work."""
+def check_fits(spec: NoiseStudySpec) -> float:
+    """Estimate the seconds that the noisy kernels take, or refuse a circuit, before any work."""
     model, data = NoiseModel(NoiseSpec(error=spec.errors[-1])), spec.data
     how = MitigationSpec.model_validate("bit_flips" if "bit_flips" in spec.mitigations else "none")
-    for circuit in spec.quantum.circuits().values():
+    n_scales = 1 + any(name != "none" for name in spec.mitigations)
+    n_grams = len(spec.seed_list) * len(spec.errors) * n_scales
+    costs = [
         model.check_fits(circuit, data.n_train, data.n_val + data.n_test, how)
+        for circuit in spec.quantum.circuits().values()
+    ]
+    return sum(cost.total_seconds(n_grams) for cost in costs)
 
 
 def measure_seed(spec: NoiseStudySpec, drawn: Draw) -> NoiseSeed:

@@ -39,6 +39,8 @@ from qad_core.noise.source import OverlapRequest
 from qad_core.quantum.circuit import CircuitBuilder
 from qad_core.quantum.kernel import circuit_gram
 from qad_core.quantum.maps import feature_circuit
+from qad_core.runs.planning import plan_methods
+from qad_core.runs.spec import RunSpec
 from tests.core.noise.oracle import up_to_ones
 from tests.core.quantum.conftest import random_circuit  # noqa: F401
 
@@ -174,6 +176,27 @@ def test_chains_match_aer_on_a_calibration_with_idle_decay(device, n_qubits, pai
             np.testing.assert_allclose(found, expected[:, flips], rtol=0, atol=1e-10)
 
 
+def test_the_slices_of_a_ring_share_their_steps_and_lose_nothing():
+    overlap = Calibration("fake_fez").noisy_overlap(feature_circuit("dense", 12), 1)
+    rows = np.random.default_rng(0).normal(scale=0.3, size=(2, 1, 12))
+    dense, interpreted, compiled = chain_engines(overlap, 0)
+    np.testing.assert_allclose(interpreted.overlaps(*rows), dense.overlaps(*rows), rtol=1e-10)
+    assert compiled.cost.compile_seconds < 30  # an estimate, from the steps' sizes
+
+
+def test_a_long_ring_is_refused_as_a_default_and_announced_if_asked_for(capsys):
+    def plan(**quantum):
+        quantum |= {"qubits": 20, "device": "fake_fez", "mitigation": "none"}
+        plan_methods(RunSpec(data={"n_train": 500}, quantum=quantum, seeds=700), 20)
+
+    with pytest.raises(QadError, match=r"ring.* 20 qubits for 700 seeds .*about \d.*`brick`"):
+        plan()
+    plan(entanglement="ring")
+    plan(entanglement="ring")
+    said = capsys.readouterr()
+    assert not said.out and said.err.count("20 qubits for 700 seeds takes about") == 1
+
+
 @pytest.mark.parametrize("pairs", ["linear", "brick"])
 def test_a_line_of_100_qubits_runs_on_working_gates_without_a_swap(pairs):
     backend, circuit = snapshot("fake_fez"), feature_circuit("dense", 100, 2, pairs)
@@ -246,7 +269,7 @@ def test_device_time_is_ibms_baseline():
     [
         ("fake_manilla", 2, "Did you mean 'fake_manila'"),
         ("fake_manila", 6, "6 qubits and fake_manila has 5"),
-        ("fake_fez", 30, "needs at least .* with chains of bond dimension"),
+        ("fake_fez", 30, "needs at least .* with chains.*`brick`.*30 qubits do not fit"),
         ("fake_guadalupe", 16, "longest path of working qubits on fake_guadalupe has 13"),
         ("ibm_fez", 2, "only a person can approve.*fake_fez"),
     ],
