@@ -13,8 +13,11 @@ from qad_core.data.datasets import OWN_FILE
 from qad_core.data.split import largest_size
 from qad_core.data.table import Table
 from qad_core.data.typed import TypedRows
+from qad_core.encoders.columns import ColumnEncoder
+from qad_core.encoders.pca import count_directions
 from qad_core.pipeline.methods import encoder_width, fitting_width
-from qad_core.pipeline.spec import DEFAULT_QUBITS
+from qad_core.pipeline.spec import DEFAULT_QUBITS, DETECTOR
+from qad_core.quantum.own_circuits import OwnCircuit
 from qad_core.runs.data_spec import DataSpec
 from qad_core.runs.pools import pools
 from qad_core.runs.spec import RunSpec
@@ -46,14 +49,36 @@ def most_qubits(table: Table, n_train: int, coded: bool = False) -> int:
 
 
 def run_width(spec: RunSpec, table: Callable[[], Table]) -> int:
-    """Return the encoder's width. Only a user's own file is read for it."""
+    """Return the encoder's width. Data is read only for a user's own file or a wide circuit."""
 
     def fitting() -> int:
         if spec.data.name != OWN_FILE:
             return DEFAULT_QUBITS
         return most_qubits(table(), spec.data.n_train, spec.encoder.coded)
 
-    return encoder_width(spec, fitting)
+    width, q = encoder_width(spec, fitting), spec.quantum
+    by_pca = spec.encoder.kind == "pca" and q.scorers != (DETECTOR,)
+    if (
+        by_pca
+        and isinstance(q.feature_map, OwnCircuit)
+        and q.qubits == "auto"
+        and width > fitting()
+    ):
+        _check_circuit_fits(spec, table(), width)
+    return width
+
+
+def _check_circuit_fits(spec: RunSpec, table: Table, width: int) -> None:
+    """PCA's own advice, to ask for fewer qubits, would not work for such a circuit."""
+    index = np.random.default_rng(0).permutation(table.normal_index)
+    rows = table.typed(index[: max(spec.data.n_train, _SAMPLED_ROWS)])
+    most = count_directions(ColumnEncoder.fit(rows, coded=spec.encoder.coded).transform(rows))
+    if width > most:
+        raise QadError(
+            f"The circuit {spec.quantum.map_name} takes {width} values a row, and PCA can give at "
+            f"most {most} here. Use a circuit with fewer inputs, or set encoder.kind=none, which "
+            "gives it the columns and 0 for the rest."
+        )
 
 
 def _fitting_sizes(data: DataSpec) -> dict[str, int]:

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from qad_core import QadError, run
+from qad_core.quantum.maps import feature_circuit
 
 
 @pytest.fixture
@@ -59,3 +60,10 @@ def test_a_circuit_that_maps_far_rows_back_to_the_centre_is_named(pairs, is_blin
 def test_a_common_slip_is_told_its_cure(key, value, cure):
     with pytest.raises(QadError, match=cure):
         run({key: value}, out=None)
+
+
+def test_a_circuit_with_more_inputs_than_columns_gets_a_cure_that_works(spec):
+    wide = spec(1) | {"quantum.qubits": "auto", "quantum.feature_map": feature_circuit("angle", 7)}
+    with pytest.raises(QadError, match=r"takes 7 values .* at most 6 .* encoder.kind=none"):
+        run(wide, out=None)
+    assert "the rest are 0" in " ".join(run(wide | {"encoder.kind": "none"}, out=None).data.notes)
