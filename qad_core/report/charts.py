@@ -93,8 +93,8 @@ def axis(title: str, **settings: Any) -> Json:
 
 
 def count_axis(title: str, most: float) -> Json:
-    """An axis from zero with ticks on whole numbers only."""
-    return axis(title, rangemode="tozero", **({"dtick": 1} if most <= 10 else {}))
+    """An axis with ticks on whole numbers only."""
+    return axis(title, **({"dtick": 1} if most <= 10 else {}))
 
 
 def log_axis(title: str, values: ArrayLike, **settings: Any) -> Json:

@@ -82,7 +82,8 @@ def _history(summary: DiscoverySummary) -> Figure:
         for name, colour in (("Quantum", charts.QUANTUM), ("Classical", charts.CLASSICAL))
     ]
     axes = {
-        "xaxis": charts.count_axis("Candidates on each side", summary.candidates),
+        "xaxis": charts.count_axis("Candidates on each side", summary.candidates)
+        | {"rangemode": "tozero"},
         "yaxis": charts.axis("ROC-AUC"),
     }
     return Figure(

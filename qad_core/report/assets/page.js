@@ -24,7 +24,7 @@ async function draw(card, index) {
   if (view.layout.width) plot.style.width = `${view.layout.width}px`;
   // Drawn anew for each height, since changing only that would stop it following the page's width.
   const drawWith = (extra) => {
-    const { data, layout } = recoloured(figure, dark.matches ? darkColours : {});
+    const { data, layout } = recoloured(figure, isDark() ? darkColours : {});
     const lines = wrapLabels(layout, plot.clientWidth);
     layout.height += extra + 16 * (lines - 1) * (layout.yaxis?.ticktext?.length ?? 0);
     plot.style.minHeight = `${layout.height}px`;
@@ -136,5 +136,5 @@ addEventListener("resize", () => {
   clearTimeout(resizing);
   resizing = setTimeout(drawAll, 300);
 });
-dark.addEventListener("change", drawAll);
+systemTheme.addEventListener("change", drawAll);
 drawAll();

@@ -118,8 +118,15 @@ def test_every_kind_of_page_can_be_read_on_a_dark_phone(opened, every_page, page
     findings = [each for page in every_page for each in (page.finding, *page.more) if each]
     leads = {each.figure.title if each.figure else each.heading: each for each in findings}
     first, *more = leads.values()
-    merged = Page("", "", first, [PageSection("", list(blocks.values()))], more)
+    merged = Page(
+        "",
+        "A long account of the rows. " * 30,
+        first,
+        [PageSection("", list(blocks.values()))],
+        more,
+    )
     with opened(save_page(merged, tmp_path / "page.html"), 390, "dark") as page:
+        assert page.locator(".verdict").first.bounding_box()["y"] < 200
         assert page.locator("#learning-curve .point").count() == 8
         show_tabs(page, 1)
         assert not page_faults(page)

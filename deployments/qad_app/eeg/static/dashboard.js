@@ -58,7 +58,7 @@ const guarded = (action, failure) => async () => {
 const figures = new Map();
 
 function draw(figure, id) {
-  const { data, layout } = recoloured(figure, dark.matches ? colours.darkColours : {});
+  const { data, layout } = recoloured(figure, isDark() ? colours.darkColours : {});
   Plotly.react(id, data, layout, { displayModeBar: false, responsive: true });
 }
 
@@ -276,5 +276,5 @@ $("restart").onclick = guarded(() => mayDiscard("This starts a new session.") &&
 $("export").onclick = guarded(save, "Nothing was exported.");
 $("play").onclick = guarded(() => (replay.playing ? setPlaying(false) : replay.next < replay.readings.length ? play() : start(replay.number, replay.session)), "The replay has stopped.");
 addEventListener("beforeunload", (event) => unsaved() && event.preventDefault());
-dark.addEventListener("change", () => figures.forEach(draw));
+systemTheme.addEventListener("change", () => figures.forEach(draw));
 watch();
