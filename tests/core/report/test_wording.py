@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from qad_core import discover, run, sweep
-from qad_core.report import comparison, discovery_page, run_page, sweep_page
+from qad_core.report import agent_page, comparison, discovery_page, run_page, sweep_page
 from qad_core.runs.store import SavedRun
 
 SMALL = {"seeds": 1, "quantum": {"qubits": 2, "scorers": "gp"}, "baselines": "knn"}
@@ -45,6 +45,18 @@ def test_a_discovery_numbers_its_columns_as_its_diagram_does(tmp_path):
     names, on_page, in_file = zip(*found["The circuit's columns"].rows, strict=True)
     assert set(re.findall(r"x\d+", str(found["Circuit"].views))) == set(on_page)
     assert names == tuple(summary.columns[int(name[1:])] for name in in_file)
+
+
+def test_a_settled_answer_is_not_shown_under_a_forecast_that_it_will_stay_open(tmp_path):
+    search = sweep(SMALL | {"seeds": 2}, questions=["compare entanglers"], out=tmp_path)
+    [found] = search.questions
+    stored = next(Path(__file__).parents[2].glob("released/agent/*-agent-*"))
+    warning = f"Probably too few to settle “{found.question}”."
+    for outcome in "tie", "inconclusive":
+        changes = {"questions": [found.model_copy(update={"outcome": outcome})]}
+        answer = SavedRun(stored).answer().model_copy(update=changes | {"warnings": [warning]})
+        scope = agent_page.page_of(answer, saved(search)).scope
+        assert (warning in scope) == (outcome == "inconclusive")
 
 
 def own_file(path, shift=0):
