@@ -22,7 +22,7 @@ from qad_core.quantum.mps.trellis import Trellis
 
 _MAX_BOND = 8  # beyond this, matrix products are as fast and need no compiling
 MAX_SCHEDULE = 500_000
-_MOST_POOLED = 1.6  # times the places that the slices need by themselves
+_MOST_POOLED = 1.3  # times the places that the slices need by themselves
 
 Places = tuple[tuple[int, int], ...]  # (bra's bond index, ket's bond index)
 
