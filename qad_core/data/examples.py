@@ -95,7 +95,7 @@ def _doubt(column: pd.Series, name: str) -> str | None:
             f"Column {name!r} was read as numbers. If they are a spreadsheet's dates, write them "
             "as 2024-01-31."
         )
-    for mark in (low, high):
+    for mark in (each for each in (low, high) if each == round(each, 3)):  # as a person types it
         rest = values[values != mark]
         if (
             len(values) - len(rest) > 2

@@ -46,7 +46,7 @@ def value_label(value: Any) -> str:
 
 def concentrations(feature_map: str, kernels: Mapping[str, KernelResult]) -> dict[str, float]:
     series = {feature_map: f"quantum:{feature_map}", "RBF twin": "twin:rbf"}
-    return {name: kernels[kernel].concentration for name, kernel in series.items()}
+    return {name: kernels[key].concentration for name, key in series.items() if key in kernels}
 
 
 def figures(

@@ -19,7 +19,8 @@ def show_fit(summary: FitSummary, as_json: bool) -> None:
     _say(f"Fitted {summary.method} on {count(summary.rows, 'row')} of {_columns(summary.columns)}.")
     _say(*summary.notes)
     if summary.qubits:
-        _say(f"It has {count(summary.qubits, 'qubit')} and {count(summary.landmarks, 'landmark')}.")
+        landmarks = f" and {count(summary.landmarks, 'landmark')}" * bool(summary.landmarks)
+        _say(f"It has {count(summary.qubits, 'qubit')}{landmarks}.")
     _say(summary.meaning, f"Saved in {summary.out}")
 
 
