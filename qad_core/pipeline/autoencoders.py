@@ -16,7 +16,12 @@ from qad_core.pipeline.kernels import CircuitKernel
 from qad_core.scorers.baselines import RowScorer
 from qad_core.scorers.inputs import Training
 from qad_core.scorers.settings import ScoringSpec
-from qad_core.variational.autoencoder import TrashTest, check_size, train_autoencoder
+from qad_core.variational.autoencoder import (
+    TrashTest,
+    check_size,
+    train_autoencoder,
+    training_seconds,
+)
 
 
 @stored("quantum-autoencoder")
@@ -62,6 +67,13 @@ class Compressor:
         n_qubits = self.step.circuit(width).n_qubits
         check_size(n_qubits, bottleneck := settings.bottleneck or n_qubits // 2)
         return bottleneck
+
+    def seconds(self, width: int, n_rows: int, settings: ScoringSpec) -> float:
+        """Estimate a circuit's fit, beside which the classical twins' are short."""
+        if self.kind != "circuit":
+            return 0.0
+        bottleneck = self.bottleneck(width, settings)
+        return training_seconds(self.step.circuit(width), n_rows, bottleneck, settings.layers)
 
     def fit(self, training: Training, settings: ScoringSpec, seed: int) -> RowScorer:
         rows = training.latents

@@ -95,6 +95,12 @@ class ScorerStep:
         if isinstance(self.definition, Compressor):
             self.definition.bottleneck(width, self.settings)
 
+    def training_seconds(self, width: int, n_rows: int) -> float:
+        """Estimate the fit of a scorer that trains a circuit. The others' are short."""
+        if not isinstance(self.definition, Compressor):
+            return 0.0
+        return self.definition.seconds(width, n_rows, self.settings)
+
     def landmarks(self, training: Training) -> Floats:
         """Return the latent values of the rows that it compares a row with."""
         return (

@@ -35,16 +35,9 @@ def page(run: SavedRun) -> Page:
 def page_of(answer: Answer, search: SavedRun) -> Page:
     first, *more = findings(answer)
     evidence = (sweep_page if search.is_sweep() else discovery_page).page(search)
-    scope = " ".join([first.scope, evidence.scope, *_doubts(answer)])
+    scope = " ".join([first.scope, evidence.scope, *answer.doubts()])
     sections = [_rounds(answer), *evidence.sections, _record(answer)]
     return Page(answer.goal, scope, replace(first, scope=scope), sections, more)
-
-
-def _doubts(answer: Answer) -> list[str]:
-    """Return the warnings, but for forecasts that a settled answer has proved wrong."""
-    open_ends = "inconclusive", "unreached", "no_signal"
-    settled = [f"“{each.question}”" for each in answer.questions if each.outcome not in open_ends]
-    return [text for text in answer.warnings if not any(asked in text for asked in settled)]
 
 
 def _rounds(answer: Answer) -> PageSection:

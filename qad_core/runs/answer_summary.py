@@ -152,6 +152,12 @@ class Answer(ResultSummary):
     def left_out_sentence(self) -> str:
         return f"Left out: {'; '.join(self.left_out)}." * bool(self.left_out)
 
+    def doubts(self) -> list[str]:
+        """Return the warnings, but for forecasts that a settled answer has proved wrong."""
+        open_ends = "inconclusive", "unreached", "no_signal"
+        settled = [f"“{each.question}”" for each in self.questions if each.outcome not in open_ends]
+        return [text for text in self.warnings if not any(asked in text for asked in settled)]
+
     def listing(self) -> tuple[str, str]:
         if self.questions or self.verdict is None:
             return listed(self.questions)
@@ -161,7 +167,7 @@ class Answer(ResultSummary):
         return list(map(str, self.questions)) or [self.answer]
 
     def details(self) -> list[str]:
-        return [*filter(None, [self.left_out_sentence()]), *self.warnings]
+        return [*filter(None, [self.left_out_sentence()]), *self.doubts()]
 
     def keeping(self, source: str) -> list[str]:
         return [line for answer in self.questions for line in answer.keeping(source)]

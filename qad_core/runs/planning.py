@@ -66,7 +66,9 @@ def quantum_plans(planned: PlannedMethods, n_columns: int | None = None) -> Iter
             circuit = step.circuit(width)
             step.measurement(circuit)
             plan = step.plan(circuit, *data.gram_shape)
-            yield replace(plan, seconds=plan.seconds + step.training_seconds(width))
+            scorers = (m.scorer for m in planned.methods.values() if m.kernel == step)
+            fitting = sum(scorer.training_seconds(width, data.n_train) for scorer in scorers)
+            yield replace(plan, seconds=plan.seconds + step.training_seconds(width) + fitting)
 
 
 def _check_time(spec: RunSpec, q: QuantumSpec, circuit: Circuit, measurement: Measurement) -> None:

@@ -79,6 +79,11 @@ def train_autoencoder(
     return circuit.with_weights(weights)
 
 
+def training_seconds(feature_map: Circuit, n_rows: int, bottleneck: int, layers: int) -> float:
+    _, test = _trainable(feature_map, bottleneck, layers, True)
+    return _STEPS * test.states.cost(min(_BATCH_ROWS, n_rows)).seconds
+
+
 @lru_cache(maxsize=8)
 def _trainable(
     feature_map: Circuit, bottleneck: int, layers: int, entangled: bool

@@ -13,6 +13,7 @@ from qad_agents.toolbox import MACHINE_TOOLS, TOOLS
 from qad_core.base.errors import QadError
 from qad_core.quantum.maps import feature_circuit
 from qad_core.runs.store import SavedRun
+from qad_infra.costs import estimate_locally
 from qad_rag.index import PaperIndex
 from tests.agents.scripted import SMALL, Scripted, outcome_in, round_of, setting
 from tests.infra.fixtures import use_provider
@@ -308,3 +309,14 @@ def test_a_search_that_is_interrupted_resumes_to_the_same_answer(search, monkeyp
     again = search.store.answer()
     assert [each.sides for each in again.questions] == [each.sides for each in whole.questions]
     assert [t.setting for t in again.trials] == [t.setting for t in whole.trials]
+
+
+def test_the_quantum_autoencoder_is_searched_on_few_qubits_and_its_training_is_estimated(search):
+    spec = {"seeds": 1, "quantum": {"scorers": ["qae"]}, "scoring": {"layers": 1}}
+    answer = search("Does qae win on the demo?", **RULES | {"spec": spec, "limits": {"rounds": 1}})
+    assert {trial.setting["scorer"] for trial in answer.trials} == {"qae"}
+    assert max(trial.setting["qubits"] for trial in answer.trials) == 8
+    trained, plain = (
+        estimate_locally({"quantum": {"qubits": 16, "scorers": [name]}}) for name in ("qae", "knn")
+    )
+    assert trained.seconds > 100 * plain.seconds

@@ -8,7 +8,7 @@ from pydantic import Field, create_model
 from qad_agents.records import Case
 from qad_agents.roles.trial_table import trial_table
 from qad_agents.tactics import open_tactics
-from qad_agents.tactics.tactic import COSTLY_ABOVE, COSTLY_MAPS, Round, Tactic
+from qad_agents.tactics.tactic import COSTLY, COSTLY_ABOVE, Round, Tactic
 from qad_agents.turn import Decision, Reason, Turn, one_of
 from qad_core.base.errors import QadError
 from qad_core.base.text import count
@@ -26,7 +26,7 @@ lower the bandwidth or the qubits, and if it is near 1, raise the bandwidth. A l
 calls for more qubits, and a large shots_needed for fewer.
 Give a short reason, about the settings only."""
 
-_THRIFT = f"{', '.join(COSTLY_MAPS)} take at most {COSTLY_ABOVE} qubits."
+_THRIFT = f"{', '.join(COSTLY)} take at most {COSTLY_ABOVE} qubits."
 
 # An estimate, the round, its cancelling, moving finished trials, and the confirmation.
 _ROUND_CALLS = 5

@@ -19,8 +19,8 @@ from qad_core.pipeline.spec import DETECTOR, MethodsSpec
 from qad_core.runs.answer_summary import AgentTrial, Setting
 from qad_core.runs.questions import MEASURING, N_TRAIN, SHOTS
 
-# Beyond that width, these maps take ten times as long as the others, or far longer.
-COSTLY_MAPS, COSTLY_ABOVE = ("iqp", "zz", "covariant"), 8
+# Beyond that width, these maps and scorers take ten times as long as the others, or far longer.
+COSTLY, COSTLY_ABOVE = ("iqp", "zz", "covariant", "qae"), 8
 # A measured kernel costs a device, and its simulation, the square of the training rows.
 MEASURED_ROWS = 100
 NOISY_QUBITS = 4, 2, 3
@@ -216,7 +216,7 @@ class Tactic:
             if (width := self.own_width(setting.feature_map)) and setting.qubits != "auto":
                 return setting.qubits == width and self._is_valid(setting)
             wide = setting.qubits != "auto" and setting.qubits > COSTLY_ABOVE
-            if setting.feature_map in COSTLY_MAPS and wide:
+            if wide and (setting.feature_map in COSTLY or setting.scorer in COSTLY):
                 return False
         return self._is_valid(setting)
 

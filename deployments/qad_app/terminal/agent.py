@@ -26,7 +26,7 @@ def show_answer(answer: Answer) -> None:
         show_answers(answer.questions)
     else:
         say(answer.answer)
-    for warning in answer.warnings:
+    for warning in answer.doubts():
         say(warning)
     for line in answer.keeping(str(folder.parent / answer.run_id)):
         console.print(printable(line), soft_wrap=True)
