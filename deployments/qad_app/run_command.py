@@ -12,6 +12,7 @@ from qad_app.machines.options import LeaseHours, On, check_on
 from qad_app.options import AsJson, Assignments, Data, Direct, Out
 from qad_app.schedule_command import Cron, Timezone, add_schedule, check_timezone
 from qad_core.base.errors import QadError
+from qad_core.base.text import count
 
 if TYPE_CHECKING:
     from qad_core.base.trees import Tree
@@ -62,7 +63,7 @@ def run(
 
     columns = data_keys(reading)
     tree = spec_tree(_base(source, data), {**overrides(data, assignments), **columns}, out)
-    title = f"Running {len(load_spec(tree).seed_list):,} seeds"
+    title = f"Running {count(len(load_spec(tree).seed_list), 'seed')}"
     check_on(on, hours, direct=direct)
     if on is not None:
         from qad_app.machines.remote_run import run_on

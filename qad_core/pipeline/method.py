@@ -59,7 +59,8 @@ class MethodSteps:
         return self.fit_with_training(rows, seed)[0]
 
     def fit_with_training(self, rows: TypedRows, seed: int) -> tuple["Method", Training]:
-        with blas_threads(len(rows)):
+        # The detector's matrices are small unless its table is both long and wide.
+        with blas_threads(min(rows.values.shape) if self.scorer.name == DETECTOR else len(rows)):
             encoding, training = self.encoder.fit(rows, seed)
             training = encoding.with_anomalies(training, self.anomalies, MOST_ANOMALIES)
             kernel, landmarks, gram = None, training.latents[:0], np.empty((0, 0))

@@ -147,7 +147,7 @@ def _words(
             for cell in easiest.itertuples()
             if cell.mitigation != PUBLISHED
         )
-        return "It keeps its quality at no setting that was tried", (
+        return "No setting that was tried is shown to keep its quality", (
             f"{opening} No setting is shown to stay within {spec.tolerance:g} of that, not even a "
             f"gate error of {percent(spec.errors[0])} with {spec.shots[-1]:,} shots ({outcomes}). "
             "Try more shots, lower errors or more seeds."

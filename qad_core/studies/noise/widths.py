@@ -87,11 +87,12 @@ def width_sentence(found: Mapping[str, Any]) -> str:
         names = (name for name, most in found["most_qubits"].items() if most == qubits)
         how = " or ".join(map(mitigation_words, names))
         if qubits is None:
-            return f"not even on {tried[0]} qubits with {how}"
-        return f"up to {qubits} qubits{' (the most tried)' * (qubits == tried[-1])} with {how}"
+            return f"with {how}, it is not shown to hold even on {tried[0]} qubits"
+        most = " (the most tried)" * (qubits == tried[-1])
+        return f"with {how}, it holds up to {qubits} qubits{most}"
 
     pairs = f" and {found['entanglement']} pairs" * bool(found["entanglement"])
     return (
-        f"At {percent(found['error'])} gate error, with {found['shots']:,} shots{pairs}, it holds "
+        f"At {percent(found['error'])} gate error, {found['shots']:,} shots{pairs}: "
         f"{'; '.join(map(reach, dict.fromkeys(found['most_qubits'].values())))}."
     )

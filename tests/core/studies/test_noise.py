@@ -99,7 +99,7 @@ def test_bit_flips_reach_a_width_at_which_no_shot_reads_all_zeros(tmp_path):
     assert widths.roc_auc[19, "bit_flips"] > widths.roc_auc[19, "none"] + 0.02
     assert widths.exact_roc_auc[3, "none"] != widths.exact_roc_auc[19, "none"]
     assert summary.results["width"]["most_qubits"]["default"] == 3
-    assert "; up to 3 qubits with default mitigation" in summary.answer
+    assert "; with default mitigation, it holds up to 3 qubits" in summary.answer
     assert "Detector against width" in Path(summary.folder, "report.html").read_text("utf-8")
 
 
