@@ -62,7 +62,7 @@ def test_a_cell_does_not_depend_on_the_rest_of_the_grid(found, tmp_path):
 
 def test_a_hopeless_grid_says_so(tmp_path):
     summary, _ = run(tmp_path, errors=0.1, shots=10, mitigations="default")
-    assert summary.results["limit"] is None and "no setting" in summary.heading
+    assert summary.results["limit"] is None and "No setting" in summary.heading
 
 
 def test_a_setting_holds_with_a_margin_on_both_sets_of_rows_and_not_by_luck():
