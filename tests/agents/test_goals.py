@@ -48,6 +48,10 @@ GOALS |= {
     "Does a quantum SVM beat logistic regression?": ["best quantum.scorers=svm against=logistic"],
     "Is the quantum kernel on par with its classical twin?": ["best against=twin:rbf"],
     "Which is the best detector for my data?": ["best"],
+    "Find the best detector for fraud": ["best"],
+    "Is there any point in using a quantum kernel on this data?": ["best"],
+    "Should I train the kernel or leave it fixed?": ["compare quantum.train.loss=auto,none"],
+    "How does it do under finite sampling, say 500 shots?": ["survives quantum.shots=500"],
     "Is the entangled kernel better than the product kernel?": ["compare entanglers"],
     "Does brick entanglement beat linear?": ["compare quantum.entanglement=brick,linear"],
     "Discover a feature map with 5 qubits and no more than 4 CNOTs": [

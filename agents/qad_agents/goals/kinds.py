@@ -45,7 +45,7 @@ AGAINST = (
 )
 _WINS = (
     rf"{AGAINST}|wins?|winning|winner|better|worse|best|advantage|edge|any good|good|well|worth\w*|"
-    r"ahead|helps?|useful|should"
+    r"ahead|helps?|useful|should|any point"
 )
 _HELPS = (
     r"helps?|helpful|hurts?|harms?|matters?|improve\w*|difference|better|worse|needs?|needed|"
@@ -58,7 +58,8 @@ _FEWEST = (
 )
 _SURVIVES = r"surviv\w+|still|works?|holds?|robust\w*|tolerat\w+|lose|loss|degrad\w+|withstand|cope"
 _WHO_WINS = (
-    r"(?:who|which side) wins|(?:which|what)(?: is|'s) the best (?:anomaly )?(?:detector|method)|"
+    r"(?:who|which side) wins|"
+    r"(?:(?:which|what)(?: is|'s)|find(?: me)?) the best (?:anomaly )?(?:detector|method)|"
     r"(?:which|what) (?:anomaly )?(?:detector|method) (?:is|works|does) best"
 )
 _DESIGNED = r"circuits?|ansatz|maps?|embeddings?|encodings?"

@@ -63,6 +63,7 @@ class Term(NamedTuple):
     key: str
     values: tuple[Any, ...] = ()
     rival: str | None = None  # the classical method that the same words can mean
+    assumed: bool = False  # whether its values give way to any that the goal states
 
 
 @dataclass(frozen=True)
@@ -78,8 +79,9 @@ class Phrase:
     def values(self) -> dict[str, list[Any]]:
         """Return the distinct values of each key that has any."""
         found: dict[str, list[Any]] = {}
+        stated = {term.key for term in self.terms if term.values and not term.assumed}
         for term in self.terms:
-            for value in term.values:
+            for value in () if term.assumed and term.key in stated else term.values:
                 if value not in found.setdefault(term.key, []):
                     found[term.key].append(value)
         return found
@@ -229,9 +231,9 @@ def _names() -> Iterator[tuple[str, Reader]]:
         (r"linear(?=[?.!]?$)", PATTERN, "linear"),
         (rf"{entanglement}|entangled", ENTANGLERS, None),
         (mitigation, MITIGATION, None),
-        (r"untrained", TRAINING, "none"),
+        (r"untrained|(?:leave|keep) it fixed|fixed(?= (?:kernel|one))", TRAINING, "none"),
         (
-            r"train(?:ed|able)(?! on| with)|training(?= (?:the |a )?(?:kernel|circuit|help))|"
+            r"train(?:ed|able)(?! on| with)|train(?:ing)?(?= (?:the |a )?(?:kernel|circuit|help))|"
             r"kernel (?:training|alignment)",
             TRAINING,
             "auto",
@@ -274,7 +276,7 @@ def _names() -> Iterator[tuple[str, Reader]]:
 def _without_numbers() -> Iterator[tuple[str, Reader]]:
     yield (
         r"shot noise|(?:finite|limited) (?:shots|sampling)",
-        lambda _: Term(SHOTS, (DEVICE_SHOTS,)),
+        lambda _: Term(SHOTS, (DEVICE_SHOTS,), assumed=True),
     )
     for key, noun in _COUNTED.items():
         yield noun, lambda _, key=key: Term(key)  # type: ignore[misc]

@@ -37,25 +37,25 @@ better between big both build but buy buys by calibration can cancer card case c
 check choice choose circuit circuits clear clearly come comes compare compared compares comparison
 competitive compress compression contribute cope cost costs could count credit curve data dataset
 datasets decide default degrade degrades design detect detecting detection detector detectors
-determine did difference discover do does doing drop dropping edge effect either embedding encoder
-encoders encoding encodings enough even ever evolve exact exceed far fare fares feature few fewer
-fewest file find finding finds first fit fits for from gain gains gate gates get gets give given
-gives go going good happen happens harm has have help helpful helps here higher hit hold holds how
-hurt hurts i ideal if important improve improves in instead into intrusion intrusions invent is it
-its just keep kernel kernels know large learn least less let like little look lose loses loss lost
-low lower lowest make makes many map maps match matches matter matters me measured method methods
-might mine minimal minimum model models more most much must my necessary need needed needs network
-new number of off old on once one ones only option or our out outdo outlier outliers outperform
-outperforms outscore over own par pay pays per perform performance performs pick plain please
-possible prefer pyod quality quantum rather reach reaches real realistic really reduction regular
-remove removing require required requires result results robust roc role run running runs same
-scaling scikit score scorer scorers scores scoring search see set setting settings should show side
-simple simulated simulation sklearn small smallest so some spot spotting stack start starting stay
-stays still suffice suffices sufficient suits superior survive survives switch switching table take
-takes task tell test than that the their them then there these they this those to today tolerate too
-top train trained try under up us use used useful using vanilla versus vs want was we well were what
-when where whether which who widely will win winner winning wins with without withstand wonder work
-works worse worth worthwhile would you
+determine did difference discover do does doing drop dropping drops edge effect either embedding
+encoder encoders encoding encodings enough even ever evolve exact exceed exist exists far fare fares
+feature few fewer fewest file find finding finds first fit fits for from gain gains gate gates get
+gets give given gives go going good happen happens harm has have help helpful helps here higher hit
+hold holds how hurt hurts i ideal if important improve improves in instead into intrusion intrusions
+invent is it its just keep kernel kernels know large learn least less let like little look lose
+loses loss lost low lower lowest make makes many map maps match matches matter matters me measured
+method methods might mine minimal minimum model models more most much must my necessary need needed
+needs network new number of off old on once one ones only option or our out outdo outlier outliers
+outperform outperforms outscore over own par pay pays per perform performance performs pick plain
+please point possible prefer pyod quality quantum rather reach reaches real realistic really
+reduction regular remove removing require required requires result results robust roc role ruin
+ruins run running runs same say scaling scikit score scorer scorers scores scoring search see set
+setting settings should show side simple simulated simulation simulator sklearn small smallest so
+some spot spotting stack start starting stay stays still suffice suffices sufficient suits superior
+survive survives switch switching table take takes task tell test than that the their them then
+there these they this those to today tolerate too top train trained try under up us use used useful
+using vanilla versus vs want was we well were what when where whether which who widely will win
+winner winning wins with without withstand wonder work works worse worth worthwhile would you
 """
 _KNOWN_WORDS = frozenset(_KNOWN.split())
 _THING = r"maps?|kernels?|scorers?|encoders?|circuits?|encodings?|embeddings?|ansatz"
