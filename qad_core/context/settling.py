@@ -58,7 +58,10 @@ def times_of(rows: TypedRows, time: str | None, before: float = 0.0, first_row: 
     if time is None:
         return before + np.arange(1.0, len(rows) + 1)
     if rows.kinds[time] == "category":
-        raise QadError(f"Column {time!r} holds no dates or numbers, so it cannot be --time.")
+        raise QadError(
+            f"Column {time!r} holds no dates or numbers, so it cannot be --time. Write times as "
+            "2024-01-31 14:05:00."
+        )
     times = rows.values[:, list(rows.kinds).index(time)]
     if (empty := np.isnan(times)).any():
         raise QadError(

@@ -22,26 +22,28 @@ from qad_core.base.arrays import Floats
 from qad_core.base.errors import QadError
 from qad_core.data.dates import UnclearDate, in_utc, read_date
 from qad_core.data.table import cell_name
+from qad_core.data.typed import unguarded
 
 NUMBER = re.compile(r"(?i)[-+]?[.,]?\d([\d.,]*[\d.])?(e[-+]?\d+)?")  # With either decimal mark.
 EITHER_MARK = r"[1-9]\d{0,2}[.,]\d{3}"  # 1.234 and 1,234 may each be a thousand times the other.
 UNIT = (
     r"[%$€£¥₹₩₽₺]|(?:us|[acr])\$|usd|eur|gbp|jpy|chf|cad|aud|nzd|cny|hkd|sgd|inr|krw|sek|nok|dkk"
-    r"|pln|czk|huf|ron|rub|try|ils|aed|sar|zar|ngn|brl|mxn|ars|idr|myr|php|thb|twd|btc"
+    r"|pln|czk|huf|ron|rub|try|ils|aed|sar|zar|ngn|brl|mxn|ars|idr|myr|php|thb|twd|btc|kr|zł|kč"
 )
 _UNIT = re.compile(rf"(?<![\w.,]) ?(?:{UNIT}) ?| ?(?:{UNIT})(?=\)?$)")
 _EMPTY = {"", "na", "n/a", "#n/a", "nan", "-nan", "nat", "<na>", "null", "none", "\\n", "-", "?"}
 _WORDS = {"true": 1.0, "false": 0.0} | {
     sign + word: float(f"{sign}inf") for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")
 }
+_LAKHS = r"[1-9]\d?(?:,\d\d)+,\d{3}"  # 12,34,567, as in India.
 _NUMBERS = {
     mark: re.compile(
-        rf"[-+]?(?:[1-9]\d{{0,2}}(?:[ '{group}]\d{{3}})+(?:[{mark}]\d*)?"
+        rf"[-+]?(?:(?:[1-9]\d{{0,2}}(?:[ '’{group}]\d{{3}})+|{_LAKHS})(?:[{mark}]\d*)?"
         rf"|(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+)?)"
     )
     for mark, group in (".,", ",.")
 }
-_PLAIN = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
+_PLAIN = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", ". '’")}
 _EPOCH = datetime(1970, 1, 1)
 
 
@@ -98,7 +100,7 @@ def cell_text(cell: Any) -> str:
 
 def tidy(text: str) -> str:
     """Undo what typing and copying add: wide letters, odd spaces, the typographic minus."""
-    return " ".join(normalize("NFKC", text).replace("−", "-").replace("\0", "").split())
+    return " ".join(normalize("NFKC", unguarded(text)).replace("−", "-").replace("\0", "").split())
 
 
 def number(cell: Any, spelling: Spelling = PLAIN) -> float:
@@ -109,6 +111,8 @@ def number(cell: Any, spelling: Spelling = PLAIN) -> float:
     if text in spelling.empty_texts or text in _WORDS:
         return math.nan if text in spelling.empty_texts else _WORDS[text]
     bare = _UNIT.sub("", text, count=1)
+    if bare == "-":  # A spreadsheet's accounting format writes zero as "$ -".
+        return 0.0
     if found := re.fullmatch(r"\((.*)\)|(.*)-", bare):  # As accountants write negatives.
         bare = f"-{found[1] or found[2]}"
     for mark in spelling.decimal if isinstance(cell, str) else ".":

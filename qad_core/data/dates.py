@@ -20,7 +20,19 @@ _MONTHS = {
 } | {"sept": 9}
 _PART = r"(\d{1,4}|[a-z]{3,9})"
 _WRITTEN = re.compile(rf"{_PART}([-/. ]) ?{_PART}(?:\2|,) ?(\d{{1,4}})(?:[ t,]+(\d.*))?")
-_CLOCK = re.compile(r"(\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?) ?([ap]m)? ?(z|utc|[-+]\d\d:?\d\d)?")
+# Hours east of UTC. Names that several zones share, such as CST and IST, are left out.
+_ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9}
+_ZONES |= {"est": -5, "edt": -4, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
+_CLOCK = re.compile(
+    rf"(\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?) ?([ap]m)? ?"
+    rf"(?:({'|'.join(_ZONES)})|(?:utc|gmt)?([-+]\d\d?)(?::?(\d\d))?)?"
+)
+_WEEKDAY = re.compile(rf"^(?:{'|'.join([*calendar.day_name, *calendar.day_abbr])}),? ".lower())
+_REWRITTEN = (
+    (re.compile(r"^([a-z]{3} \d\d?) (\d\d:.+) (\d{4})$"), r"\1 \3 \2"),  # Jan 31 14:05:00 2024
+    (re.compile(r"^(\d\d?)([a-z]{3})(\d{4})"), r"\1 \2 \3"),  # 31JAN2024
+    (re.compile(r"^(\d\d?\W[a-z]{3}\W\d{4}):"), r"\1 "),  # 31/Jan/2024:14:05:00, as in web logs
+)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d.*|(19|20)\d{6}(T.*)?")
 
 
@@ -33,12 +45,15 @@ def read_date(text: str, day_first: Callable[[], bool | None]) -> datetime:
     if _ISO.fullmatch(text):
         with suppress(ValueError):
             return in_utc(datetime.fromisoformat(text))
-    if found := _WRITTEN.fullmatch(text.lower()):
+    text = _WEEKDAY.sub("", text.lower())
+    for form, usual in _REWRITTEN:
+        text = form.sub(usual, text)
+    if found := _WRITTEN.fullmatch(text):
         first, mark, second, third, clock = found.groups()
         year, month, day = _order(first, mark, second, third, day_first)
         text = f"{year:04}-{month:02}-{day:02}T{_iso_clock(clock or '0:00')}"
     else:
-        text = f"1970-01-01T{_iso_clock(text.lower())}"
+        text = f"1970-01-01T{_iso_clock(text)}"
     return in_utc(datetime.fromisoformat(text))
 
 
@@ -93,6 +108,7 @@ def _iso_clock(text: str) -> str:
     found = _CLOCK.fullmatch(text)
     if not found:
         raise ValueError("no time of day")
-    hour, rest, half, zone = found.groups()
+    hour, rest, half, zone, east, minutes = found.groups()
     hours = int(hour) % 12 + 12 * (half == "pm") if half else int(hour)
-    return f"{hours:02}{rest}{'Z' if zone in ('z', 'utc') else zone or ''}"
+    east = f"{_ZONES[zone]:+}" if zone else east
+    return f"{hours:02}{rest}" + (f"{east.zfill(3)}:{minutes or '00'}" if east else "")

@@ -1,6 +1,7 @@
 """A file's rows as examples to learn from: the columns that describe them, and their labels."""
 
 import re
+import shlex
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,15 +11,16 @@ from numpy.typing import NDArray
 
 from qad_core.base.errors import QadError
 from qad_core.data.columns import column_key, list_names, name_order
-from qad_core.data.kinds import FEW, identifier
+from qad_core.data.kinds import FEW, identifier, kind_of
 from qad_core.data.labels import anomaly_labels
-from qad_core.data.reader import TableFile
+from qad_core.data.reader import TOTAL, TableFile
 from qad_core.data.reading import Reading
 
 _LABEL_NAME = re.compile(
     r"y|(is)?(label|class|target|anomal(y|ous)|outlier|fraud(ulent)?|attack|malicious|benign"
     r"|(ab)?normal|fault|failure|defect)(s|flag|label)?"
 )
+_COMMONEST = 2000  # levels
 _SERIAL_DAYS = 36526, 51136  # The years 2000 to 2039, as spreadsheets number their days.
 
 
@@ -38,7 +40,8 @@ class Examples:
         frame, left_out = self.frame.drop(columns=list(identifiers)), self.left_out | identifiers
         if frame.columns.empty and self.left_out:
             raise QadError(f"No column is left to use. Left out: {list_names(list(left_out))}.")
-        if frame.columns.empty:
+        # A log's lines may happen to share a piece, which leaves a column that never changes.
+        if identifiers and all(frame[name].nunique(dropna=False) == 1 for name in frame):
             raise QadError(
                 f"The file holds only free text or identifiers: {list_names(list(left_out))}. If "
                 "it is a table, give the character between its columns with --sep."
@@ -74,6 +77,11 @@ def read_examples(
         for name in used
         if not label and _LABEL_NAME.fullmatch(column_key(name)) and frame[name].nunique() <= 2
     ]
+    if summed := [name for name in used if _ends_in_its_sum(frame[name])]:
+        raise QadError(
+            f"The last row of {file.paths[-1]} is a total: it holds the sum of column "
+            f"{summed[0]!r}. Remove that row."
+        )
     notes += filter(None, (_doubt(frame[name], name) for name in used))
     set_aside = frame[apart[0]] if apart else None
     examples = Examples(frame[used], labels, set_aside, left_out, [*file.notes, *notes])
@@ -84,8 +92,32 @@ def read_examples(
     return examples.without({name: why for name, why in reasons.items() if why})
 
 
+def _ends_in_its_sum(column: pd.Series) -> bool:
+    if column.dtype.kind != "f":
+        return False
+    rest, last = np.nan_to_num(column.to_numpy()[:-1]), column.iloc[-1]
+    largest = np.count_nonzero(rest) > FEW and abs(last) > np.abs(rest).max()
+    return bool(largest and abs((rest / last).sum() - 1) < 1e-9)
+
+
+def _doubt_of_levels(column: pd.Series, name: str) -> str | None:
+    """Point out categories that may be something else: totals, or numbers among a common word."""
+    counts = column.value_counts()[:_COMMONEST]
+    if total := next(filter(TOTAL.match, counts.index[counts < len(column) / 10]), None):
+        return f"Column {name!r} holds {total!r}. If such rows are totals, remove them."
+    fractions = sum(bool(re.fullmatch(r"-?\d+[.,]\d+", level)) for level in counts.index)
+    if fractions > max(FEW, len(counts) / 2) and not re.search(r"\d", word := counts.index[0]):
+        return (
+            f"Column {name!r} is not read as numbers, since it so often holds {word[:40]!r}. If "
+            f"that means no value, give --missing {shlex.quote(word[:40])}."
+        )
+    return None
+
+
 def _doubt(column: pd.Series, name: str) -> str | None:
     """Point out numbers that may be something else: dates, or a mark for no value."""
+    if kind_of(column) == "category":
+        return _doubt_of_levels(column, name)
     values = column.dropna().to_numpy()
     if column.dtype.kind != "f" or len(values) <= FEW:
         return None
@@ -95,14 +127,17 @@ def _doubt(column: pd.Series, name: str) -> str | None:
             f"Column {name!r} was read as numbers. If they are a spreadsheet's dates, write them "
             "as 2024-01-31."
         )
-    for mark in (each for each in (low, high) if each == round(each, 3)):  # as a person types it
+    for mark in (
+        each for each in (low, high) if each == round(float(each), 3)
+    ):  # as a person types it
         rest = values[values != mark]
         if (
             len(values) - len(rest) > 2
             and len(np.unique(sample := rest[:: len(rest) // 1000 + 1])) > FEW
         ):
-            usual_range = np.ptp(np.quantile(sample, [0.05, 0.95]))
-            if mark < 0 <= rest.min() or np.abs(rest - mark).min() > 2 * usual_range > 0:
+            usual, gap = np.quantile(sample, [0.05, 0.95]), np.abs(rest - mark).min()
+            in_a_tail = gap < np.abs(usual - mark).min() / 2  # Other values lead up to it.
+            if mark < 0 <= rest.min() or (gap > 2 * np.ptp(usual) > 0 and not in_a_tail):
                 return (
                     f"Column {name!r} holds {mark:.15g} in {len(values) - len(rest):,} rows, apart "
                     f"from its other values. If it means no value, give --missing {mark:.15g}."

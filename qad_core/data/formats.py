@@ -5,7 +5,7 @@ import math
 import re
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 from zipfile import BadZipFile, ZipFile, is_zipfile
@@ -38,10 +38,21 @@ def open_stored(path: Path, options: FileOptions, usual: FileOptions) -> Stored:
         return _reopening(_npz if suffix == ".npz" else _hdf5, path)
     if suffix in (".mat", *PARQUET):
         return _matlab(path) if suffix == ".mat" else _parquet(path)
-    file = TextFile(path, options.encoding or usual.encoding)
-    if suffix in JSON_LINES or re.match(r'\s*\{\s*"', file.head):
-        return _json_lines(file)
-    return open_delimited(file, options.sep, usual.sep)
+    inherited = None if options.encoding or _shows_utf8(path, usual.encoding) else usual.encoding
+    file = TextFile(path, options.encoding or inherited)
+    is_json = suffix in JSON_LINES or re.match(r'\s*\{\s*"', file.head)
+    stored = _json_lines(file) if is_json else open_delimited(file, options.sep, usual.sep)
+    if inherited:
+        stored.notes.append(f"Text is read as {inherited}, as for the model. See --encoding.")
+    return stored
+
+
+def _shows_utf8(path: Path, usual: str | None) -> bool:
+    """Files of scores are UTF-8 whatever the model's file was, and come back as `--confirmed`."""
+    with suppress(QadError):
+        if usual:  # ASCII shows nothing, unless the usual encoding writes it differently.
+            return not TextFile(path, None).head.isascii() or not "a".encode(usual).endswith(b"a")
+    return False
 
 
 @contextmanager
@@ -74,12 +85,16 @@ def _json_lines(file: TextFile) -> Stored:
     if len(first) == 1 and all(isinstance(v, dict | list) for v in decode(file.head).values()):
         raise QadError("It is one JSON document. Save it as JSON lines, with a record on each.")
     names, notes = dict.fromkeys(key for record in first for key in record), []
+    for parent in {name.rpartition(".")[0] for name in names} & set(names):
+        if all(record.get(parent) is None for record in first):  # A null in place of an object.
+            del names[parent]
 
     def blocks() -> Iterator[tuple[Block, int, float]]:
         n_rows = 0
         for text, share in file.pieces(len(names)):
             rows = records(text, n_rows)
-            if late := sorted(set().union(*rows).difference(names)):
+            others = sorted(set().union(*rows).difference(names))
+            if late := [key for key in others if any(row.get(key) is not None for row in rows)]:
                 notes.append(f"Left out, since the first records lack them: {list_names(late)}.")
             n_rows += len(rows)
             block = [as_cells([row.get(name) for row in rows]) for name in names]
@@ -125,7 +140,10 @@ def _parquet(path: Path) -> Stored:
     from pyarrow.parquet import ParquetFile, read_schema
 
     with _reading("Parquet", pa.ArrowException):
-        names = [n for n in read_schema(path).names if not n.startswith("__index_level_")]
+        schema = read_schema(path)
+    names = [name for name in schema.names if not name.startswith("__index_level_")]
+    dated = any(pa.types.is_temporal(each.type) for each in schema if each.name not in names)
+    notes = ["The index of dates is left out. To use it, save it with a name."] * dated
 
     def blocks() -> Iterator[tuple[Block, int, float]]:
         options = {"buffer_size": 1 << 16, "pre_buffer": False, "read_dictionary": names}
@@ -142,7 +160,7 @@ def _parquet(path: Path) -> Stored:
                 done += len(batch)
                 yield list(map(as_cells, batch.columns)), len(batch), done / file.metadata.num_rows
 
-    return Stored(names, blocks)
+    return Stored(names, blocks, notes=notes)
 
 
 @contextmanager

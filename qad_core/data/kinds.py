@@ -29,12 +29,16 @@ _SAMPLED = 2000  # distinct cells
 _MANY = 100  # Whole numbers that repeat are taken for a measurement's, up to this many.
 _WITH_UNIT = re.compile(
     r"-?[\d.,]+(?: ?°\w?| [^\W\d][\w/²³]{0,4})|-?\d+[.,]\d+[^\W\d]{1,3}|\D{1,4} -?[\d,]+[.,]\d\d"
+    r"|-?\d+(?i:[mμun]s|sec|min|[kmg]i?b|kg|[kcm]m|kwh?|hz|rpm)"  # Other letters may be a code's.
 )
 _MAY_COUNT = re.compile(r"(?i)\d|true|false|inf|∞")  # Nothing else is a number or a date.
 _GROUPS = r"[-+]?\d{1,3}(?:(?:,\d{3})+(?:\.\d+)?|(?:\.\d{3}){1,2}|(?:\.\d{3})+,\d+)"
 _CODE = r"(?i)^([a-z]+[-_]?\d|\d+[-_]?[a-z])[\w-]*$"
 _ID_NAME = re.compile(
     r"(?i:^(id|uuid|guid|index|unnamed.*)$|[\W_](id|uuid)$|^id[\W_]\D)|[a-z]I[dD]$"
+    # In one letter case, only the noun tells CUSTOMERID from PAID or LIQUID.
+    r"|(?i:(customer|client|user|account|card|merchant|order|invoice|transaction|product|item"
+    r"|session|event|record|row|device|machine|sensor|patient|employee)id$)"
 )
 
 

@@ -18,6 +18,8 @@ from qad_core.data.whole_columns import is_text
 
 Block = list[pa.Array]
 
+_MOST_TITLES = 40  # rows
+
 
 @dataclass(frozen=True)
 class Stored:
@@ -82,15 +84,39 @@ def _find_header(rows: list[list[str]]) -> tuple[int, list[str]]:
     filled = [[cell for cell in row if cell] for row in rows] or [[]]
     widest = max(map(len, filled))
     top = next((i for i, cells in enumerate(filled) if 2 * len(cells) > widest), 0)
+    top = next((i for i in range(top + 1, _MOST_TITLES) if _ends_titles(rows, i)), top)
     if filled[top] == [str(i) for i in range(len(filled[top]))]:  # pandas' unnamed columns.
         return top + 1, []
+    if _is_one_of_the_rows(rows[top:]):
+        return top, []
     if not count_numbers(filled[top]) or _numbered_header(rows[top:]):
-        ruled = re.fullmatch(
-            r"[-=]+", "".join(chain(*rows[top + 1 : top + 2]))
-        )  # A line of dashes.
+        ruled = re.fullmatch(r":?[-=][-=+:]*", "".join(chain(*rows[top + 1 : top + 2])))
         return top + 1 + bool(ruled), rows[top]
     # With no header to end the titles, a short row with several numbers is damaged data.
     return next((i for i in range(top) if count_numbers(filled[i]) > 1), top), []
+
+
+def _ends_titles(rows: list[list[str]], i: int) -> bool:
+    """True for a header below titles that are as wide as a row, such as an account's details."""
+    if i + 1 >= len(rows) or not any(rows[i]) or any(map(NUMBER.fullmatch, rows[i])):
+        return False
+    above, below = rows[:i], rows[i : i + _MOST_TITLES]
+    wider = sum(map(bool, rows[i])) > max(sum(map(bool, row)) for row in above)
+    set_apart = not any(above[-1]) or above[-1][0].startswith("#")
+    if rows[i] in above or not (wider or set_apart) or not _numbered_header(below):
+        return False
+    return {_shape(row) for row in above if count_numbers(row)}.isdisjoint(map(_shape, below))
+
+
+def _shape(row: list[str]) -> tuple[tuple[int, int], ...]:
+    """Which cells are filled, and which of those hold numbers."""
+    return tuple((i, count_numbers([cell])) for i, cell in enumerate(row) if cell)
+
+
+def _is_one_of_the_rows(rows: list[list[str]]) -> bool:
+    """In a table of words alone, a first row that keeps coming back is no header."""
+    comes_back = bool(rows) and rows.count(rows[0]) > (1 if len(rows[0]) == 1 else 3)
+    return comes_back and not re.search(r"\d", "".join(chain(*rows)))
 
 
 def _numbered_header(rows: list[list[str]]) -> bool:

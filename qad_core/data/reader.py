@@ -31,7 +31,9 @@ from qad_core.data.whole_columns import as_cells, is_text, joined
 
 Files = Path | str | Sequence[Path | str]
 
-_TOTAL = r"(?i)^\s*((grand|sub) ?)?(totals?|sum|summe|gesamt|average|mean)\W*$"
+TOTAL = re.compile(
+    r"(?i)\s*((grand|sub)[- ]?)?(totals?|sum|summe|gesamt|average|mean)( ?\(.*\))?\W*$"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,10 +79,11 @@ class _Part:
                 yield block, n_read, share
             if not n_rows:
                 raise QadError("There are no data rows.")
-            if self.stored.sep and n_rows > 1 and is_text(last[0]):
-                first, rest = last[0][-1].as_py() or "", [cells[-1].is_valid for cells in last[1:]]
-                total = re.match(_TOTAL, first) and pc.equal(last[0], first).true_count == 1
-                if total or (len(rest) > 1 and not any(rest)):
+            filled = [cells for cells in last if cells[-1].is_valid]
+            if self.stored.sep and n_rows > 1 and filled and is_text(filled[0]):
+                first = filled[0][-1].as_py()
+                total = TOTAL.match(first) and pc.equal(filled[0], first).true_count == 1
+                if total or (len(last) > 2 and len(filled) == 1 and filled[0] is last[0]):
                     raise QadError(
                         f"The last row, which starts with {first[:40]!r}, is a total or a "
                         "footnote, or the file is truncated. Remove that row."
@@ -115,8 +118,6 @@ class TableFile:
             self.note(f"There is no header, so the columns are named x1 to x{len(self.names)}.")
         for name, original in self.repeats.items():
             self.note(f"More than one column is named {original!r}, so one is called {name!r}.")
-        if usual and usual.encoding and not self._given.encoding and self._sep:
-            self.note(f"Text is read as {usual.encoding}, as for the model. See --encoding.")
 
     @property
     def notes(self) -> list[str]:

@@ -11,10 +11,10 @@ from qad_core.data.layout import Block
 from qad_core.data.whole_columns import holds, is_text
 
 _EITHER_ORDER = r"(?s)^\s*(\d\d?)[-/](\d\d?)[-/]\d\d.*"
-_AROUND = rf"(?i:[-+−()\s]|{UNIT})*"
+_AROUND = rf"(?i:['+−()\s-]|{UNIT})*"
 _THOUSANDS = {mark: EITHER_MARK.replace("[.,]", f"[{group}]") for mark, group in (".,", ",.")}
 _DECIMAL = {
-    mark: rf"(\d*|\d{{1,3}}([\s\pZ'{group}]\d{{3}})+)[{mark}]\d+([eE][-+]?\d+)?"
+    mark: rf"(\d*|\d{{1,3}}([\s\pZ'’{group}]\d{{3}})+)[{mark}]\d+([eE][-+]?\d+)?"
     for mark, group in (".,", ",.")
 }
 

@@ -37,9 +37,14 @@ class TypedRows:
         return replace(self, values=self.values[index])
 
 
+def unguarded(text: str) -> str:
+    """Remove the ' that keeps a spreadsheet from taking a cell for a formula, as in `--out`."""
+    return text[1:] if text.startswith(("'-", "'+", "'=", "'@")) else text
+
+
 def category_key(text: str) -> str:
     """The form in which two spellings of a category are equal."""
-    key = text.casefold().removesuffix(".") or text
+    key = unguarded(text).casefold().removesuffix(".") or text
     return key if key.isascii() else key.translate(_STRAIGHT)
 
 

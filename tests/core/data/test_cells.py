@@ -29,6 +29,12 @@ COMMA = Spelling(",")
         ("($5)", ".", -5),
         ("USD -36.62", ".", -36.62),
         ("1.234,5 €", ",", 1234.5),
+        ("CHF 1’234.50", ".", 1234.5),
+        ("12,34,567.5", ".", 1234567.5),
+        (" $ -   ", ".", 0),
+        ("35,26 zł", ",", 35.26),
+        ("'-$12", ".", -12),
+        ("'-", ".", np.nan),
         ("1.1 %", ".", 0.011),
         ("-Infinity", ".", -np.inf),
     ],
@@ -58,6 +64,14 @@ def test_what_is_no_finite_number_is_refused(cell):
         "31-JAN-24 14:05:00 UTC",
         "January 31, 2024 2:05pm",
         "20240131T140500",
+        "31/Jan/2024:15:05:00 +0100",
+        "Wed, 31 Jan 2024 14:05:00 GMT",
+        "Wednesday, January 31, 2024 9:05 AM EST",
+        "Wed Jan 31 15:05:00 CET 2024",
+        "31JAN2024:14:05:00",
+        "31.01.2024 14:05:00,250",
+        "31/01/2024 19:35 GMT+5:30",
+        "31/01/2024 10:35 -0330",
     ],
 )
 def test_dates_as_people_write_them(text):
@@ -93,3 +107,9 @@ def test_float32_stands_for_the_decimal_that_numpy_prints():
     assert as_decimals(narrow.astype(float)).tolist() == [float(str(x)) for x in narrow]
     others = np.r_[rng.normal(size=100), 2.0**40, 1_700_009_984, 0.5, 1e300, np.nan]
     np.testing.assert_array_equal(as_decimals(others), others)
+
+
+@pytest.mark.parametrize("text", ["Feb 21 15:00:00", "2024-01-31 14:05 CST"])
+def test_a_date_with_no_year_or_an_unclear_zone_is_not_guessed(text):
+    with pytest.raises(ValueError):
+        seconds(text)
