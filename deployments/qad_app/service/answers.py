@@ -55,11 +55,13 @@ def answer(
 ) -> ScoringReply:
     """Raise `QadError` for a bad request, of which no row is then scored."""
     rows, options = _rows_of(request), request.options
+    if paths := [name for name in model.columns.names if "." in name]:
+        rows = [_with_nested(row, paths) if isinstance(row, dict) else row for row in rows]
     if options.bad_rows == "report":
         errors = _errors(model, rows, options)
     else:
         errors = {}
-        _check_shapes(rows, 0, options)
+        _check_shapes(model, rows, 0, options)
     found = _score(model, [row for i, row in enumerate(rows) if i not in errors], options, series)
     scored = iter(found.rows)
     answers: list[Any] = [
@@ -145,16 +147,31 @@ def _rows_of(request: ScoringRequest) -> list[Any]:
     return list(body["rows"])
 
 
-def _check_shapes(rows: Sequence[Any], first_row: int, options: RowOptions) -> None:
+def _with_nested(row: dict[str, Any], paths: list[str]) -> dict[str, Any]:
+    """As in JSON lines, {"a": {"b": 1}} gives the column `a.b`, and {"a": null} leaves it empty."""
+    found = {}
+    for path in paths:
+        value: Any = row
+        rest = path
+        while isinstance(value, dict) and rest not in value and "." in rest:
+            key, _, rest = rest.partition(".")
+            value = value.get(key, {})
+        if value is None or (isinstance(value, dict) and rest in value):
+            found[path] = None if value is None else value[rest]
+    return row | found
+
+
+def _check_shapes(model: "Model", rows: Sequence[Any], first_row: int, options: RowOptions) -> None:
     for number, row in enumerate(rows, first_row + 1):
         if not isinstance(row, dict):
             raise QadError(f"Data row {number:,} must be an object with a value for each column.")
         if not _NESTED.isdisjoint(map(type, row.values())):
-            name = next(name for name, cell in row.items() if type(cell) in _NESTED)
-            raise QadError(
-                f"Data row {number:,}, column {name[:40]!r}, holds a list or an object. "
-                "Give a number, text, true, false or null."
-            )
+            nested = tuple(key for key, cell in row.items() if type(cell) in _NESTED)
+            if name := _key_named(nested, tuple(model.columns.names)):
+                raise QadError(
+                    f"Data row {number:,}, column {name[:40]!r}, holds a list or an object. "
+                    "Give a number, text, true, false or null."
+                )
         if options.id and _key_named(tuple(row), (options.id,)) is None:
             raise QadError(f"Data row {number:,} has no {options.id[:40]!r}, which `?id=` names.")
 
@@ -164,7 +181,7 @@ def _errors(model: "Model", rows: list[Any], options: RowOptions) -> dict[int, s
 
     def error_in(start: int, stop: int) -> str:
         try:
-            _check_shapes(rows[start:stop], start, options)
+            _check_shapes(model, rows[start:stop], start, options)
             model.columns.read(rows[start:stop], start)
             if time := _time_column(model):
                 times_of(rows_as(model.columns, rows[start:stop]), time, first_row=start)

@@ -99,6 +99,19 @@ def test_a_row_is_named_by_its_id_the_model_s_identifier_or_a_chosen_key(frame, 
     assert "has no 'tiket'" in client.post("/score?id=tiket", json=row).json()["detail"]
 
 
+def test_nested_rows_are_read_as_in_json_lines(frame, tmp_path):
+    model = DetectorModel.fit(frame.rename(columns={"a": "user.geo.lat"}))
+    model.save(tmp_path / "m")
+    client, rest = TestClient(server.create_app(tmp_path / "m")), {"b": "x", "c": None}
+    users = {"geo": {"lat": 9}}, {"geo.lat": 9}, {"geo": None}, None
+    rows = [rest | {"user": user, "unused": [{}]} for user in users]
+    flat = [rest | {"user.geo.lat": lat} for lat in (9, 9, None, None)]
+    answers = client.post("/score/batch", json={"rows": rows}).json()["rows"]
+    assert [answer["score"] for answer in answers] == model.detect(flat).scores.tolist()
+    misspelt = client.post("/score", json=rest | {"user": {"gao": {"lat": 9}}})
+    assert "missing: 'user.geo.lat'" in misspelt.json()["detail"]
+
+
 @pytest.mark.parametrize("body", [[], {"rows": []}, {"rows": {}}, {"rows": [{}], "row": 1}])
 def test_a_batch_of_another_shape_is_refused(url, body):
     reply = requests.post(f"{url}/score/batch?bad_rows=report", json=body)
