@@ -27,6 +27,7 @@ class Incident(BaseModel):
     score: float = Field(description="At the peak, as are the p-value and the reasons.")
     p_value: float
     reasons: dict[str, str] = Field(description="Each leading column, with what was expected.")
+    cells: dict[str, str] = Field(default={}, description="The peak's cells, if read from a file.")
 
     @property
     def span(self) -> tuple[str, str]:
@@ -34,7 +35,9 @@ class Incident(BaseModel):
 
     @property
     def phrases(self) -> list[str]:
-        return [": ".join(filter(None, reason)) for reason in self.reasons.items()]
+        named = ("=".join(filter(None, (n, self.cells.get(n, "")[:30]))) for n in self.reasons)
+        reasons = zip(named, self.reasons.values(), strict=True)
+        return [": ".join(filter(None, reason)) for reason in reasons]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """A detector's results on their way out: into the file of scores, and into the top alerts."""
 
+import re
 from collections.abc import Collection
 
 import numpy as np
@@ -9,6 +10,8 @@ from qad_core.data.reader import RowBlock, TableFile
 from qad_core.detector.detection import RowResults
 from qad_core.scoring.output import ScoreWriter
 from qad_core.scoring.summary import Alert
+
+_OVERLONG = re.compile(r"-?\d+\.\d{16,}(e[-+]\d\d)?")  # 0.20199999999999999 is 0.202.
 
 
 class Alerts:
@@ -32,6 +35,16 @@ class Alerts:
         self.rows += len(scored.scores)
         self.flagged += int(scored.flags.sum())
 
+    def cells(self, rows: RowBlock, i: int, names: list[str]) -> dict[str, str]:
+        """Return these cells of a block's row, under the model's names for their columns."""
+        spelt = zip(names, self._file.find(names), strict=True)
+        return {name: self._cell(rows, i, in_file) for name, in_file in spelt}
+
+    def _cell(self, rows: RowBlock, i: int, name: str) -> str:
+        value = rows.stored[self._file.names.index(name)][i].as_py()
+        text = "" if value is None else str(value).strip()[:200]
+        return f"{float(text):.15g}" if _OVERLONG.fullmatch(text) else text
+
     def _naming(self, rows: RowBlock) -> str | None:
         """Prefer an identifier that never repeats. A first column need not be named as one."""
         unused = [name for name in self._file.names if name in self._unused]
@@ -43,19 +56,14 @@ class Alerts:
         return named[0] if named else None
 
     def _alert(self, rows: RowBlock, scored: RowResults, i: int) -> Alert:
-        def cell(name: str) -> str:
-            value = rows.stored[self._file.names.index(name)][i].as_py()
-            return "" if value is None else str(value)[:200]
-
         names = [str(name) for name in scored.leading[i] if name]
-        cells = map(cell, self._file.find(names))
         return Alert(
             file=str(rows.path) if self._file.paths[1:] else None,
             row=rows.row_in_file + i + 1,
-            name=None if self.name_column is None else cell(self.name_column),
+            name=None if self.name_column is None else self._cell(rows, i, self.name_column),
             score=scored.scores[i],
             p_value=scored.p_values[i],
             flag=bool(scored.flags[i]),
-            leading=dict(zip(names, cells, strict=True)),
+            leading=self.cells(rows, i, names),
             expected={n: str(e) for n, e in zip(names, scored.expected[i], strict=False) if e},
         )

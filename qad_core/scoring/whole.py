@@ -38,11 +38,15 @@ def write_found(
     notes: list[str],
 ) -> ScoreSummary:
     table, out, top = job.table, job.out, job.top
+    incidents = None if found.incident is None else found.incidents
+    highest = sorted(incidents or [], key=lambda incident: -incident.score)[:top]
     with open_scores(out, table, kinds) as writer:
         alerts = Alerts(table, writer, top, left_out)
         for rows in table.blocks({}):
             alerts.add(rows, found.part(slice(rows.first_row, rows.first_row + len(rows.frame))))
-    incidents = None if found.incident is None else found.incidents
+            for incident in highest:
+                if 0 <= (peak := incident.peak_row - 1 - rows.first_row) < len(rows.frame):
+                    incident.cells = alerts.cells(rows, peak, list(incident.reasons))
     return ScoreSummary(
         file=table.title,
         out=str(out) if out else None,
@@ -55,6 +59,6 @@ def write_found(
         name_column=alerts.name_column,
         alerts=alerts.top,
         n_incidents=None if incidents is None else len(incidents),
-        incidents=sorted(incidents or [], key=lambda incident: -incident.score)[:top],
+        incidents=highest,
         notes=[*notes, *found.notes, *writer.notes],
     )

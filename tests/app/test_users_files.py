@@ -203,3 +203,19 @@ def test_a_model_kept_from_a_run_remembers_too(qad):
     for file in ([], ["a.csv"]):
         assert qad("fit", *file, "--from", "latest", "--out", "model").code == 0
         assert DetectorModel.load("model").columns.reading == expected
+
+
+def test_a_file_of_scores_scores_the_same_again(qad):
+    fees = [f"-${i % 7}.50" if i % 9 else "-" for i in range(N)]
+    rows = pumps(fee=fees, site=["Genève", "=Zürich", "+41"] * (N // 3))
+    rows.to_csv("rows.csv", index=False, encoding="cp1252")
+    assert qad("fit", "rows.csv", "--encoding", "cp1252", "--out", "m.qad").code == 0
+    assert qad("score", "m.qad", "rows.csv", "--out", "once.csv").code == 0
+    assert qad("score", "m.qad", "once.csv", "--out", "twice.csv").code == 0
+    assert pd.read_csv("once.csv").score.equals(pd.read_csv("twice.csv").score)
+
+
+def test_an_incident_names_the_value_at_its_peak(qad):
+    pumps(pump=["a", "b"] * (N // 2)).to_csv("rows.csv", index=False, float_format="%.18e")
+    assert qad("detect", "rows.csv", "--by", "pump", "--top", "1").out.count("bar=6") == 2
+    assert found(qad, "rows.csv", "--by", "pump")["incidents"][0]["cells"]["bar"] == "6"
