@@ -27,8 +27,9 @@ _CLOCK = re.compile(
     rf"(\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?) ?([ap]m)? ?"
     rf"(?:({'|'.join(_ZONES)})|(?:utc|gmt)?([-+]\d\d?)(?::?(\d\d))?)?"
 )
-_WEEKDAY = re.compile(rf"^(?:{'|'.join([*calendar.day_name, *calendar.day_abbr])}),? ".lower())
+_WEEKDAYS = "|".join([*calendar.day_name, *calendar.day_abbr]).lower()
 _REWRITTEN = (
+    (re.compile(rf"^(?:{_WEEKDAYS}),? "), ""),
     (re.compile(r"^([a-z]{3} \d\d?) (\d\d:.+) (\d{4})$"), r"\1 \3 \2"),  # Jan 31 14:05:00 2024
     (re.compile(r"^(\d\d?)([a-z]{3})(\d{4})"), r"\1 \2 \3"),  # 31JAN2024
     (re.compile(r"^(\d\d?\W[a-z]{3}\W\d{4}):"), r"\1 "),  # 31/Jan/2024:14:05:00, as in web logs
@@ -45,8 +46,8 @@ def read_date(text: str, day_first: Callable[[], bool | None]) -> datetime:
     if _ISO.fullmatch(text):
         with suppress(ValueError):
             return in_utc(datetime.fromisoformat(text))
-    text = _WEEKDAY.sub("", text.lower())
-    for form, usual in _REWRITTEN:
+    text = text.lower()
+    for form, usual in _REWRITTEN if text.islower() else ():  # Each form has letters.
         text = form.sub(usual, text)
     if found := _WRITTEN.fullmatch(text):
         first, mark, second, third, clock = found.groups()
