@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import time
@@ -98,11 +97,9 @@ def page_faults():
 
 @pytest.fixture(scope="session")
 def free_port():
-    def find():
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            return listener.getsockname()[1]
+    from tests import processes
 
-    return find
+    return processes.free_port
 
 
 @contextmanager
@@ -195,6 +192,8 @@ def qad(tmp_path, monkeypatch, capsys):
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "80")
+    # A progress bar would otherwise be in the output on a slow machine only.
+    monkeypatch.setattr("qad_app.terminal.parts._QUIET_SECONDS", 3600)
 
     def call(*args):
         monkeypatch.setattr(sys, "argv", ["qad", *map(str, args)])

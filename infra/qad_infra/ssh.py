@@ -26,14 +26,15 @@ MAX_OUTPUT_BYTES = 16_384
 # sshd leaves a command running when its channel closes. So a watcher holds standard input, and
 # kills the command's process group once that ends: on a timeout, and if this process dies.
 # A command may fail on its closed output before the watcher has woken, so after a failure the
-# shell looks at standard input itself.
+# shell looks at standard input itself: briefly, unless the status is that of a broken pipe.
 _WATCHED = """exec 3<&0
 { read -r _ <&3; kill -s KILL -- "-$$"; } >/dev/null 2>&1 &
 watcher=$!
 "${SHELL:-/bin/sh}" -c "$1" </dev/null 3<&-
 code=$?
 kill "$watcher"
-[ "$code" = 0 ] || ! timeout 0.1 cat <&3 >/dev/null 2>&1 || kill -s KILL -- "-$$"
+case $code in 141) patience=10 ;; *) patience=0.1 ;; esac
+[ "$code" = 0 ] || ! timeout "$patience" cat <&3 >/dev/null 2>&1 || kill -s KILL -- "-$$"
 exit "$code"
 """
 

@@ -3,6 +3,7 @@
 import json
 import subprocess
 from contextlib import ExitStack, suppress
+from signal import SIGKILL, SIGSTOP
 from types import SimpleNamespace
 
 import psutil
@@ -15,6 +16,7 @@ from qad_infra import approvals, keys, machines
 from tests.agents.scripted import SMALL, Scripted
 from tests.infra.fixtures import PASSPHRASE, configure, use_provider
 from tests.infra.provider import Provider
+from tests.processes import signal_all
 
 AS_FLOW = {"flow_run_id": "stands-for-one"}
 ONE_TRIAL = {"rounds": 1, "trials_per_round": 1}
@@ -46,9 +48,7 @@ def restarted(start_up, program, background, until, vm, tmp_path_factory):
             worker = psutil.Process(up.process.pid)
             until(lambda: flow_runs(up, "provision")[0]["state_type"] == "PAUSED")
             until(lambda: not any(works_for_a_flow(p) for p in worker.children(recursive=True)))
-            for process in [watcher, worker, *worker.children(recursive=True)]:
-                with suppress(psutil.NoSuchProcess):
-                    process.kill()
+            signal_all([watcher, worker, *worker.children(recursive=True)], SIGSTOP, SIGKILL)
         store = Store(work / "runs", next((work / "runs/.agents").iterdir()).name)
         up = stack.enter_context(start_up(home, "--port", 0))
         yield SimpleNamespace(up=up, cloud=cloud, store=store, said=said)
@@ -57,7 +57,7 @@ def restarted(start_up, program, background, until, vm, tmp_path_factory):
 def works_for_a_flow(process):
     """Flow runs are children of the fork server, and their MCP servers are below them."""
     with suppress(psutil.NoSuchProcess):
-        return "forkserver" in " ".join(process.parent().cmdline())
+        return "forkserver" in " ".join(psutil.Process(process.ppid()).cmdline())
 
 
 @pytest.fixture

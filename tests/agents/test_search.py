@@ -3,10 +3,13 @@
 import json
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
+from signal import SIGCONT, SIGSTOP
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 
 from qad_agents.toolbox import MACHINE_TOOLS, TOOLS
@@ -18,6 +21,7 @@ from qad_rag.index import PaperIndex
 from tests.agents.scripted import SMALL, Scripted, outcome_in, round_of, setting
 from tests.infra.fixtures import use_provider
 from tests.infra.provider import Provider
+from tests.processes import signal_all
 
 # With one qubit, the demo's quantum kernel loses clearly to a detector on all its columns.
 LOSING = {"preset": "sanity", "grid": {"quantum.qubits": [1]}}
@@ -176,14 +180,25 @@ def test_a_limit_ends_the_search_and_its_trials_are_confirmed(search, limit, mos
     )
 
 
+def is_worker(process):
+    with suppress(psutil.NoSuchProcess):
+        return "qad_mcp.worker" in process.cmdline()
+
+
 def test_a_round_that_outlasts_the_time_is_stopped_and_left_out(search, monkeypatch):
-    """The clock jumps as the second round's work starts."""
-    now, call = time.monotonic, search.toolbox.call
+    """The clock jumps as the second round's work starts, and that work stands still."""
+    now, call, workers = time.monotonic, search.toolbox.call, []
 
     def jumping(tool, arguments, seconds):
-        if search.tools().count("run_sweep") == 2:
+        if tool == "run_sweep" and search.tools().count(tool) == 2:
             monkeypatch.setattr("qad_agents.turn.monotonic", lambda: now() + 3000)
-        return call(tool, arguments, seconds)
+            workers.extend(filter(is_worker, psutil.Process().children(recursive=True)))
+            signal_all(workers, SIGSTOP)
+            return call(tool, arguments, seconds)
+        try:
+            return call(tool, arguments, seconds)
+        finally:
+            signal_all(workers, SIGCONT)
 
     monkeypatch.setattr(search.toolbox, "call", jumping)
     with Scripted(Judgement=WIDEN) as model:

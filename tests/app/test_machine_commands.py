@@ -149,7 +149,7 @@ def test_vllm_is_reached_through_the_tunnel_and_stops_with_it(
     assert "--tool-call-parser hermes --reasoning-parser qwen3" in " ".join(flags)
     config = json.loads(flags[flags.index("--structured-outputs-config") + 1])
     assert config == {"backend": "xgrammar", "disable_any_whitespace": True}
-    until(lambda: is_gone(pid), 30)
+    until(lambda: is_gone(pid))
 
 
 def test_vllm_s_build_follows_the_driver_and_a_broken_one_is_not_kept(tmp_path):

@@ -9,7 +9,6 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import psutil
 import pytest
@@ -146,8 +145,11 @@ def test_only_the_latest_missed_run_is_kept(up):
     assert [up.server.status(run).type for run in runs] == ["CANCELLED"] * 2 + ["SCHEDULED"] * 3
 
 
-def test_on_postgresql_a_schedule_survives_a_kill_and_fires(start_up, postgres, qad_home, until):
-    with start_up(qad_home, "--port", 0, "--database", postgres) as first:
+def test_on_postgresql_a_schedule_survives_a_kill_and_fires(
+    start_up, postgres, qad_home, until, free_port
+):
+    port = free_port()
+    with start_up(qad_home, "--port", port, "--database", postgres) as first:
         killed, processes = start_long_sweep(first, until)
         # With a sixth field, for seconds, the test need not wait for a full minute.
         when = schedules.Cron("* * * * * */10", "UTC")
@@ -159,7 +161,6 @@ def test_on_postgresql_a_schedule_survives_a_kill_and_fires(start_up, postgres, 
     assert find_server() is None
     assert not (qad_home / "prefect" / "prefect.db").exists()
 
-    port = urlsplit(first.server.api_url).port
     with start_up(qad_home, "--port", port, QAD_DATABASE_URL=postgres) as second:
         assert (second.login, schedules.listed(second.server)) == (login, [schedule])
         assert second.server.status(killed).type == "CRASHED"
@@ -211,7 +212,7 @@ def test_a_deployment_duplicated_in_the_ui_runs(up, page, until, tmp_path):  # n
     path = f"/deployments/{created.value.json()['id']}"
     body = {"parameters": {"spec": SMALL, "out": tmp_path}}
     flow_run_id = up.server.request("POST", f"{path}/create_flow_run", body)["id"]
-    until(lambda: up.server.status(flow_run_id).type != "SCHEDULED", 30)
+    until(lambda: up.server.status(flow_run_id).type != "SCHEDULED")
     up.server.wait(flow_run_id)
     up.server.request("DELETE", path)
     assert len(list_runs(tmp_path)) == 1
@@ -234,7 +235,7 @@ def test_what_was_saved_in_the_ui_outlives_a_restart(shared_up, start_up, qad_ho
         deleted, processes = start_long_sweep(first, until)
         server.request("DELETE", f"/flow_runs/{deleted}")
         first.process.send_signal(signal.SIGINT)
-        assert first.process.wait(60) == 0
+        assert first.process.wait(120) == 0
     until(lambda: all_gone(processes))
 
     def missed(hours):

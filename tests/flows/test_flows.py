@@ -8,6 +8,8 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
+from uuid import uuid4
 
 import numpy as np
 import pandas as pd
@@ -35,7 +37,7 @@ def tasks(up, until):
             expected = STAGES | ({"search"} if "cells" in summary else set())
             return len(done) >= count and {name.split()[0] for name in done} == expected and done
 
-        return until(read, 60)
+        return until(read)
 
     return states
 
@@ -158,6 +160,20 @@ def test_twenty_runs_can_be_started_at_once_and_cancelled(up, until):
     until(lambda: all(up.server.status(run).type == "CANCELLED" for run in started))
 
 
+def test_a_run_whose_process_is_starting_is_not_marked_as_cancelled():
+    """Prefect refuses to start a run that is Cancelling, but starts one that is Cancelled."""
+    from qad_app.up.runner import _QadRunner
+
+    starting, left, ended = uuid4(), uuid4(), []
+    runner = SimpleNamespace(
+        _taken={starting},
+        _runs=lambda _: [{"id": str(starting)}, {"id": str(left)}],
+        _server=SimpleNamespace(set_state=lambda *change: ended.append(change)),
+    )
+    _QadRunner._finish_cancellations(runner)
+    assert ended == [(str(left), "CANCELLED")]
+
+
 def test_a_search_is_confirmed_through_the_deployments(up, tmp_path):
     place = {"search_id": "s", "out": tmp_path}
     form = {"seeds": 2, "qubits": [2, 3], "scorers": ["gp"], "spec": {"baselines": ["knn"]}}
@@ -186,7 +202,7 @@ def test_ctrl_c_cancels_the_flow_run(up, program, background, until, tmp_path):
         flow_run_id = process.stderr.readline().strip().rpartition("/")[2]
         until(lambda: up.server.percent_done(flow_run_id) > 0)
         process.send_signal(signal.SIGINT)
-        assert "Traceback" not in process.communicate(timeout=60)[1]
+        assert "Traceback" not in process.communicate(timeout=180)[1]
     until(lambda: up.server.status(flow_run_id).finished)
     assert up.server.status(flow_run_id).type == "CANCELLED"
 

@@ -11,6 +11,8 @@ from qad_core.runs.store import find_flow_run
 browsers = pytest.importorskip("playwright.sync_api")
 expect = browsers.expect
 
+TASKS = 14  # of a run whose seeds make one batch
+
 
 @pytest.fixture
 def page(up, program):
@@ -34,7 +36,7 @@ def page(up, program):
     assert foreign == []
 
 
-def test_a_run_starts_from_the_form_and_shows_its_tasks_and_artifacts(up, page, tmp_path):
+def test_a_run_starts_from_the_form_and_shows_its_tasks_and_artifacts(up, page, tmp_path, until):
     deployment = up.server.read_deployment("run")["id"]
     page.goto(f"{up.server.ui_url}/deployments/deployment/{deployment}/run")
     page.get_by_label("seeds").fill("3")
@@ -49,6 +51,13 @@ def test_a_run_starts_from_the_form_and_shows_its_tasks_and_artifacts(up, page, 
     summary = find_flow_run(flow_run_id, tmp_path).summary()
     assert (summary.seeds, summary.simulation.qubits, summary.feature_map) == (3, 4, "iqp")
 
+    # Logs and tasks reach the server after the final state, and the page reads them only once.
+    def recorded(kind, **wanted):
+        return up.server.request("POST", f"/{kind}/filter", {kind: its_own | wanted})
+
+    its_own = {"flow_run_id": {"any_": [flow_run_id]}}
+    until(lambda: any(summary.verdict.sentence in line["message"] for line in recorded("logs")))
+    until(lambda: len(recorded("task_runs", state={"type": {"any_": ["COMPLETED"]}})) == TASKS)
     page.goto(up.server.page(flow_run_id))
     # The sidebar shows the sentence too, so each check names its own part of the page.
     expect(page.get_by_role("tabpanel").get_by_text(summary.verdict.sentence)).to_be_visible()

@@ -2,11 +2,12 @@
 
 import getpass
 import os
-import socket
 import subprocess
 import sys
 import time
 from pathlib import Path
+
+from tests.processes import free_port
 
 SSHD = Path("/usr/sbin/sshd")
 
@@ -15,9 +16,7 @@ class Sshd:
     prefix = ()  # of the command
 
     def __init__(self, folder):
-        self.folder, self.user = folder, getpass.getuser()
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.folder, self.user, self.port = folder, getpass.getuser(), free_port()
         (folder / "authorized_keys").touch()
         (folder / "sshd_config").write_text(
             f"ListenAddress 127.0.0.1:{self.port}\n"

@@ -96,7 +96,7 @@ def test_a_machine_deletes_itself_while_this_computer_sleeps(cloud, vm, until):
     cloud.faults[DELETE] = [lambda _: asked_at.append(now())]  # Its first call gets no reply.
     with machines.connection(name, lease, as_admin=True) as admin, ThreadPoolExecutor() as pool:
         service = pool.submit(admin.run, re.search("ExecStart=(.*)", unit)[1], 60)
-        until(lambda: [each["status"] for each in cloud.machines.values()] == ["DELETING"], 60)
+        until(lambda: [each["status"] for each in cloud.machines.values()] == ["DELETING"])
         cloud.machines.clear()
     assert asked_at[0] >= lease.ends_at and "Traceback" not in service.result().stderr
 

@@ -1,7 +1,9 @@
 import hashlib
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 from threading import Thread
+from types import SimpleNamespace
 
 import pytest
 
@@ -36,10 +38,18 @@ LATE_WATCHER = "for p in $(pgrep -P $PPID); do [ $p = $$ ] || kill -STOP $p; don
 @pytest.mark.parametrize(
     "rest", ["wait", "yes", LATE_WATCHER, "trap '' TERM HUP; exec >&- 2>&-; wait"]
 )
-def test_an_endless_command_times_out_and_is_killed(lab, until, rest):
-    result = run_command(lab, f"sleep 600 >/dev/null 2>&1 & echo $!; {rest}", 2)
+def test_an_endless_command_times_out_and_is_killed(lab, until, rest, tmp_path, monkeypatch):
+    started, readings = tmp_path / "started", []
+
+    def since_the_start():
+        """However long the shell takes to start, the command has its whole time."""
+        readings.extend([time.monotonic()] if started.exists() else [])
+        return readings[-1] - readings[0] if readings else 0
+
+    monkeypatch.setattr(ssh, "time", SimpleNamespace(monotonic=since_the_start))
+    result = run_command(lab, f"sleep 600 >/dev/null 2>&1 & echo $!; : > {started}; {rest}", 2)
     assert result.timed_out and result.exit_code is None
-    until(lambda: is_gone(int(result.stdout.split()[0])), 30)
+    until(lambda: is_gone(int(result.stdout.split()[0])))
 
 
 def test_a_job_in_the_background_outlives_its_command(lab, until, tmp_path):
@@ -47,7 +57,7 @@ def test_a_job_in_the_background_outlives_its_command(lab, until, tmp_path):
     job = f"timeout 60 sh -c 'until [ -e {go} ]; do sleep 0.1; done; touch {done}' &"
     assert run_command(lab, job, 60).exit_code == 0
     go.touch()
-    until(done.exists, 30)
+    until(done.exists)
 
 
 def test_a_changed_host_key_is_refused(sshd, tmp_path):

@@ -65,11 +65,13 @@ class _QadRunner(Runner):
         self._served: set[UUID] = set()
         self._unlimited: set[UUID] = set()  # deployments
         self._working: set[UUID] = set()  # flow runs that count against the limit
+        self._taken: set[UUID] = set()  # flow runs from before their process starts until it ends
 
     async def __aenter__(self) -> Self:
         await super().__aenter__()
         poller = self._scheduled_run_poller
         every_due_run = poller._get_scheduled_flow_runs
+        self._taken = poller._submitting_flow_run_ids
 
         async def runs_to_start() -> list[FlowRun]:
             due = await every_due_run()
@@ -77,7 +79,7 @@ class _QadRunner(Runner):
                 due += await self._client.get_scheduled_flow_runs_for_deployments(
                     list(self._unlimited), datetime.now(UTC)
                 )
-            self._working &= poller._submitting_flow_run_ids
+            self._working &= self._taken
             return [run for run in due if self._admit(run)]
 
         poller._get_scheduled_flow_runs = runs_to_start  # type: ignore[method-assign]
@@ -125,9 +127,12 @@ class _QadRunner(Runner):
                 await self._process_manager.kill(UUID(run_id), grace_seconds=3)
 
     def _finish_cancellations(self) -> None:
-        """Prefect leaves a run in Cancelling if it was cancelled just before it started."""
+        """Prefect leaves a run in Cancelling if it was cancelled just before it started.
+
+        One whose process is still starting must stay there: a Cancelled run is allowed to start.
+        """
         for run in self._runs("CANCELLING"):
-            if UUID(run["id"]) not in self._process_manager.flow_run_ids():
+            if UUID(run["id"]) not in self._taken:
                 self._server.set_state(run["id"], "CANCELLED")
 
     def end_abandoned_runs(self) -> None:

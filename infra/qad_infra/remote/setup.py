@@ -28,8 +28,9 @@ _ADD_ACCOUNT = """
 user=$1 key=$2 folder=$3
 id "$user" >/dev/null 2>&1 || useradd --create-home --shell /bin/bash --password '*' "$user"
 install -d -m 755 "/home/$user/.ssh"
-printf '%s\\n' "$key" > "/home/$user/.ssh/authorized_keys"
-chmod 644 "/home/$user/.ssh/authorized_keys"
+printf '%s\\n' "$key" > "/home/$user/.ssh/new_keys"
+chmod 644 "/home/$user/.ssh/new_keys"
+mv "/home/$user/.ssh/new_keys" "/home/$user/.ssh/authorized_keys"
 case $folder in /*) [ -e "$folder" ] || install -d -m 700 -o "$user" "$folder" ;; esac
 """
 

@@ -112,11 +112,12 @@ def test_the_dashboard_shows_what_the_model_computes(serving, opened, bundle, pa
         expect(page.locator("#baseline")).to_have_text("2 of 15…", timeout=90_000)
 
 
-def test_the_session_outlives_the_service_and_a_new_model_is_loaded(serving, opened, bundle):
-    first = bundle.held_out[0]
+def test_the_session_outlives_the_service_and_a_new_model_is_loaded(
+    serving, opened, bundle, free_port
+):
+    first, port = bundle.held_out[0], free_port()
     p = bundle.model.probabilities(with_focus_ratio(first.bands))[:, 1]
-    with ExitStack() as running, opened(address := running.enter_context(serving(bundle))) as page:
-        port = address.rpartition(":")[2]
+    with ExitStack() as running, opened(running.enter_context(serving(bundle, port))) as page:
         wait_for_end(page, 17)
         page.locator("#scores").scroll_into_view_if_needed()
         running.close()

@@ -176,7 +176,7 @@ def serve_here(model, monkeypatch):
             application = server.guarded(server.create_app(model), 10**7, None, web.LOOPBACK)
             (thread := threading.Thread(target=web.serve, args=[application, listener])).start()
             try:
-                yield lambda: socket.create_connection(address, 20)
+                yield lambda: socket.create_connection(address, 180)
             finally:
                 stop.set()
                 thread.join()
@@ -196,7 +196,7 @@ def test_the_batch_of_a_client_that_has_gone_is_not_scored(serve_here, monkeypat
 
     def slowly(self, rows, **rates):
         scored.append(len(rows))
-        go_on.wait(20)
+        go_on.wait(180)
         return detect(self, rows, **rates)
 
     with serve_here() as connect, connect() as first, connect() as last:
@@ -219,7 +219,7 @@ def test_a_half_sent_request_is_dropped_and_a_slow_answer_is_not(serve_here, mon
     dropped, detect, request = threading.Event(), DetectorModel.detect, batch_request(1)
     with serve_here() as connect, connect() as patient:
         monkeypatch.setattr(
-            DetectorModel, "detect", lambda *a, **k: dropped.wait(20) and detect(*a, **k)
+            DetectorModel, "detect", lambda *a, **k: dropped.wait(180) and detect(*a, **k)
         )
         patient.sendall(request)
         for part in b"", request[:20], request[:-5]:

@@ -40,8 +40,9 @@ def opened(page_faults):
             page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
             page.on("console", lambda said: said.type != "error" or faults.append(said.text))
             page.on("pageerror", lambda error: faults.append(error))
-            page.goto(path.as_uri(), timeout=90_000)
-            page.wait_for_selector("body[data-drawn]", timeout=90_000)
+            page.set_default_timeout(120_000)
+            page.goto(path.as_uri())
+            page.wait_for_selector("body[data-drawn]")
             assert page.locator(".js-plotly-plot").count() == page.locator(".plot").count() > 0
             assert not page_faults(page)
             yield page

@@ -3,6 +3,7 @@
 import io
 import json
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -33,9 +34,12 @@ def fake_jobs():
 
 
 def holder_of_the_plan(up):
-    children = psutil.Process(up.process.pid).children(recursive=True)
+    def holds_it(process):
+        with suppress(psutil.NoSuchProcess, psutil.AccessDenied):  # An earlier one may be ending.
+            return any(file.path.startswith(folder) for file in process.open_files())
+
     folder = str(state_folder("devices"))
-    (holder,) = (c for c in children if any(f.path.startswith(folder) for f in c.open_files()))
+    (holder,) = filter(holds_it, psutil.Process(up.process.pid).children(recursive=True))
     return holder
 
 

@@ -7,6 +7,7 @@ import subprocess
 import threading
 from decimal import Decimal
 from pathlib import Path
+from signal import SIGKILL, SIGSTOP
 
 import psutil
 import pytest
@@ -20,7 +21,8 @@ from qad_infra.ledger import transaction
 from qad_infra.records import clock, now
 from tests.flows.test_ui import expect, page  # noqa: F401
 from tests.infra.fixtures import PASSPHRASE, age, configure, is_gone, rent, use_provider
-from tests.infra.provider import CREATE, KEY, KEYPAIRS, Provider
+from tests.infra.provider import CREATE, KEY, KEYPAIRS, SEARCH, Provider
+from tests.processes import signal_all
 
 SMALL = {"seeds": 2, "quantum": {"qubits": 2, "scorers": ["knn"]}, "baselines": ["knn"]}
 
@@ -181,6 +183,7 @@ def test_killing_everything_loses_and_doubles_no_machine(start_up, qad_home, vm,
         configure(reaper="cron", hyperstack_timeout=120)
         overdue = rent()
         approvals.update(approvals.id_in(overdue), announced=True)  # It has no flow run.
+        cloud.faults[SEARCH] = [lambda _: killed.wait(300)] * 9  # or the reaper could find `late`
         with start_up(qad_home, "--port", 0) as up:
             at_gate, early, late = (service.provision_vm("n3-A100x1") for _ in range(3))
             cloud.faults[CREATE] = [hang_after]
@@ -191,9 +194,8 @@ def test_killing_everything_loses_and_doubles_no_machine(start_up, qad_home, vm,
             until(before_create.is_set)
             until(lambda: has_form(up, at_gate))
             worker = psutil.Process(up.process.pid)
-            family = [worker, *worker.children(recursive=True)]
-            for process in family:
-                process.kill()
+            signal_all([worker, *worker.children(recursive=True)], SIGSTOP, SIGKILL)
+            cloud.faults.clear()
             killed.set()
         states = [lease.state for lease in machines.overview().leases]
         assert states == ["running", "creating", "reserved"]
@@ -220,14 +222,14 @@ def test_a_machine_whose_boot_is_cancelled_is_deleted(up, cloud, until, stop):
     until(lambda: [machine["status"] for machine in cloud.machines.values()] == ["BUILD"])
     if stop == "cancel":
         up.server.cancel(request.flow_run_id)
-        until(lambda: "is gone" in up.server.status(request.flow_run_id).message, 60)
+        until(lambda: "is gone" in up.server.status(request.flow_run_id).message)
         # Prefect's runner can end the run once more, after qad has described the machine.
         up.server.set_state(request.flow_run_id, "CANCELLED", "Cancelled again.", force=True)
-        until(lambda: "is gone" in up.server.status(request.flow_run_id).message, 60)
+        until(lambda: "is gone" in up.server.status(request.flow_run_id).message)
         assert up.server.status(request.flow_run_id).type == "CANCELLED"
     else:
         up.server.request("DELETE", f"/flow_runs/{request.flow_run_id}")
-    until(lambda: machines.overview().budget.reserved == 0, 60)
+    until(lambda: machines.overview().budget.reserved == 0)
     assert (cloud.created, cloud.names()) == ([request.machine], [])
 
 
@@ -242,24 +244,24 @@ def test_approvals_pass_the_work_that_waits_and_flow_runs_stay_true(up, cloud, u
         until(lambda: all(up.server.status(each).type == "RUNNING" for each in work[:5]))
         rental = service.provision_vm("n3-A100x1")
         approvals.update(rental.approval_id, state="approved")
-        until(lambda: state(up, rental) == "Active", 60)
+        until(lambda: state(up, rental) == "Active")
         ends = clock(leases.read(rental.machine).ends_at)
         assert all(fact in message(rental) for fact in ("127.0.0.1", "$1.36 an hour", ends))
 
         cloud.refuses_deletion = "A snapshot is in progress"
         teardown = service.teardown_vm(rental.machine)
         approvals.update(teardown.approval_id, state="approved")
-        until(lambda: "A snapshot is in progress" in message(rental), 60)
+        until(lambda: "A snapshot is in progress" in message(rental))
         cloud.refuses_deletion = None
-        until(lambda: state(up, rental) == state(up, teardown) == "Deleted", 90)
+        until(lambda: state(up, rental) == state(up, teardown) == "Deleted")
         assert "Booked: $0.0" in message(rental) == message(teardown)
 
         # This is how a run goes on once its device jobs are approved.
         up.server.set_state(work[6], "SCHEDULED", name="Resuming", force=True)
-        until(lambda: up.server.status(work[6]).type == "RUNNING", 60)
+        until(lambda: up.server.status(work[6]).type == "RUNNING")
         assert up.server.status(work[5]).type == "SCHEDULED"
         family = psutil.Process(up.process.pid).children(recursive=True)
     finally:
         for flow_run_id in work:
             up.server.request("DELETE", f"/flow_runs/{flow_run_id}")
-    until(lambda: sum(is_gone(process.pid) for process in family) >= 6, 60)
+    until(lambda: sum(is_gone(process.pid) for process in family) >= 6)
