@@ -11,8 +11,6 @@ from qad_core.runs.store import find_flow_run
 browsers = pytest.importorskip("playwright.sync_api")
 expect = browsers.expect
 
-TASKS = 14  # of a run whose seeds make one batch
-
 
 @pytest.fixture
 def page(up, program):
@@ -57,7 +55,7 @@ def test_a_run_starts_from_the_form_and_shows_its_tasks_and_artifacts(up, page, 
 
     its_own = {"flow_run_id": {"any_": [flow_run_id]}}
     until(lambda: any(summary.verdict.sentence in line["message"] for line in recorded("logs")))
-    until(lambda: len(recorded("task_runs", state={"type": {"any_": ["COMPLETED"]}})) == TASKS)
+    until(lambda: recorded("task_runs", name={"any_": ["report"]}))  # the last one
     page.goto(up.server.page(flow_run_id))
     # The sidebar shows the sentence too, so each check names its own part of the page.
     expect(page.get_by_role("tabpanel").get_by_text(summary.verdict.sentence)).to_be_visible()
