@@ -50,7 +50,8 @@ def without_wild_cells(values: Floats) -> Floats:
     ordered, last = sorted_columns(values), len(values) - 1
     low, median, high = ordered[[ceil(0.05 * last), ceil(0.5 * last), int(0.95 * last)]]
     with np.errstate(over="ignore"):
-        reach = np.where(changed(high, low), _FENCE * (high - low), np.inf)
+        has_span = changed(high, low) & (high > low)  # Two rows have no middle 90%.
+        reach = np.where(has_span, _FENCE * (high - low), np.inf)
         return np.where((values < low - reach) | (values > high + reach), median, values)
 
 

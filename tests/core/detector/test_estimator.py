@@ -163,3 +163,10 @@ def test_bad_rows_are_named(detector, payments, monkeypatch):
             use(rows)
     with pytest.raises(QadError, match="Data row 1, column 'fee'"):
         detector.detect(pd.DataFrame([rows.iloc[0].to_dict() | {"fee": "much"}]))
+
+
+@pytest.mark.parametrize(("usual", "rare", "new"), [(0, 1, 9), ("a", "b", "c")])
+def test_two_distinct_rows_are_enough(usual, rare, new):
+    detector = QuantumDetector().fit(pd.DataFrame({"v": [usual] * 190 + [rare] * 10}))
+    found = detector.detect(pd.DataFrame({"v": [usual, rare, new]}))
+    assert found.flags.tolist() == [False, False, True]
