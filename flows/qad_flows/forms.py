@@ -26,7 +26,12 @@ _PLACES = {"out", "folder", "runs", "scores", "model", "report", "purpose", "llm
 _LONGEST_NAME = 80
 # Options such as `--data FILE --label COLUMN`. A whole command, in backticks, is left as it is.
 _OPTIONS = re.compile(r"`qad [^`]*`|(?<![\w'\"-])--[a-z][a-z-]*(?: [A-Z]{3,}\b)?(?: (?=--))?")
-_RENAMED = {"set": "spec", "dask": "dask_address", "from": "from_run"}
+_RENAMED = {  # An option's field is the first of these that a form has.
+    "set": ["spec"],
+    "dask": ["dask_address"],
+    "from": ["from_run"],
+    "out": ["out", "scores", "model"],
+}
 
 
 def flow(
@@ -46,10 +51,9 @@ def flow(
         def from_form(*arguments: Any, **values: Any) -> State:
             context = FlowRunContext.get()
             typed = not (context and context.flow_run and FROM_A_PROGRAM in context.flow_run.labels)
-            if typed:
-                arguments, values = _trimmed(arguments), {k: _trimmed(values[k]) for k in values}
+            given = signature(function).bind(*arguments, **values).arguments
             try:
-                state = function(*arguments, **values)
+                state = function(**_as_meant(given, defaults) if typed else given)  # type: ignore[call-arg]
             except QadError as error:
                 state = Failed(message=str(error))
             if typed and state.message and state.is_failed():
@@ -67,6 +71,12 @@ def flow(
     return decorate
 
 
+def _as_meant(values: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """A text field that was emptied takes its default."""
+    trimmed = {key: _trimmed(value) for key, value in values.items()}
+    return {k: v for k, v in trimmed.items() if v != "" or not isinstance(defaults[k], str)}
+
+
 def _trimmed(value: Any) -> Any:
     """Drop the spaces that pasting leaves. A JSON field's values stay, since " " is a separator."""
     if isinstance(value, list | tuple):
@@ -81,7 +91,7 @@ def in_terms_of_fields(message: str, fields: Collection[str]) -> str:
 
     def reworded(found: re.Match[str]) -> str:
         key = found[0].split()[0].removeprefix("--").replace("-", "_")
-        if (field := _RENAMED.get(key, key)) in fields:
+        if field := next((name for name in _RENAMED.get(key, [key]) if name in fields), None):
             place = f"the field `{field}`"
         elif key in Reading.model_fields and "reading" in fields:
             place = f'"{key}" in the field `reading`'

@@ -28,15 +28,16 @@ from qad_flows.forms import flow
 @flow(name="qad-detect")
 def detect(
     file: str,
+    label: str = "",
     train: str = "",
     scores: str = "scores.csv",
     report: str = "",
     reading: Mapping[str, Any] = {},
     spec: Mapping[str, Any] = {},
     anomalies: str = "",
-    false_alarm_rate: float | None = None,
-    false_discovery_rate: float | None = None,
-    budget: int | None = None,
+    false_alarm_rate: float = 0,
+    false_discovery_rate: float = 0,
+    budget: int = 0,
     seed: int = 0,
     folder: str = ".",
 ) -> State:
@@ -44,19 +45,20 @@ def detect(
 
     Args:
         file: The rows to score.
+        label: The column that marks anomalies, if there is one. It is not scored.
         train: Known-good rows. Without them, the file is taken as mostly normal.
         scores: Where they go. The time is added to the name, so no run replaces another's scores.
         report: Where a page of the alerts goes, such as alerts.html. The time is added here too.
-        reading: What the file's columns are, such as {"label": "fraud", "by": "customer"}.
+        reading: What the file's columns are, such as {"by": "customer"}.
         spec: Keys of a run's spec that shape the detector, such as {"quantum.reps": 1}.
         anomalies: A file of known anomalies to learn from.
-        false_alarm_rate: Flag this share of normal rows; 0.01 by default.
+        false_alarm_rate: Flag this share of normal rows. With both rates at 0, it is 0.01.
         false_discovery_rate: Flag so that about this share of the alerts is false.
-        budget: Flag only each day's top so many incidents.
+        budget: Flag only each day's top so many incidents. 0 sets no limit.
         seed: Decides folds and landmarks.
         folder: Where relative paths start, on the machine that runs the flow.
     """
-    rule = {"false_alarm_rate": false_alarm_rate, "false_discovery_rate": false_discovery_rate}
+    rule = _rule(false_alarm_rate, false_discovery_rate)
     with working_in(folder):
         summary = with_report(
             detect_file,
@@ -65,9 +67,9 @@ def detect(
             out=_stamped(scores),
             train=train or None,
             anomalies=anomalies or None,
-            reading=validated(Reading, dict(reading)),
+            reading=validated(Reading, _with_label(reading, label)),
             rates=validated(Rates, rule),
-            budget=budget,
+            budget=budget or None,
             seed=seed,
             spec=dict(spec),
             progress=ProgressArtifact(),
@@ -81,12 +83,12 @@ def score(
     file: str,
     scores: str = "scores.csv",
     sheet: str = "",
-    false_alarm_rate: float | None = None,
-    false_discovery_rate: float | None = None,
+    false_alarm_rate: float = 0,
+    false_discovery_rate: float = 0,
     folder: str = ".",
     reading: Mapping[str, Any] = {},
     report: str = "",
-    budget: int | None = None,
+    budget: int = 0,
     state: str = "",
 ) -> State:
     """Score the rows of a file with a saved model.
@@ -96,15 +98,15 @@ def score(
         file: The rows to score.
         scores: Where they go. The time is added to the name, so no run replaces another's scores.
         sheet: The sheet of a workbook with several tables.
-        false_alarm_rate: Flag this share of normal rows, in place of the model's own rule.
+        false_alarm_rate: Flag this share of normal rows. Both rates at 0 keep the model's rule.
         false_discovery_rate: Flag so that about this share of the alerts is false.
         folder: Where relative paths start, on the machine that runs the flow.
         reading: How the file is written, such as {"decimal": ",", "encoding": "cp1252"}.
         report: Where a page of the alerts goes, such as alerts.html. The time is added here too.
-        budget: Flag only each day's top so many incidents.
+        budget: Flag only each day's top so many incidents. 0 sets no limit.
         state: A file in which a model with a window, or one that adapts, goes on from run to run.
     """
-    rule = {"false_alarm_rate": false_alarm_rate, "false_discovery_rate": false_discovery_rate}
+    rule = _rule(false_alarm_rate, false_discovery_rate)
     with working_in(folder):
         out = _stamped(scores)
         rates, progress = validated(Rates, rule), ProgressArtifact()
@@ -118,7 +120,7 @@ def score(
             reading=options,
             sheet=sheet,
             rates=rates,
-            budget=budget,
+            budget=budget or None,
             state=state,
             progress=progress,
         )
@@ -128,14 +130,15 @@ def score(
 @flow(name="qad-fit")
 def fit(
     file: str = "",
+    label: str = "",
     from_run: str = "",
     method: str = "",
     model: str = "model.qad",
     spec: Mapping[str, Any] = {},
     reading: Mapping[str, Any] = {},
     known_normal: bool = True,
-    false_alarm_rate: float | None = None,
-    false_discovery_rate: float | None = None,
+    false_alarm_rate: float = 0,
+    false_discovery_rate: float = 0,
     seed: int = 0,
     runs: str = "runs",
     folder: str = ".",
@@ -146,13 +149,14 @@ def fit(
 
     Args:
         file: The rows to fit on. With a run and no file, they are the run's normal rows.
+        label: The column that marks anomalies, if there is one. Those rows are left out.
         from_run: A run, a sweep or a study, by its id or folder.
         method: By default the run's winner or, without a run, the detector.
         model: Where it goes. The time is added to the name, so no run replaces another's model.
         spec: Keys of a run's spec that shape the method, such as {"quantum.reps": 1}.
-        reading: What the file's columns are, such as {"label": "fraud", "by": "customer"}.
+        reading: What the file's columns are, such as {"by": "customer"}.
         known_normal: False if the rows may hold some unknown anomalies.
-        false_alarm_rate: Flag this share of normal rows; 0.01 by default.
+        false_alarm_rate: Flag this share of normal rows. With both rates at 0, it is 0.01.
         false_discovery_rate: Flag so that about this share of the alerts is false.
         seed: Decides folds and landmarks.
         runs: The folder of runs.
@@ -160,8 +164,9 @@ def fit(
         confirmed: A file of alerts that turned out normal. Their like stops alerting.
         anomalies: A file of known anomalies to learn from.
     """
-    rule = {"false_alarm_rate": false_alarm_rate, "false_discovery_rate": false_discovery_rate}
+    rule = _rule(false_alarm_rate, false_discovery_rate)
     fields = {"file": file or None, "run": from_run or None, "method": method or None, "runs": runs}
+    reading = _with_label(reading, label)
     options = {"spec": spec, "reading": reading, "known_normal": known_normal, "seed": seed}
     with working_in(folder):
         request = (
@@ -181,6 +186,7 @@ def fit(
 def simulate(
     model: str,
     file: str,
+    label: str = "",
     device: str = "fake_fez",
     shots: int = 4096,
     mitigations: Sequence[str] = ("default",),
@@ -194,16 +200,21 @@ def simulate(
     Args:
         model: A file that `qad fit` wrote.
         file: The rows to score.
+        label: The column that marks anomalies, if there is one.
         device: A stored calibration. Nothing is sent to a device.
         shots: For each kernel value.
         mitigations: Recipes to compare, such as none, default and bit_flips.
         rows: Draw at most this many rows.
-        reading: The file's label and how it is written, such as {"label": "fraud"}.
+        reading: How the file is written, such as {"decimal": ","}.
         seed: Decides the rows and shots.
         folder: Where relative paths start, on the machine that runs the flow.
     """
     given = {"model": model, "file": file, "device": device, "shots": shots, "rows": rows}
-    given |= {"mitigations": list(mitigations), "reading": dict(reading), "seed": seed}
+    given |= {
+        "mitigations": list(mitigations),
+        "reading": _with_label(reading, label),
+        "seed": seed,
+    }
     with working_in(folder):
         summary = simulate_model(validated(SimulationRequest, given), ProgressArtifact())
     text = "\n\n".join(
@@ -214,6 +225,17 @@ def simulate(
 
 
 FLOWS = (detect, fit, score, simulate)
+
+
+def _rule(false_alarms: float, false_discoveries: float) -> dict[str, float | None]:
+    return {
+        "false_alarm_rate": false_alarms or None,
+        "false_discovery_rate": false_discoveries or None,
+    }
+
+
+def _with_label(reading: Mapping[str, Any], label: str) -> dict[str, Any]:
+    return {**reading, "label": label} if label else dict(reading)
 
 
 def _stamped(name: str) -> Path:
@@ -244,4 +266,5 @@ def _published(summary: ScoreSummary) -> State:
     if summary.drift:
         get_run_logger().warning(summary.drift)
     name = "Drift" if summary.drift else "Completed"
-    return Completed(name=name, message=f"{lines[0]} Saved in {summary.out}", data=summary)
+    said = [lines[0], *(comparison.conclusion() if comparison else []), f"Saved in {summary.out}"]
+    return Completed(name=name, message=" ".join(filter(None, said)), data=summary)

@@ -9,6 +9,7 @@ from qad_flows.forms import in_terms_of_fields, run_name
     [
         ("label", "Add --label COLUMN.", "Add the field `label`."),
         ("reading", "Give --decimal or --sheet.", 'Give "decimal" in the field `reading` or "sh'),
+        ("scores", "Give --out a suffix.", "Give the field `scores` a suffix."),
         ("spec", "Give --normal.", 'Give "data.normal" in the field `spec`.'),
         ("limits", "--max-tool-calls is 3.", "`tool_calls` in the field `limits` is 3."),
         ("label", "Use `qad detect F --label L`, not '--label' or --other.", None),

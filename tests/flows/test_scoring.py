@@ -53,6 +53,17 @@ def test_a_detection_writes_the_commands_scores(up, qad, model, tmp_path, train)
     assert written.read_bytes() == (tmp_path / "direct.csv").read_bytes()
 
 
+def test_a_detection_from_the_form_takes_a_label_and_ends_with_the_verdict(up, qad, orders):
+    typed = {"file": orders, "label": " fraud ", "scores": " ", "folder": orders.parent}
+    path = f"/deployments/{up.server.read_deployment('detect')['id']}/create_flow_run"
+    up.server.wait(flow_run_id := up.server.request("POST", path, {"parameters": typed})["id"])
+    direct = qad("detect", orders, "--label", "fraud", "--json").json()
+    assert direct["comparison"]["verdict"]["sentence"] in up.server.status(flow_run_id).message
+    assert len(list(orders.parent.glob("scores-*.csv"))) == 1
+    for flow in "fit", "simulate":
+        assert "label" in up.server.read_deployment(flow)["parameter_openapi_schema"]["properties"]
+
+
 def test_a_simulation_ends_with_the_commands_answer(up, qad, model, tmp_path):
     given = {"model": model, "file": "moved.csv", "device": "fake_manila", "rows": 20}
     up.server.wait(flow_run_id := up.server.start("simulate", given | {"folder": tmp_path}))

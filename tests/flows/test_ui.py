@@ -7,6 +7,7 @@ import requests
 
 from qad_core.base.errors import QadError
 from qad_core.runs.store import find_flow_run
+from qad_flows.schedules import served_deployments
 
 browsers = pytest.importorskip("playwright.sync_api")
 expect = browsers.expect
@@ -101,6 +102,13 @@ def test_a_run_starts_from_the_form_and_shows_its_tasks_and_artifacts(up, page, 
     for login, status in (None, 401), (("qad", "wrong"), 401), (tuple(up.login.split(":")), 200):
         reply = requests.get(up.server.ui_url + address, auth=login)
         assert (reply.status_code, summary.run_id in reply.text) == (status, status == 200)
+
+
+def test_no_field_of_a_form_can_be_none(up):
+    """A schedule from the UI stores None for each such field, which outranks a saved default."""
+    for deployment in served_deployments(up.server):
+        for name, field in deployment["parameter_openapi_schema"]["properties"].items():
+            assert {"type": "null"} not in field.get("anyOf", []), (deployment["entrypoint"], name)
 
 
 def test_forms_mark_what_is_needed_and_errors_name_their_fields(up, page, orders):

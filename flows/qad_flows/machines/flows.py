@@ -4,7 +4,7 @@ A resumed or retried flow run starts from the top. It acts on the request in the
 changing its parameters after the question was asked changes nothing.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import chdir
 from typing import Any
 
@@ -60,11 +60,12 @@ def teardown(machine: str, purpose: str = "") -> State:
 def on_machine(
     machine: str,
     preset: str = "demo",
-    spec: dict[str, Any] | None = None,
-    grid: dict[str, list[Any]] | None = None,
-    search_id: str | None = None,
+    spec: Mapping[str, Any] = {},
+    grid: Mapping[str, list[Any]] = {},
+    search_id: str = "",
     out: str = "runs",
     folder: str = ".",
+    sweep: bool = False,
 ) -> State:
     """Run a comparison or a sweep on another machine, and bring its folder home.
 
@@ -76,6 +77,7 @@ def on_machine(
         search_id: Add the cells to this search, and confirm nothing yet.
         out: The folder of runs.
         folder: Where relative paths start, on the machine that runs the flow.
+        sweep: Make it a sweep even without a grid.
     """
     from qad_core.runs.presets import spec_tree
     from qad_infra.remote.runner import Watcher
@@ -86,7 +88,7 @@ def on_machine(
             saved = service.run_on_machine(
                 machine,
                 spec_tree(preset, spec),
-                grid,
+                dict(grid) if grid or sweep else None,
                 out=out,
                 search_id=search_id or None,
                 flow_run_id=flow_run.id,

@@ -112,7 +112,8 @@ def start_on_machine(
     server = _server()
     machines.lease_of(machine)
     job = {"machine": machine, "spec": spec_tree(spec), "grid": grid, "search_id": search_id}
-    return server.start("on-machine", job | {"out": out, "folder": Path.cwd()})
+    place = {"out": out, "folder": Path.cwd()}
+    return server.start("on-machine", job | place | {"sweep": grid is not None})
 
 
 def run_on_machine(
