@@ -117,6 +117,7 @@ def test_schedules_are_added_once_listed_and_removed(up, qad):
     assert "Unknown schedule 'local'" in qad("schedules", "--remove", "local").err
     assert qad("schedules", "--remove", added["name"]).code == 0
     assert qad("schedules", "--json").json() == []
+    assert not Path("runs").exists()
 
 
 def test_schedules_can_be_removed_while_others_write(up):
@@ -128,7 +129,6 @@ def test_schedules_can_be_removed_while_others_write(up):
     with ThreadPoolExecutor(8) as pool:
         assert all(pool.map(add_and_remove, range(16)))
     assert schedules.listed(up.server) == []
-    assert not Path("runs").exists()
 
 
 def test_only_the_latest_missed_run_is_kept(up):

@@ -220,6 +220,7 @@ def test_the_methods_that_labels_add_to_a_run_can_be_kept(spec):
         assert keep(method=name).method == name
 
 
+@pytest.mark.usefixtures("qad")  # for its empty folder
 def test_a_question_keeps_the_method_of_its_answer_and_not_of_its_verdict():
     spec = {"seeds": 3, "quantum.scorers": "qkmeans"}
     summary = sweep(spec, {}, questions=["least quantum.qubits=1 mark=0.6"])
