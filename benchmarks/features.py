@@ -299,13 +299,13 @@ def discover(scale: int, seed: int) -> Job:
 def question(scale: int, seed: int) -> Job:
     """A sweep of three seeds that answers whether entanglers help"""
     spec, asked = _own(seed) | _sizes(100) | {"seeds": 3 * scale}, "compare entanglers"
-    grid = {"quantum.qubits": [4, 8]}
+    grid, keys = {"quantum.qubits": [4, 8]}, {"kind": "compare", "key": "entanglers"}
     return Job(
         "from qad_core import sweep; "
         f"sweep({given_keys({}, {}, spec)}, {grid}, questions={[asked]})",
         ["sweep", *_options(spec), "--grid=quantum.qubits=4,8", f"--ask={asked}"],
         True,
-        ("run_sweep", {"spec": spec, "grid": grid, "questions": [asked]}),
+        ("run_sweep", {"spec": spec, "grid": grid, "questions": [keys]}),
     )
 
 

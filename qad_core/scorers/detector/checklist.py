@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from qad_core.scorers.detector.checks import (
     PairCheck,
     Tail,
 )
+from qad_core.scorers.inputs import Training
 
 _SEARCH_CELLS = 1 << 21  # rows × pairs of columns that are tried
 _SEARCH_ROWS = 500  # at least
@@ -26,6 +28,9 @@ _WEIGHT = 2  # The checks get one alert for every two of the terms, which see gr
 _SHARES = np.array([0.02, 0.01, 0.003, 0.001])
 _WORTH_NAMING = 4.0  # the surprise of one row in 55
 _FAR = 1e4  # a surprise beyond any other
+
+# A kernel and its twins get the same checks, so those are fitted once for the same rows.
+_checks_of: WeakKeyDictionary[Training, list[FittedCheck]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,13 +53,10 @@ class Checklist:
         check_floats(self, surprises=(len(self.surprises),), scores=(len(self.surprises),))
 
     @classmethod
-    def fit(cls, cells: Floats, columns: ColumnEncoder, scores: Floats) -> Self | None:
+    def fit(cls, training: Training, columns: ColumnEncoder, scores: Floats) -> Self | None:
         """Take shuffled training rows, and the other terms' scores of some."""
-        sizes = {i: len(c.levels) for i, c in enumerate(columns.columns) if c.has_indicators}
-        fitted = [LevelCheck.fit(i, cells[:, i].astype(np.int64), n) for i, n in sizes.items()]
-        if len(cells) >= _FEWEST_ROWS:
-            numbers = [i for i, column in enumerate(columns.columns) if column.parts[0] == ""]
-            fitted += _closest_pairs(cells, numbers, sizes)
+        if (fitted := _checks_of.get(training)) is None:
+            fitted = _checks_of[training] = _fitted_checks(training.cells, columns)
         if not fitted:
             return None
         worst = Tail.fit(np.max([each.surprises for each in fitted], axis=0))
@@ -85,6 +87,15 @@ class Checklist:
                 if check.given is not None:
                     blame[leads, self.starts[check.given]] += 0.5 * part
         return np.logaddexp(scores, lifts)
+
+
+def _fitted_checks(cells: Floats, columns: ColumnEncoder) -> list[FittedCheck]:
+    sizes = {i: len(c.levels) for i, c in enumerate(columns.columns) if c.has_indicators}
+    fitted = [LevelCheck.fit(i, cells[:, i].astype(np.int64), n) for i, n in sizes.items()]
+    if len(cells) >= _FEWEST_ROWS:
+        numbers = [i for i, column in enumerate(columns.columns) if column.parts[0] == ""]
+        fitted += _closest_pairs(cells, numbers, sizes)
+    return fitted
 
 
 class _Pair(NamedTuple):

@@ -157,7 +157,7 @@ class DetectorScorer(FittedScorer):
         penalty = 1 + np.quantile(scores, 1 - rate) - scores.min()
         penalties = np.where(columns.of_category, 0, penalty)
         penalties[varying] = 0
-        checklist = Checklist.fit(training.cells, columns, scores)
+        checklist = Checklist.fit(training, columns, scores)
         history = HistoryTerm.fit(rows, columns, scores)
         return cls(rows[0].copy(), penalties, varying, terms, checklist, history)
 
