@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact
 from prefect.client.schemas.objects import State
 from prefect.runtime import flow_run
 from prefect.states import Completed
+from pydantic import BeforeValidator
 
 from qad_core.alert_pages import with_report
 from qad_core.base.trees import validated
@@ -24,6 +25,9 @@ from qad_flows.artifacts import ProgressArtifact, markdown_text, publish_report,
 from qad_flows.execution import working_in
 from qad_flows.forms import flow
 
+# A schedule that was edited in the UI of 0.1.0 holds None for a rate that was left empty.
+Rate = Annotated[float, BeforeValidator(lambda rate: rate or 0)]
+
 
 @flow(name="qad-detect")
 def detect(
@@ -35,8 +39,8 @@ def detect(
     reading: Mapping[str, Any] = {},
     spec: Mapping[str, Any] = {},
     anomalies: str = "",
-    false_alarm_rate: float = 0,
-    false_discovery_rate: float = 0,
+    false_alarm_rate: Rate = 0,
+    false_discovery_rate: Rate = 0,
     budget: int = 0,
     seed: int = 0,
     folder: str = ".",
@@ -83,8 +87,8 @@ def score(
     file: str,
     scores: str = "scores.csv",
     sheet: str = "",
-    false_alarm_rate: float = 0,
-    false_discovery_rate: float = 0,
+    false_alarm_rate: Rate = 0,
+    false_discovery_rate: Rate = 0,
     folder: str = ".",
     reading: Mapping[str, Any] = {},
     report: str = "",
@@ -137,8 +141,8 @@ def fit(
     spec: Mapping[str, Any] = {},
     reading: Mapping[str, Any] = {},
     known_normal: bool = True,
-    false_alarm_rate: float = 0,
-    false_discovery_rate: float = 0,
+    false_alarm_rate: Rate = 0,
+    false_discovery_rate: Rate = 0,
     seed: int = 0,
     runs: str = "runs",
     folder: str = ".",

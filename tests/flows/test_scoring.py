@@ -34,6 +34,17 @@ def test_a_scheduled_scoring_keeps_each_result_and_shows_drift(up, qad, model, t
     assert written == [(tmp_path / "direct.csv").read_bytes()] * 2
 
 
+def test_a_schedule_that_stored_none_for_a_rate_still_scores(up, qad, model, tmp_path):
+    stored = {"model": model, "file": "moved.csv", "folder": tmp_path}
+    stored |= {"false_alarm_rate": 0.05, "false_discovery_rate": None}
+    path = f"/deployments/{up.server.read_deployment('score')['id']}/create_flow_run"
+    as_scheduled = {"parameters": stored, "enforce_parameter_schema": False}
+    up.server.wait(up.server.request("POST", path, as_scheduled)["id"])
+    qad("score", model, "moved.csv", "--out", "direct.csv", "--false-alarm-rate", 0.05)
+    [written] = tmp_path.glob("scores-*.csv")
+    assert written.read_bytes() == (tmp_path / "direct.csv").read_bytes()
+
+
 def test_bad_input_fails_with_its_cause(up, qad, model, tmp_path):
     assert (
         "absent.csv"
