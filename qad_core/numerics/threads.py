@@ -38,6 +38,8 @@ def in_pieces(
 
     A call from within work that is already spread stays on its thread.
     """
+    if _sharing.get():  # Short pieces would only make the threads wait for each other's Python.
+        shortest = _LONGEST_PIECE
     seconds = min(max(count * item_seconds / (8 * N_THREADS), shortest), _LONGEST_PIECE)
     size = max(1, min(int(seconds / item_seconds), most or count))
     starts = iter(range(0, count, size))
