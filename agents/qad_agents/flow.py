@@ -13,14 +13,13 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.client.schemas.objects import State
 from prefect.flow_runs import suspend_flow_run
 from prefect.runtime import flow_run
-from prefect.states import Completed, Failed
+from prefect.states import Completed
 
 from qad_agents.records import Case
 from qad_agents.request import Limits, Policy, new_request
 from qad_agents.session import investigate
 from qad_agents.store import Store, id_of
 from qad_agents.waking import wake_on_outcome
-from qad_core.base.errors import QadError
 from qad_core.runs.answer_summary import Entry
 from qad_core.runs.store import SavedRun
 from qad_flows.artifacts import markdown_text, publish
@@ -79,8 +78,6 @@ def agent(
         store = Store(Path(folder, out).absolute(), resume or id_of(flow_run_id))
         request = None if resume else new_request(Path(folder), **fields, **more, limits=limits)
         case = investigate(store, request, flow_run_id=flow_run_id, tell=tell)
-    except QadError as error:
-        return Failed(message=str(error))
     finally:
         if store and (latest := store.case()):
             _publish_transcript(latest)

@@ -44,14 +44,14 @@ def flow(
     """
 
     def decorate(function: Callable[P, State]) -> "prefect.Flow[P, State]":
-        fields = signature(function).parameters
-        defaults = {key: field.default for key, field in fields.items()}
+        form = signature(function)
+        defaults = {key: field.default for key, field in form.parameters.items()}
 
         @wraps(function)
         def from_form(*arguments: Any, **values: Any) -> State:
             context = FlowRunContext.get()
             typed = not (context and context.flow_run and FROM_A_PROGRAM in context.flow_run.labels)
-            given = signature(function).bind(*arguments, **values).arguments
+            given = form.bind(*arguments, **values).arguments
             try:
                 state = function(**_as_meant(given, defaults) if typed else given)  # type: ignore[call-arg]
             except QadError as error:

@@ -13,7 +13,6 @@ from prefect.client.schemas.objects import State
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
-from qad_core.base.errors import QadError
 from qad_flows.artifacts import ProgressArtifact
 from qad_flows.execution import completed
 from qad_flows.forms import flow
@@ -94,7 +93,7 @@ def on_machine(
                 flow_run_id=flow_run.id,
                 watcher=watcher,
             )
-    except (QadError, OSError) as error:
+    except OSError as error:
         return Failed(message=str(error))
     return completed(saved.any_summary())
 
@@ -103,11 +102,7 @@ FLOWS = (provision, teardown, on_machine)
 
 
 def _behind_gate(ask: Callable[[str], Approval]) -> State:
-    try:
-        approval = gate.answered(ask)
-    except QadError as error:
-        return Failed(message=str(error))
-    approval = leases.carry_out(approval.id)
+    approval = leases.carry_out(gate.answered(ask).id)
     outcome, detail = _outcome(approval)
     gate.conclude(approval, outcome, detail)
     went_well = outcome == ("active" if approval.action == "provision" else "deleted")
