@@ -35,7 +35,8 @@ class Measurement(Section):
     source_name: str | None = None  # None for shots alone
     source: Annotated[Any, Field(exclude=True)] = None
     on_device: bool = False
-    seconds: Annotated[float, Field(exclude=True)] = 0.0  # an estimate, as is the next
+    seconds: Annotated[float, Field(exclude=True)] = 0.0  # an estimate, as are the next two
+    compile_seconds: Annotated[float, Field(exclude=True)] = 0.0  # once for all seeds
     peak_bytes: Annotated[int, Field(exclude=True)] = 0
 
     def estimate(

@@ -44,9 +44,9 @@ def plan_measurement(
     elif q.noise.active:
         source = NoiseModel(q.noise)
     how.check_tolerance(circuit.n_qubits)
-    peak, seconds = 0.0, 0.0
+    peak, seconds, compile_seconds = 0.0, 0.0, 0.0
     if isinstance(source, NoiseSimulator) and executor is None:
-        peak, seconds, *_ = source.check_fits(circuit, *sizes, how, q.kernel)
+        peak, seconds, _, compile_seconds = source.check_fits(circuit, *sizes, how, q.kernel)
     peak += n_pairs(*sizes) * (_VALUE_BYTES * n_scales + _MITIGATION_BYTES)
     if peak > 1e9 and peak > free_host_bytes():
         raise QadError(
@@ -60,6 +60,7 @@ def plan_measurement(
         source=source,
         on_device=executor is not None,
         seconds=seconds,
+        compile_seconds=compile_seconds,
         peak_bytes=int(peak),
     )
 

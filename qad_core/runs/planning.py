@@ -73,10 +73,10 @@ def quantum_plans(planned: PlannedMethods, n_columns: int | None = None) -> Iter
 
 def _check_time(spec: RunSpec, q: QuantumSpec, circuit: Circuit, measurement: Measurement) -> None:
     """State a long simulation's estimate, and refuse a long ring that nobody asked for."""
-    if not isinstance(source := measurement.source, NoiseSimulator):
+    if not isinstance(measurement.source, NoiseSimulator):
         return
-    cost = source.check_fits(circuit, *spec.data.gram_shape, measurement.mitigation, q.kernel)
-    seconds = cost.total_seconds(n_seeds := len(spec.seed_list))
+    n_seeds = len(spec.seed_list)
+    seconds = n_seeds * measurement.seconds + measurement.compile_seconds
     work = f"{count(circuit.n_qubits, 'qubit')} for {count(n_seeds, 'seed')}"
     named = not isinstance(q.feature_map, OwnCircuit)
     pairs = named and (q.entanglement or named_map(q.feature_map).entanglement)
