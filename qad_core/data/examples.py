@@ -127,9 +127,8 @@ def _doubt(column: pd.Series, name: str) -> str | None:
             f"Column {name!r} was read as numbers. If they are a spreadsheet's dates, write them "
             "as 2024-01-31."
         )
-    for mark in (
-        each for each in (low, high) if each == round(float(each), 3)
-    ):  # as a person types it
+    as_typed = [end for end in (low, high) if end == round(float(end), 3)]
+    for mark in as_typed:
         rest = values[values != mark]
         if (
             len(values) - len(rest) > 2

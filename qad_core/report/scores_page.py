@@ -64,7 +64,7 @@ def _incidents(summary: ScoreSummary) -> list[PageTable]:
     if not summary.incidents:
         return []
     named = ["Entity"] * (summary.incidents[0].entity is not None)
-    # An incident's own reasons lack the cells' values, which the highest alerts have.
+    # Where a peak is among the highest alerts, both tables word its reasons alike.
     known = {(alert.row, alert.score): _reasons(alert) for alert in summary.alerts}
     rows: list[list[Value]] = [
         [

@@ -16,12 +16,13 @@ from qad_core.base.trees import CELLS, Tree
 from qad_core.pipeline.methods import Methods, encoder_width, methods_of
 from qad_core.pipeline.spec import DETECTOR
 from qad_core.runs.presets import PRESETS, Source, load_spec, spec_keys, spec_tree
+from qad_core.runs.questions import NOISE, TRAINING
 from qad_core.runs.repeating import named_run, sweep_trees
 from qad_core.runs.spec import RunSpec
 
 MAX_CELLS = 2_000
 MAX_RESULTS = 100_000
-_LEAVES = {"quantum.noise": "quantum.noise.error", "quantum.train": "quantum.train.loss"}
+_LEAVES = {"quantum.noise": NOISE, "quantum.train": TRAINING}
 
 Grid = Mapping[str, Iterable[Any]]
 
