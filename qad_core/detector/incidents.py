@@ -33,12 +33,6 @@ class Incident(BaseModel):
     def span(self) -> tuple[str, str]:
         return self.start or f"row {self.first_row:,}", self.end or f"row {self.last_row:,}"
 
-    @property
-    def phrases(self) -> list[str]:
-        named = ("=".join(filter(None, (n, self.cells.get(n, "")[:30]))) for n in self.reasons)
-        reasons = zip(named, self.reasons.values(), strict=True)
-        return [": ".join(filter(None, reason)) for reason in reasons]
-
 
 @dataclass(frozen=True, eq=False)
 class Timeline:

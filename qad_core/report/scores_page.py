@@ -25,7 +25,7 @@ from qad_core.report.blocks import (
 from qad_core.report.column_charts import shift, spread
 from qad_core.runs.trace import RawValue
 from qad_core.scoring.overview import PageSample
-from qad_core.scoring.summary import Alert, ScoreSummary
+from qad_core.scoring.summary import ScoreSummary, worded
 
 _TABS, _BARS, _CELL = 6, 15, 60
 _LONG = re.compile(r"-?\d+\.\d{7,}(e[+-]?\d+)?")
@@ -50,22 +50,20 @@ def page(summary: ScoreSummary, overview: PageSample) -> Page:
     return Page(title, scope, finding, sections)
 
 
-def _reasons(alert: Alert) -> list[str]:
+def _reasons(cells: dict[str, str], expected: dict[str, str]) -> str:
     """Round the cells that a program wrote with all their digits, such as 8.328958485813112."""
-    cells = {
+    rounded = {
         name: RawValue(column=name, value=float(cell), deviations=0).shown
-        for name, cell in alert.leading.items()
+        for name, cell in cells.items()
         if _LONG.fullmatch(cell)
     }
-    return alert.model_copy(update={"leading": alert.leading | cells}).reasons(_CELL)
+    return "; ".join(worded(cells | rounded, expected, _CELL))
 
 
 def _incidents(summary: ScoreSummary) -> list[PageTable]:
     if not summary.incidents:
         return []
     named = ["Entity"] * (summary.incidents[0].entity is not None)
-    # Where a peak is among the highest alerts, both tables word its reasons alike.
-    known = {(alert.row, alert.score): _reasons(alert) for alert in summary.alerts}
     rows: list[list[Value]] = [
         [
             *[each.entity or ""] * len(named),
@@ -73,7 +71,7 @@ def _incidents(summary: ScoreSummary) -> list[PageTable]:
             each.peak_row,
             each.alerts,
             each.score,
-            "; ".join(known.get((each.peak_row, each.score), each.phrases)),
+            _reasons(each.cells, each.reasons),
         ]
         for each in summary.incidents
     ]
@@ -100,7 +98,7 @@ def _alerts(summary: ScoreSummary) -> PageTable:
             alert.score,
             alert.p_value,
             "yes" if alert.flag else "no",
-            "; ".join(_reasons(alert)),
+            _reasons(alert.leading, alert.expected),
         ]
         for alert in summary.alerts
     ]

@@ -1,5 +1,7 @@
 """What fitting and scoring a file take and return."""
 
+from collections.abc import Mapping
+
 from pydantic import BaseModel, Field
 
 from qad_core.base.fields import Section
@@ -46,14 +48,13 @@ class Alert(BaseModel):
     )
     expected: dict[str, str] = Field(default={}, description="What was expected in those.")
 
-    def reasons(self, longest: int) -> list[str]:
-        """Return each leading cell, cut to a length, with what was expected."""
-        return [
-            ", ".join(
-                filter(None, [f"{name}={cell[:longest] or '(empty)'}", self.expected.get(name)])
-            )
-            for name, cell in self.leading.items()
-        ]
+
+def worded(cells: Mapping[str, str], expected: Mapping[str, str], longest: int) -> list[str]:
+    """Return each leading cell of an alert or a peak, cut to a length, with what was expected."""
+    return [
+        ", ".join(filter(None, [f"{name}={cell[:longest] or '(empty)'}", expected.get(name)]))
+        for name, cell in cells.items()
+    ]
 
 
 class ScoreSummary(BaseModel):

@@ -217,5 +217,5 @@ def test_a_file_of_scores_scores_the_same_again(qad):
 
 def test_an_incident_names_the_value_at_its_peak(qad):
     pumps(pump=["a", "b"] * (N // 2)).to_csv("rows.csv", index=False, float_format="%.18e")
-    assert qad("detect", "rows.csv", "--by", "pump", "--top", "1").out.count("bar=6") == 2
+    assert qad("detect", "rows.csv", "--by", "pump", "--top", "1").out.count("bar=6,") == 2
     assert found(qad, "rows.csv", "--by", "pump")["incidents"][0]["cells"]["bar"] == "6"

@@ -7,7 +7,7 @@ from qad_app.terminal.parts import new_table, plain_console
 from qad_core.base.text import count, printable
 from qad_core.data.columns import list_names
 from qad_core.detector.incidents import Incident
-from qad_core.scoring.summary import Alert, FitSummary, ScoreSummary
+from qad_core.scoring.summary import Alert, FitSummary, ScoreSummary, worded
 
 _CELL = 30  # characters
 
@@ -63,7 +63,7 @@ def _show_alerts(alerts: list[Alert], name_column: str | None) -> None:
             f"{alert.score:.4g}",
             f"{alert.p_value:.2g}",
             "yes" if alert.flag else "no",
-            "\n".join(map(printable, alert.reasons(_CELL))),
+            "\n".join(map(printable, worded(alert.leading, alert.expected, _CELL))),
         )
     plain_console().print(table)
 
@@ -79,7 +79,7 @@ def _show_incidents(incidents: list[Incident]) -> None:
             *each.span,
             f"{each.peak_row:,}",
             f"{each.alerts:,}",
-            "\n".join(map(printable, each.phrases)),
+            "\n".join(map(printable, worded(each.cells, each.reasons, _CELL))),
         )
     plain_console().print(table)
 
