@@ -10,6 +10,7 @@ from qad_core.base.fields import Section
 from qad_core.noise.expectations import sample_expectations
 from qad_core.noise.kernel import sample_exact
 from qad_core.noise.mitigation import mitigate, mitigate_expectations, with_tolerance
+from qad_core.noise.planner import NoisyCost
 from qad_core.noise.settings import MitigationSpec
 from qad_core.noise.shots import shots_needed
 from qad_core.noise.source import Blocks, OverlapRequest
@@ -35,9 +36,7 @@ class Measurement(Section):
     source_name: str | None = None  # None for shots alone
     source: Annotated[Any, Field(exclude=True)] = None
     on_device: bool = False
-    seconds: Annotated[float, Field(exclude=True)] = 0.0  # an estimate, as are the next two
-    compile_seconds: Annotated[float, Field(exclude=True)] = 0.0  # once for all seeds
-    peak_bytes: Annotated[int, Field(exclude=True)] = 0
+    cost: Annotated[NoisyCost, Field(exclude=True)]  # an estimate, for one seed
 
     def estimate(
         self, plan: KernelPlan, train: Floats, query: Floats, exact: Blocks, seed: int, gamma: Gamma

@@ -143,7 +143,7 @@ class CircuitStep(KernelStep):
         rows = kernel.angles_of(training.both_classes), kernel.angles_of(query)
         chosen = self.plan(kernel.circuit, len(rows[0]), len(rows[1]))
         measurement, start = self.measurement(kernel.circuit), perf_counter()
-        planned = chosen.seconds + (measurement.seconds if measurement else 0)
+        planned = chosen.seconds + (measurement.cost.seconds if measurement else 0)
         with blas_threads(len(rows[0]), planned):
             if kernel.gamma is None:
                 found = Grams(*grams(chosen, *rows))

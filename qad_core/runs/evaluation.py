@@ -131,6 +131,6 @@ def _simulation(job: Job, results: tuple[SeedResult, ...], plan: KernelPlan) -> 
         precision=plan.precision,
         kernel_values=pairs * len(facts),
         seconds=sum(own.get("exact_seconds", own["seconds"]) for own in facts),
-        peak_bytes=int(plan.peak_bytes) + (measurement.peak_bytes if measurement else 0),
+        peak_bytes=int(plan.peak_bytes) + int(measurement.cost.peak_bytes if measurement else 0),
         measured=describe(job.spec, measurement, main) if measurement else None,
     )

@@ -7,6 +7,7 @@ from qad_core.base.errors import QadError
 from qad_core.devices.cost import device_time
 from qad_core.devices.sources import device_source
 from qad_core.noise.measurement import Measurement
+from qad_core.noise.planner import NoisyCost
 from qad_core.noise.simulators import NoiseModel, NoiseSimulator
 from qad_core.noise.source import OverlapSource, n_pairs
 from qad_core.pipeline.spec import DETECTOR
@@ -44,10 +45,10 @@ def plan_measurement(
     elif q.noise.active:
         source = NoiseModel(q.noise)
     how.check_tolerance(circuit.n_qubits)
-    peak, seconds, compile_seconds = 0.0, 0.0, 0.0
+    cost = NoisyCost(peak_bytes=0, seconds=0, bond=None)
     if isinstance(source, NoiseSimulator) and executor is None:
-        peak, seconds, _, compile_seconds = source.check_fits(circuit, *sizes, how, q.kernel)
-    peak += n_pairs(*sizes) * (_VALUE_BYTES * n_scales + _MITIGATION_BYTES)
+        cost = source.check_fits(circuit, *sizes, how, q.kernel)
+    peak = cost.peak_bytes + n_pairs(*sizes) * (_VALUE_BYTES * n_scales + _MITIGATION_BYTES)
     if peak > 1e9 and peak > free_host_bytes():
         raise QadError(
             f"Measuring {n_pairs(*sizes):,} kernel values needs about {peak / 1e9:.3g} GB, and "
@@ -59,9 +60,7 @@ def plan_measurement(
         source_name=None if source is None else source.name,
         source=source,
         on_device=executor is not None,
-        seconds=seconds,
-        compile_seconds=compile_seconds,
-        peak_bytes=int(peak),
+        cost=cost._replace(peak_bytes=peak),
     )
 
 

@@ -76,7 +76,7 @@ def _check_time(spec: RunSpec, q: QuantumSpec, circuit: Circuit, measurement: Me
     if not isinstance(measurement.source, NoiseSimulator):
         return
     n_seeds = len(spec.seed_list)
-    seconds = n_seeds * measurement.seconds + measurement.compile_seconds
+    seconds = measurement.cost.total_seconds(n_seeds)
     work = f"{count(circuit.n_qubits, 'qubit')} for {count(n_seeds, 'seed')}"
     named = not isinstance(q.feature_map, OwnCircuit)
     pairs = named and (q.entanglement or named_map(q.feature_map).entanglement)
